@@ -1,0 +1,1 @@
+"""A guard between a coding agent and its reasoning model: no turn ends empty."""

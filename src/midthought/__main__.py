@@ -1,0 +1,3 @@
+from midthought.cli import main
+
+main()

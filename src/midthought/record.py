@@ -1,0 +1,100 @@
+"""What happened to one guarded turn: the journal's row, and what listeners are told."""
+
+from enum import StrEnum
+
+import msgspec
+
+from midthought.policy.steps import Step
+from midthought.verdict import Verdict
+
+
+class Outcome(StrEnum):
+    """What the client ended up with."""
+
+    PASSED = "passed"
+    """The first attempt's reply, as it came."""
+    RESCUED = "rescued"
+    """Something usable, after an intervention."""
+    CUT_SHORT = "cut_short"
+    """Visible text, and an honest length stop."""
+    EMPTY = "empty"
+    """Nothing usable and no error: the guard only watched, or a model that signs its thoughts was done."""
+    GAVE_UP = "gave_up"
+    OVERFLOW = "overflow"
+    FAILED = "failed"
+    """The upstream's own error, or an outage that outlasted recovery."""
+    ABANDONED = "abandoned"
+    """The client hung up first."""
+    UNFINISHED = "unfinished"
+    """Still running, or the guard was killed."""
+
+    @property
+    def usable(self) -> bool:
+        return self in (Outcome.PASSED, Outcome.RESCUED, Outcome.CUT_SHORT)
+
+
+class Role(StrEnum):
+    MAIN = "main"
+    DELEGATE = "delegate"
+    """A task that the main agent handed to another."""
+    SIDE = "side"
+    """A title or a summary: a request with no tools, or one that asks to compact the history."""
+
+
+class AttemptRecord(msgspec.Struct, kw_only=True):
+    """One upstream request. Together these are the ledger of what was billed."""
+
+    verdict: Verdict
+    step: Step | None = None
+    """What the guard did next."""
+    status: int | None = 200
+    """None if the upstream could not be reached."""
+    cap: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int = 0
+    estimated: bool = False
+    """The server did not report `output_tokens`."""
+    note: str = ""
+
+
+class TurnRecord(msgspec.Struct, kw_only=True):
+    id: str
+    started: float
+    """Seconds since the epoch."""
+    seconds: float = 0.0
+    wire: str
+    model: str
+    server: str
+    """The name of the upstream's profile."""
+    session: str = ""
+    """A hash of the harness's session id, if it sent one."""
+    label: str = ""
+    role: Role = Role.MAIN
+    cap: int | None = None
+    """The client's own cap."""
+    window: int | None = None
+    outcome: Outcome = Outcome.UNFINISHED
+    stayed_out: str = ""
+    """Why the guard only watched this turn."""
+    attempts: list[AttemptRecord] = []
+    kept_tokens: int = 0
+    """Thought tokens that were carried past a cut, and so not generated again."""
+    bad_frames: int = 0
+    tools: list[str] = []
+    """The names of the tools that the delivered reply called."""
+    thought: str = ""
+    """Only a troubled turn keeps its thought."""
+    settings: dict[str, object] = {}
+    """The settings in force, for a troubled turn."""
+
+    @property
+    def verdict(self) -> Verdict:
+        """What first went wrong, or else the verdict on the reply."""
+        judged = [attempt.verdict for attempt in self.attempts if attempt.verdict is not Verdict.UNKNOWN]
+        return judged[0] if judged else Verdict.UNKNOWN
+
+    @property
+    def troubled(self) -> bool:
+        return self.verdict not in (Verdict.ANSWERED, Verdict.REFUSED, Verdict.UNKNOWN) or (
+            self.outcome in (Outcome.ABANDONED, Outcome.UNFINISHED)
+        )
