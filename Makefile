@@ -10,6 +10,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2
 
 test-real: .venv/installed-dev
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[real]'
 	$(BIN)/pytest -q tests/real
 
 lint: .venv/installed-dev
