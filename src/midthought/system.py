@@ -1,8 +1,10 @@
-"""Every call that differs between operating systems. Imports stay inside functions, to keep start-up quick."""
+"""Every call that differs between operating systems. Heavy imports stay inside functions, to keep start-up quick."""
 
+import os
+import signal
 import sys
-from collections.abc import Coroutine
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -33,3 +35,71 @@ def raise_descriptor_limit() -> None:
     if soft != resource.RLIM_INFINITY and soft < wanted:
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def machine_config_folder(unix_name: str, app_name: str) -> str:
+    """Where an administrator configures a program, relative to the root of the file system."""
+    folders = {"darwin": f"Library/Application Support/{app_name}", "win32": f"Program Files/{app_name}"}
+    return folders.get(sys.platform, f"etc/{unix_name}")
+
+
+@contextmanager
+def catching_stop_signals(handler: Callable[[int], None]) -> Iterator[None]:
+    """Call `handler` on the running event loop for each signal that would have ended this process."""
+    import asyncio
+
+    loop = asyncio.get_running_loop()
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    # A signal that `nohup` ignores must stay ignored, so that children inherit that.
+    caught = [number for number in numbers if signal.getsignal(number) is not signal.SIG_IGN]
+    before = {n: signal.signal(n, lambda number, _: loop.call_soon_threadsafe(handler, number)) for n in caught}
+    try:
+        yield
+    finally:
+        for number, previous in before.items():
+            signal.signal(number, previous)
+
+
+def came_from_keyboard(number: int) -> bool:
+    """Whether the terminal sends this signal for a key, and so has sent it to our children too."""
+    if sys.platform == "win32":
+        return number in (signal.SIGINT, signal.SIGBREAK)
+    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:  # noqa: PTH123
+        return number in (signal.SIGINT, signal.SIGQUIT) and os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
+
+
+def end_like(returncode: int) -> int:
+    """The exit code that a shell would report for a child's `returncode`.
+
+    After Ctrl-C this process dies of the same signal instead, since only that makes a shell leave its loop.
+    """
+    if returncode == -signal.SIGINT and came_from_keyboard(signal.SIGINT):
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
+    return returncode if returncode >= 0 else 128 - returncode
+
+
+def end_process_tree(pid: int, grace_seconds: float) -> None:
+    """Ask a process and its descendants to end, then kill those that have not. Its parent still reaps it."""
+    import time
+
+    import psutil
+
+    def alive(process: psutil.Process) -> bool:
+        with suppress(psutil.Error):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        return False
+
+    tree: list[psutil.Process] = []
+    with suppress(psutil.Error):
+        root = psutil.Process(pid)
+        tree = [root, *root.children(recursive=True)]
+    for end in (psutil.Process.terminate, psutil.Process.kill):
+        for process in filter(alive, tree):
+            with suppress(psutil.Error):
+                end(process)
+        deadline = time.monotonic() + grace_seconds
+        while any(map(alive, tree)) and time.monotonic() < deadline:
+            time.sleep(0.02)

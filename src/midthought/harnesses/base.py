@@ -1,0 +1,83 @@
+"""What every harness module provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import ClassVar
+
+import msgspec
+
+from midthought.errors import UsageError
+from midthought.harnesses.invocation import Invocation
+from midthought.upstreams.address import Address
+
+
+class Provider(msgspec.Struct, frozen=True):
+    """A server that a harness is configured to use, under the harness's name for it."""
+
+    id: str
+    url: str
+
+    @property
+    def address(self) -> Address:
+        try:
+            return Address.parse(self.url)
+        except UsageError:
+            raise UsageError(
+                f"The base URL of the provider `{self.id}` is not an http or https URL:"
+                " write it like http://localhost:8080/v1."
+            ) from None
+
+
+class Limit(msgspec.Struct, frozen=True):
+    tokens: int | None
+    """None if the harness has no such limit, or if its configuration does not tell."""
+    setting: str
+    """What to change, and where. Empty if the harness has no such setting."""
+
+
+class Limits(msgspec.Struct, frozen=True, kw_only=True):
+    """The harness's own figures for the model that it would start with."""
+
+    cap: Limit
+    window: Limit
+    thinking_budget: Limit
+
+
+class Harness(ABC):
+    """One command's view of its own configuration. Anything that the user must fix raises UsageError."""
+
+    name: ClassVar[str]
+    program: ClassVar[str]
+    """The name of its executable."""
+
+    def __init__(self, invocation: Invocation) -> None:
+        self.invocation = invocation
+
+    @property
+    @abstractmethod
+    def headless(self) -> bool:
+        """Whether it does one job and exits, with nobody at the keyboard."""
+
+    def check_can_redirect(self) -> None:
+        """Refuse a set-up whose requests no base URL can move."""
+        return
+
+    @abstractmethod
+    def selected(self) -> Provider:
+        """The provider that it would start with."""
+
+    def providers(self, upstream: str) -> list[Provider]:
+        """The providers that could be at `upstream`."""
+        return [self.selected()]
+
+    @abstractmethod
+    def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
+        """The command, with these providers at these base URLs. `scratch` is private, and lasts as long as it runs."""
+
+    def announce(self, urls: Mapping[str, str]) -> str:
+        """What the user must know about that redirect, if anything."""
+        return ""
+
+    @abstractmethod
+    def limits(self) -> Limits: ...

@@ -1,0 +1,66 @@
+"""Any other command: it is redirected through the variables that the OpenAI and Anthropic SDKs read."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from midthought.errors import UsageError
+from midthought.harnesses.base import Harness, Limit, Limits, Provider
+from midthought.harnesses.invocation import Invocation
+from midthought.harnesses.route import is_at
+from midthought.upstreams.address import Address
+
+# Each SDK's variables, under the URL that it uses without them.
+_VARIABLES = {
+    "https://api.openai.com/v1": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+    "https://api.anthropic.com": ("ANTHROPIC_BASE_URL",),
+}
+
+
+class Generic(Harness):
+    name = "The command"
+    program = ""
+
+    @property
+    def headless(self) -> bool:
+        # There is no telling whether it draws on the terminal, so assume that it does.
+        return not self.invocation.on_terminal
+
+    def selected(self) -> Provider:
+        raise UsageError(
+            f"There is no telling which server `{self.invocation.program}` uses: name it with --upstream URL."
+            " If it only starts a harness, as `timeout` and `env` do, put it before `midthought` instead."
+        )
+
+    def providers(self, upstream: str) -> list[Provider]:
+        """The SDKs that already use the upstream. If none does, those that have been given no URL are taken to."""
+        current = [
+            Provider(name, self._given(name, *names) or default)
+            for default, names in _VARIABLES.items()
+            for name in names
+        ]
+        if any(is_at(provider, Address.parse(upstream)) for provider in current):
+            return current
+        unset = [name for names in _VARIABLES.values() if not self._given(*names) for name in names]
+        return [Provider(name, upstream) for name in unset] or current
+
+    def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
+        return self.invocation.with_variables(self._variables(urls))
+
+    def announce(self, urls: Mapping[str, str]) -> str:
+        return "set " + " ".join(f"{name}={url}" for name, url in self._variables(urls).items())
+
+    def limits(self) -> Limits:
+        unknown = Limit(None, "")
+        return Limits(cap=unknown, window=unknown, thinking_budget=unknown)
+
+    def _given(self, *names: str) -> str:
+        return next(filter(None, map(self.invocation.env.get, names)), "")
+
+    def _variables(self, urls: Mapping[str, str]) -> dict[str, str]:
+        """The user's own URL keeps its shape. A new one ends in `/v1` only if that SDK's default does."""
+        return {
+            name: urls[name] if self._given(*names) else urls[name].removesuffix("/v1") + Address.parse(default).version
+            for default, names in _VARIABLES.items()
+            for name in names
+            if name in urls
+        }

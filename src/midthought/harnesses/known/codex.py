@@ -1,0 +1,135 @@
+"""Codex. Providers come from the user's TOML files and `-c` overrides; a project's own file cannot set them."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from midthought.errors import UsageError
+from midthought.harnesses import config
+from midthought.harnesses.base import Harness, Limit, Limits, Provider
+from midthought.harnesses.invocation import Invocation
+from midthought.jsonio import Json
+
+API_URL = "https://api.openai.com/v1"
+SUBSCRIPTION_URL = "https://chatgpt.com/backend-api/codex"
+LOCAL_PORTS = {"ollama": 11434, "lmstudio": 1234}
+OVERRIDE = ("-c", "--config")
+OPTIONS_WITH_VALUES = (
+    *OVERRIDE,
+    *("-m", "--model", "-p", "--profile", "-s", "--sandbox", "-C", "--cd", "-a", "--ask-for-approval", "-i"),
+    *("--image", "--enable", "--disable", "--local-provider", "--add-dir"),
+)
+
+
+class Codex(Harness):
+    name = "Codex"
+    program = "codex"
+
+    @property
+    def headless(self) -> bool:
+        return self.invocation.subcommand(OPTIONS_WITH_VALUES) in ("exec", "e", "review")
+
+    def check_can_redirect(self) -> None:
+        for flag in filter(self.invocation.has, ("--cloud", "--remote")):
+            raise UsageError(f"With {flag}, Codex works outside this process, past the guard: leave it out.")
+
+    def selected(self) -> Provider:
+        name = self._selected_id()
+        if name.startswith("amazon-bedrock") or config.table(self._config, "model_providers", name, "aws"):
+            raise UsageError(
+                "Codex is set to use Amazon Bedrock, whose requests cannot be redirected:"
+                " choose another `model_provider`."
+            )
+        if name in LOCAL_PORTS:
+            env = self.invocation.env
+            port = env.get("CODEX_OSS_PORT") or LOCAL_PORTS[name]
+            return Provider(name, env.get("CODEX_OSS_BASE_URL") or f"http://localhost:{port}/v1")
+        if name == "openai":
+            return Provider(name, config.text(self._config, "openai_base_url") or self._openai_url())
+        if not (provider := config.table(self._config, "model_providers", name)):
+            raise UsageError(f"Codex has no provider `{name}`: add [model_providers.{name}] to {self._user_file}.")
+        fallback = self._openai_url if provider.get("requires_openai_auth") else lambda: API_URL
+        return Provider(name, config.text(provider, "base_url") or fallback())
+
+    def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
+        [(name, url)] = urls.items()
+        if name in LOCAL_PORTS:  # Codex refuses to start if a built-in provider is overridden.
+            return self.invocation.with_variables({"CODEX_OSS_BASE_URL": url})
+        # The last override wins, so ours goes after the user's.
+        after = max((flag.end for flag in self.invocation.flags(*OVERRIDE)), default=1)
+        return self.invocation.with_arguments("-c", _base_url_override(name, url), at=after)
+
+    def limits(self) -> Limits:
+        window = config.count(self._config, "model_context_window")
+        return Limits(
+            cap=Limit(None, ""),
+            window=Limit(window, f"model_context_window in {self._source_of('model_context_window')}"),
+            thinking_budget=Limit(None, ""),
+        )
+
+    def _selected_id(self) -> str:
+        if not self.invocation.has("--oss"):
+            return config.text(self._config, "model_provider") or "openai"
+        if name := self.invocation.value("--local-provider") or config.text(self._config, "oss_provider"):
+            return name
+        raise UsageError("Codex would ask which local server to use: add --local-provider ollama, or lmstudio.")
+
+    def _openai_url(self) -> str:
+        """The built-in address depends on the kind of login. Asking Codex spares us from opening its keys."""
+        if self.headless and self.invocation.env.get("CODEX_API_KEY"):
+            return API_URL
+        return SUBSCRIPTION_URL if "ChatGPT" in self.invocation.ask("login", "status", with_stderr=True) else API_URL
+
+    def _source_of(self, key: str) -> str:
+        return next((name for name, layer in reversed(self._layers.items()) if key in layer), str(self._user_file))
+
+    @cached_property
+    def _config(self) -> Json:
+        return config.layered(*self._layers.values())
+
+    @cached_property
+    def _layers(self) -> dict[str, Json]:
+        """Settings by where they came from, weakest first."""
+        files = [self.invocation.root / "etc/codex/config.toml"]
+        if not self.invocation.has("--ignore-user-config"):
+            files.append(self._user_file)
+        if profile := self.invocation.value("-p", "--profile"):
+            files.append(self._user_file.parent / f"{profile}.config.toml")
+        layers = {str(path): config.read(path, tomllib.loads) for path in files}
+        overrides = config.layered(*(_parse_override(flag.value) for flag in self.invocation.flags(*OVERRIDE)))
+        # Older releases keep profiles as tables in the main file.
+        base = config.layered(*layers.values(), overrides)
+        profile = profile or config.text(base, "profile")
+        return layers | {f"[profiles.{profile}]": config.table(base, "profiles", profile), "-c": overrides}
+
+    @property
+    def _user_file(self) -> Path:
+        return self.invocation.path(self.invocation.env.get("CODEX_HOME") or "~/.codex") / "config.toml"
+
+
+def _parse_override(override: str) -> Json:
+    """`a.b=value`, where a value that is not TOML is a string."""
+    key, _, written = override.partition("=")
+    value: Any = written.strip().strip("\"'")
+    with suppress(tomllib.TOMLDecodeError):
+        value = tomllib.loads(f"value = {written}")["value"]
+    *tables, last = key.strip().split(".")
+    result = {last: value}
+    for name in reversed(tables):
+        result = {name: result}
+    return result
+
+
+def _base_url_override(provider: str, url: str) -> str:
+    if provider == "openai":
+        return f'openai_base_url="{url}"'
+    if "." in provider:  # Codex splits a key at every dot, quoted or not.
+        return f'model_providers={{{json.dumps(provider, ensure_ascii=False)}={{base_url="{url}"}}}}'
+    return f'model_providers.{provider}.base_url="{url}"'
+
+
+HARNESS = Codex

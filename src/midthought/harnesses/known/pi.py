@@ -1,0 +1,152 @@
+"""pi. Its files settle a model that they name exactly; for built-in providers and patterns, pi is asked."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from midthought import jsonio
+from midthought.errors import UsageError
+from midthought.harnesses import config
+from midthought.harnesses.base import Harness, Limit, Limits, Provider
+from midthought.harnesses.invocation import Invocation
+from midthought.jsonio import Json
+
+GUARDED_APIS = ("openai-completions", "openai-responses", "anthropic-messages")
+DEFAULT_LIMITS = {"maxTokens": 16_384, "contextWindow": 128_000}
+DEFAULT_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384}
+ROOM_TO_ANSWER = 1024
+CHOOSING_OPTIONS = ("--provider", "--model", "--models", "--thinking", "--agent-dir", "--extension", "-e")
+CHOOSING_SWITCHES = ("--no-extensions", "-ne", "--approve", "-a", "--no-approve", "-na")
+
+
+class Choice(msgspec.Struct, frozen=True):
+    model: Json
+    """In the shape of pi's own record, with the provider's fields filled in."""
+    thinking_level: str
+
+
+class Pi(Harness):
+    name = "pi"
+    program = "pi"
+
+    @property
+    def headless(self) -> bool:
+        mode = self.invocation.value("--mode")
+        one_shot = mode == "json" or self.invocation.has("-p", "--print") or not self.invocation.on_terminal
+        return one_shot and mode != "rpc"
+
+    def selected(self) -> Provider:
+        model = self._choice.model
+        name = config.text(model, "provider")
+        if (api := config.text(model, "api")) not in GUARDED_APIS:
+            raise UsageError(
+                f"pi's provider `{name}` speaks `{api}`, which cannot be guarded: choose another with --model."
+            )
+        return Provider(name, config.text(model, "baseUrl"))
+
+    def providers(self, upstream: str) -> list[Provider]:
+        found: dict[str, Provider] = {}
+        with suppress(UsageError):
+            selected = self.selected()
+            found[selected.id] = selected
+        for name in self._declared:
+            # A redirect moves all of a provider's models, so they must all be at one address.
+            urls = {config.text(model, "baseUrl") for model in self._models_of(name)}
+            if len(urls) == 1:
+                found.setdefault(name, Provider(name, urls.pop()))
+        return list(found.values())
+
+    def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
+        calls = [
+            f"pi.registerProvider({json.dumps(name)}, {json.dumps({'baseUrl': url})});" for name, url in urls.items()
+        ]
+        extension = scratch / "midthought.mjs"
+        extension.write_text(f"export default (pi) => {{ {' '.join(calls)} }};\n")
+        # After the user's own extensions, so that ours has the last word.
+        after = max((flag.end for flag in self.invocation.flags("--extension", "-e")), default=1)
+        return self.invocation.with_arguments("-e", str(extension), at=after)
+
+    def limits(self) -> Limits:
+        model = DEFAULT_LIMITS | self._choice.model
+        name, model_id = config.text(model, "provider"), config.text(model, "id")
+        overridden = model_id in config.table(self._declared, name, "modelOverrides")
+        listed = any(entry.get("id") == model_id for entry in self._models_of(name))
+        entry = f"models[id={model_id}]" if listed and not overridden else f"modelOverrides.{model_id}"
+        key, file = f"providers.{name}.{entry}", self._directory / "models.json"
+        cap = config.count(model, "maxTokens")
+        return Limits(
+            cap=Limit(cap, f"{key}.maxTokens in {file}"),
+            window=Limit(config.count(model, "contextWindow"), f"{key}.contextWindow in {file}"),
+            thinking_budget=self._budget(cap),
+        )
+
+    def _budget(self, cap: int | None) -> Limit:
+        model, level = self._choice.model, self._choice.thinking_level
+        level = "high" if level in ("xhigh", "max") else level
+        compat = config.table(model, "compat")
+        by_field = compat.get("thinkingTokenBudgetField") or compat.get("supportsThinkingTokenBudget")
+        by_api = model.get("api") == "anthropic-messages" and not compat.get("forceAdaptiveThinking")
+        if level not in DEFAULT_BUDGETS or not model.get("reasoning") or not (by_field or by_api):
+            return Limit(None, "")
+        budget = config.count(self._settings, "thinkingBudgets", level) or DEFAULT_BUDGETS[level]
+        setting = f"thinkingBudgets.{level} in {self._directory / 'settings.json'}"
+        return Limit(min(budget, max(0, cap - ROOM_TO_ANSWER)) if cap else budget, setting)
+
+    @cached_property
+    def _choice(self) -> Choice:
+        return self._choice_from_files() or self._choice_from_pi()
+
+    def _choice_from_files(self) -> Choice | None:
+        call, settings = self.invocation, self._settings
+        # Whether a project's settings count depends on trust, and a scope changes the first model.
+        scoped = call.has("--models") or settings.get("enabledModels")
+        if scoped or call.has("--extension", "-e") or (call.cwd / ".pi/settings.json").exists():
+            return None
+        name, model_id = config.text(settings, "defaultProvider"), config.text(settings, "defaultModel")
+        if wanted := call.value("--model"):
+            provider = call.value("--provider")
+            name, model_id = (provider, wanted) if provider else wanted.partition("/")[::2]
+        model = next((model for model in self._models_of(name) if model.get("id") == model_id), None)
+        if model is None or not (model.get("baseUrl") and model.get("api")):
+            return None
+        level = call.value("--thinking") or config.text(settings, "modelThinkingLevels", f"{name}/{model_id}")
+        return Choice(model, level or config.text(settings, "defaultThinkingLevel") or "medium")
+
+    def _choice_from_pi(self) -> Choice:
+        call = self.invocation
+        options = [word for flag in call.flags(*CHOOSING_OPTIONS) for word in call.argv[flag.start : flag.end]]
+        options += filter(call.has, CHOOSING_SWITCHES)
+        output = call.ask("--mode", "rpc", "--no-session", "--offline", *options, stdin=b'{"type": "get_state"}\n')
+        for reply in map(jsonio.loads_object, output.split("\n")):
+            if config.text(reply, "command") == "get_state" and config.text(reply, "data", "model", "baseUrl"):
+                return Choice(config.table(reply, "data", "model"), config.text(reply, "data", "thinkingLevel"))
+        raise UsageError("pi has no model to start with: add --model PROVIDER/MODEL, from `pi --list-models`.")
+
+    def _models_of(self, name: str) -> list[Json]:
+        provider = config.table(self._declared, name)
+        shared = {"provider": name} | {key: provider[key] for key in ("baseUrl", "api", "compat") if key in provider}
+        return [
+            config.layered(shared, model, config.table(provider, "modelOverrides", config.text(model, "id")))
+            for model in config.entries(provider, "models")
+            if model.get("type", "chat") == "chat"
+        ]
+
+    @cached_property
+    def _declared(self) -> Json:
+        return config.table(config.read(self._directory / "models.json", config.jsonc), "providers")
+
+    @cached_property
+    def _settings(self) -> Json:
+        return config.read(self._directory / "settings.json")
+
+    @property
+    def _directory(self) -> Path:
+        call = self.invocation
+        return call.path(call.value("--agent-dir") or call.env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent")
+
+
+HARNESS = Pi

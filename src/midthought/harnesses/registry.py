@@ -1,0 +1,21 @@
+"""Which harness a command is."""
+
+import importlib
+import pkgutil
+
+from midthought.harnesses import known
+from midthought.harnesses.base import Harness
+from midthought.harnesses.generic import Generic
+from midthought.harnesses.invocation import Invocation
+
+
+def known_harnesses() -> list[type[Harness]]:
+    modules = pkgutil.iter_modules(known.__path__, f"{known.__name__}.")
+    return [importlib.import_module(module.name).HARNESS for module in modules]
+
+
+def identify(invocation: Invocation) -> Harness:
+    for harness in known_harnesses():
+        if harness.program == invocation.program:
+            return harness(invocation)
+    return Generic(invocation)

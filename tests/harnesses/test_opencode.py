@@ -1,0 +1,93 @@
+import json
+
+import pytest
+
+from midthought.errors import UsageError
+
+LOCAL = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "http://local/v1"}}
+CONFIG = {
+    "model": "local/small",
+    "agent": {"plan": {"model": "lab/org/big"}},
+    "provider": {
+        "local": LOCAL | {"models": {"small": {"limit": {"output": 8192, "context": 65_536}}}},
+        "lab": {"options": {"baseURL": "http://${LAB}/v1"}, "models": {"org/big": {"limit": {"output": 64_000}}}},
+        "hidden": {"options": {"baseURL": "***"}},
+    },
+}
+CATALOGUE = {
+    "deepseek": {"url": "https://api.deepseek.com", "npm": "@ai-sdk/openai-compatible"},
+    "anthropic": {"url": "", "npm": "@ai-sdk/anthropic"},
+    "amazon-bedrock": {"url": "", "npm": "@ai-sdk/amazon-bedrock"},
+}
+
+
+def install(machine, config):
+    answers = {f"models {name} --verbose": f"{name}/m\n{json.dumps({'api': api})}" for name, api in CATALOGUE.items()}
+    machine.install("opencode", answers | {"debug config": f"[a plugin] hello\n{json.dumps(config, indent=2)}\nbye"})
+
+
+@pytest.fixture(autouse=True)
+def configured(machine):
+    machine.env["LAB"] = "lab"
+    install(machine, CONFIG)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "upstream"),
+    [
+        ("run hi", "http://local/v1"),
+        ("run --agent plan hi", "http://lab/v1"),
+        ("run --agent plan -m local/small", "http://local/v1"),
+        ("--model=deepseek/m", "https://api.deepseek.com"),
+        ("-m anthropic/m", "https://api.anthropic.com/v1"),
+    ],
+)
+def test_flags_choose_the_provider(machine, arguments, upstream):
+    assert machine.upstream("opencode", *arguments.split()) == upstream
+
+
+def test_with_no_model_set_it_takes_the_last_one_used_or_the_only_provider(machine):
+    install(machine, {"provider": {"local": LOCAL}})
+    assert machine.upstream("opencode") == "http://local/v1"
+    machine.write("home/.local/state/opencode/model.json", {"recent": [{"providerID": "deepseek", "modelID": "m"}]})
+    assert machine.upstream("opencode") == "https://api.deepseek.com"
+
+
+def test_the_users_inline_config_survives(machine):
+    machine.env["OPENCODE_CONFIG_CONTENT"] = '{/* mine */ "provider": {"local": {"options": {"apiKey": "{env:K}"},},}}'
+    merged = json.loads(machine.redirected("opencode", "run").env["OPENCODE_CONFIG_CONTENT"])
+    assert merged == {"provider": {"local": {"options": {"apiKey": "{env:K}", "baseURL": "http://127.0.0.1:7000/v1"}}}}
+
+
+def test_only_the_provider_at_the_upstream_is_redirected(machine):
+    command = machine.redirected("opencode", "run", upstream="http://lab")
+    assert list(json.loads(command.env["OPENCODE_CONFIG_CONTENT"])["provider"]) == ["lab"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ("-m amazon-bedrock/m", "cannot be guarded"),
+        ("-m hidden/m", "holds a secret"),
+        ("-m typo/m", "no address for `typo/m`"),
+        ("-m small", "add --model PROVIDER/MODEL"),
+        ("run --attach http://localhost:4096", "opencode serve"),
+    ],
+)
+def test_what_cannot_be_redirected_is_refused(machine, arguments, reason):
+    with pytest.raises(UsageError, match=reason):
+        machine.upstream("opencode", *arguments.split())
+
+
+def test_a_config_that_opencode_rejects_points_at_its_own_report(machine):
+    machine.install("opencode", {})
+    with pytest.raises(UsageError, match="opencode debug config"):
+        machine.upstream("opencode")
+
+
+def test_a_models_own_limit_can_only_lower_the_cap(machine):
+    small, big = machine.harness("opencode").limits(), machine.harness("opencode", "-m", "lab/org/big").limits()
+
+    assert (small.cap.tokens, small.window.tokens) == (8192, 65_536)
+    assert small.cap.setting.startswith("provider.local.models.small.limit.output")
+    assert (big.cap.tokens, big.cap.setting) == (32_000, "the variable OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX")
