@@ -80,10 +80,12 @@ class TurnRecord(msgspec.Struct, kw_only=True):
     kept_tokens: int = 0
     """Thought tokens that were carried past a cut, and so not generated again."""
     bad_frames: int = 0
+    repeated: bool = False
+    """It failed at once, as a copy of a request that had just been given up."""
     tools: list[str] = []
     """The names of the tools that the delivered reply called."""
     thought: str = ""
-    """Only a troubled turn keeps its thought."""
+    """Every attempt's, in order. The journal keeps it only for a troubled turn."""
     settings: dict[str, object] = {}
     """The settings in force, for a troubled turn."""
 

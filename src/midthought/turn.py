@@ -53,6 +53,6 @@ def is_whole_json(arguments: str) -> bool:
 
 def estimate_tokens(characters: int, deltas: int = 0) -> int:
     """A token count for a server that reports none. Small deltas are one token each."""
-    if deltas and characters <= 6 * deltas:
+    if deltas and characters <= 8 * deltas:
         return deltas
     return -(-characters // CHARS_PER_TOKEN)

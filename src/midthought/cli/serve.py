@@ -1,0 +1,51 @@
+import logging
+
+import click
+
+from midthought.cli.logs import log_to_stderr
+from midthought.cli.options import server_options
+from midthought.settings import Settings
+from midthought.system import catching_stop_signals, run_async
+from midthought.upstreams.address import Address, is_loopback
+
+log = logging.getLogger("midthought")
+
+
+@click.command("serve")
+@server_options
+def command(settings: Settings) -> None:
+    """Run the guard as a server, in front of one upstream.
+
+    Point a harness's base URL at the guard. Each flag is also a MIDTHOUGHT_ variable and a key in the settings file.
+
+    \b
+    Example:
+      midthought serve --upstream http://localhost:8080
+    """
+    log_to_stderr(settings)
+    run_async(_serve(settings))
+
+
+async def _serve(settings: Settings) -> None:
+    import asyncio
+
+    from midthought.proxy import serving
+
+    stop, task = asyncio.Event(), asyncio.current_task()
+
+    def on_signal(_: int) -> None:
+        if stop.is_set() and task:
+            task.cancel()
+        stop.set()
+
+    try:
+        with catching_stop_signals(on_signal):
+            async with serving(settings) as url:
+                verb = "observing" if settings.observe else "guarding"
+                log.info("%s %s at %s", verb, Address.parse(settings.upstream or ""), url)
+                if not is_loopback(settings.host):
+                    log.warning("Whoever can reach this port can reach the upstream: the guard has no login.")
+                await stop.wait()
+                log.info("stopping; running turns get %g s to finish", settings.drain)
+    except asyncio.CancelledError:
+        log.info("stopped without waiting")

@@ -1,0 +1,163 @@
+"""Builds each attempt's request, and takes back what a server refuses."""
+
+import re
+
+from midthought import jsonio
+from midthought.exchange.kept import Kept
+from midthought.exchange.memory import Extra, Lessons
+from midthought.jsonio import Json
+from midthought.policy import words
+from midthought.policy.bounds import Allowance, budget_within, leaves_no_room
+from midthought.policy.steps import Abilities, Plan, Step
+from midthought.upstreams.complaints import Complaint
+from midthought.upstreams.profile import Prefill, Upstream, WireName
+from midthought.wire.request import Request
+
+_BYTES_PER_TOKEN = 3
+"""Low for a request, so that a raised cap errs toward fitting the window."""
+_MOST_RETREATS = 4
+_NO_PREFILL = Prefill()
+_ABOUT_PREFILL = re.compile(r"prefill|prefix|partial|continue_final|generation_prompt|(last|final) message", re.I)
+_ABOUT = {
+    Extra.USAGE: re.compile(r"stream_options|include_usage"),
+    Extra.STREAM: re.compile(r"\bstream", re.I),
+    Extra.SAMPLING: re.compile(r"temperature|penalty|dry_", re.I),
+    Extra.EFFORT: re.compile(r"effort|thinking|chat_template", re.I),
+    Extra.CAP: re.compile(r"max_\w*tokens|maxOutputTokens|output tokens", re.I),
+    Extra.BUDGET: re.compile(r"budget", re.I),
+}
+
+
+class Asker:
+    def __init__(self, request: Request, wire: WireName, upstream: Upstream, lessons: Lessons, allowance: Allowance):
+        self.cap = request.cap
+        """The cap of the latest request."""
+        self.extras: set[Extra] = set()
+        self._request = request
+        self._wire = wire
+        self._upstream = upstream
+        self._lessons = lessons
+        self._allowance = allowance
+        self._prefill = upstream.prefill.get(wire, _NO_PREFILL)
+        self._dropped = set(lessons.refused)
+        self._suspects: set[Extra] = set()
+        self._retreats = 0
+
+    @property
+    def window(self) -> int | None:
+        return self._upstream.window or self._lessons.window
+
+    @property
+    def abilities(self) -> Abilities:
+        failed = self._lessons.failed_prefills
+        return Abilities(
+            can_resume=self._prefill.resume and Step.RESUME not in failed,
+            can_close=self._prefill.close and Step.CLOSE not in failed,
+            can_lower_effort=Extra.EFFORT not in self._dropped and bool(self._less_effort()),
+            max_cap=self._request.cap if Extra.CAP in self._dropped else self._max_cap,
+        )
+
+    def body(self, plan: Plan | None, kept: Kept) -> bytes:
+        """`plan` is None for the first attempt."""
+        request = self._request
+        cap = self._cap_for(plan)
+        wanted = {
+            Extra.CAP: request.with_cap(cap, self._upstream) if cap and cap != request.cap else {},
+            Extra.BUDGET: self._budget_under(cap, first=plan is None),
+            Extra.SAMPLING: request.with_sampling(self._upstream.escape_sampling)
+            if plan and plan.vary_sampling
+            else {},
+            Extra.EFFORT: self._less_effort() if plan and plan.less_effort else {},
+            Extra.USAGE: request.with_usage() if self._must_ask_for_usage() else {},
+            Extra.STREAM: {} if request.streams else {"stream": True},
+        }
+        lowers_cap = cap is not None and request.cap is not None and cap < request.cap
+        changes: Json = {}
+        self.cap, self.extras = cap, set()
+        for extra, change in wanted.items():
+            if change and (extra is Extra.CAP or extra not in self._dropped):
+                changes = jsonio.merged(changes, change)
+                self.extras.add(extra)
+        if lowers_cap:
+            self.extras.discard(Extra.CAP)
+        if plan and plan.step.prefills:
+            changes |= self._prefill.request_fields
+        return request.edited(changes, self._more_history(plan, kept) if plan else [])
+
+    def accepted(self) -> None:
+        """The server took the request, so what we last left out was the cause."""
+        self._lessons.refused |= self._suspects
+        self._suspects = set()
+
+    def retreat(self, complaint: Complaint, plan: Plan | None) -> bool:
+        """Takes back whatever of ours may have caused a refusal. False if nothing is left to take back."""
+        self._retreats += 1
+        if self._retreats > _MOST_RETREATS:
+            return False
+        ours = self.extras - ({Extra.CAP} if self._upstream.accepts_any_cap else set())
+        if complaint.overflow:
+            self._lessons.window = complaint.window or self._lessons.window
+            return self._drop(ours & {Extra.CAP}, remember=False)
+        if Extra.CAP in ours and complaint.max_cap and self.cap and complaint.max_cap < self.cap:
+            self._lessons.max_cap = complaint.max_cap
+            return True
+        if plan and plan.step.prefills and _ABOUT_PREFILL.search(complaint.message):
+            return False
+        named = next(
+            (extra for extra, about in _ABOUT.items() if extra in ours and about.search(complaint.message)), None
+        )
+        return self._drop({named} if named else ours, remember=True)
+
+    def _drop(self, extras: set[Extra], remember: bool) -> bool:
+        self._dropped |= extras
+        self._suspects = extras if remember else set()
+        return bool(extras)
+
+    @property
+    def _max_cap(self) -> int | None:
+        return self._lessons.max_cap or self._upstream.max_cap
+
+    def _cap_for(self, plan: Plan | None) -> int | None:
+        own = self._request.cap
+        cap = plan.cap if plan and plan.cap else self._first_cap()
+        if Extra.CAP in self._dropped:
+            return own and cap and min(own, cap)
+        return cap and min(cap, max(self._max_cap or cap, own or 0))
+
+    def _first_cap(self) -> int | None:
+        request, allowance = self._request, self._allowance
+        if request.cap is None or allowance.small or not allowance.bounds.raise_cap:
+            return request.cap
+        wanted = allowance.raised_cap(self.window and self.window - len(request.body) // _BYTES_PER_TOKEN)
+        if self._upstream.self_hosted or self._lessons.was_cut:
+            return max(request.cap, wanted)
+        if allowance.bounds.fit_budget and request.budget and leaves_no_room(request.budget, request.cap):
+            return max(request.cap, min(wanted, request.budget + allowance.bounds.answer_room))
+        return request.cap
+
+    def _budget_under(self, cap: int | None, first: bool) -> Json:
+        request, bounds = self._request, self._allowance.bounds
+        if first and (not bounds.fit_budget or self._allowance.small):
+            return {}
+        if cap and request.budget and leaves_no_room(request.budget, cap):
+            return request.with_budget(budget_within(cap, bounds))
+        return {}
+
+    def _must_ask_for_usage(self) -> bool:
+        if not self._request.streams:
+            return Extra.STREAM not in self._dropped
+        return not self._upstream.always_reports_usage
+
+    def _less_effort(self) -> Json:
+        return self._upstream.less_effort.get(self._wire) or self._request.with_less_effort()
+
+    def _more_history(self, plan: Plan, kept: Kept) -> list[Json]:
+        if plan.step.prefills:
+            # With empty text, some servers would leave the thought open.
+            text = None if plan.step in (Step.RESUME, Step.REWIND) else kept.text or "\n"
+            return self._request.prefill(kept.prefill(), text, self._prefill)
+        if plan.step is Step.HAND_BACK:
+            notes = [words.NOTES.format(thought=kept.thought)] if kept.thought.strip() else []
+            said = "\n\n".join([*notes, kept.text]).strip() or words.NO_NOTES
+            return self._request.hand_back(said, plan.words, self._upstream)
+        return []

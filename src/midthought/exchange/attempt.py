@@ -1,0 +1,157 @@
+"""One upstream reply as it arrives: its text, its size, and whether to stop reading it."""
+
+import math
+
+import msgspec
+
+from midthought.exchange.echo import EchoFilter
+from midthought.exchange.inline import InlineThought, split_unopened
+from midthought.turn import Call, Ending, Turn, estimate_tokens, is_whole_json
+from midthought.upstreams import complaints
+from midthought.upstreams.complaints import Complaint
+from midthought.wire import sse
+from midthought.wire.events import CALL, DELTA, TEXT, THOUGHT, Event, Kind, Part, Phase
+from midthought.wire.reader import Reader
+
+_REVIEW_EVERY = 128
+"""Characters. Looking at the text in batches keeps the cost of one delta near nothing."""
+_MOST_CHARACTERS = 128 * 2**20
+
+
+class Limits(msgspec.Struct, frozen=True):
+    """Estimated tokens at which we hang up, for a server that was given no cap or ignores it."""
+
+    thinking: float = math.inf
+    total: float = math.inf
+
+
+class Attempt:
+    def __init__(self, reader: Reader, limits: Limits, echoes: list[EchoFilter], in_inline_thought: bool) -> None:
+        self.reader = reader
+        self.limits = limits
+        self.splitter = sse.Splitter()
+        self.inline = InlineThought(in_inline_thought)
+        self.thought: list[str] = []
+        self.text: list[str] = []
+        self.characters = self.deltas = 0
+        self.halted: Ending | None = None
+        """We have stopped reading, and this is how the reply counts as having ended."""
+        self.ignored_prefill = False
+        self.unopened = False
+        """An inline thought came with only its closing tag."""
+        self.foreign = False
+        self.complaint: Complaint | None = None
+        self._echoes = echoes
+        self._unreviewed: dict[Kind, list[str]] = {THOUGHT: [], TEXT: [], CALL: []}
+        self._review_at = _REVIEW_EVERY
+        self._part: Part | None = None
+        self._sink: list[str] = []
+
+    def read(self, frame: bytes) -> list[Event]:
+        events = self.reader.read(frame)
+        if self._echoes:
+            events = self._without_echo(events)
+        for event in events:
+            if event.phase is DELTA:
+                if event.part is not self._part:
+                    self._switch_to(event.part)
+                self._sink.append(event.text)
+                self.characters += len(event.text)
+                self.deltas += 1
+            elif event.phase is Phase.OPEN and event.part and event.part.kind is Kind.FOREIGN:
+                self.foreign = True
+        if self.characters >= self._review_at:
+            self.review()
+            self._check_limits()
+        return events
+
+    def review(self, last: bool = False) -> None:
+        """Moves the newest deltas to where they belong."""
+        self._review_at = self.characters + _REVIEW_EVERY
+        new = {kind: "".join(pieces) for kind, pieces in self._unreviewed.items()}
+        for pieces in self._unreviewed.values():
+            pieces.clear()
+        inline_thought, text = self.inline.split(new[TEXT], last) if new[TEXT] or last else ("", "")
+        if thought := new[THOUGHT] + inline_thought:
+            self.thought.append(thought)
+        if text:
+            self.text.append(text)
+        if new[CALL] and self._part:
+            self._part.arguments.append(new[CALL])
+
+    @property
+    def thinking(self) -> bool:
+        return self._part is not None and (self._part.kind is THOUGHT or self.inline.inside)
+
+    @property
+    def signed(self) -> bool:
+        return any(part.signed for part in self.reader.parts)
+
+    @property
+    def calls(self) -> list[Part]:
+        return [part for part in self.reader.parts if part.kind is CALL]
+
+    @property
+    def estimate(self) -> int:
+        return estimate_tokens(self.characters, self.deltas)
+
+    @property
+    def output_tokens(self) -> int:
+        return self.reader.output_tokens or self.estimate
+
+    def turn(self, unlabelled: bool) -> Turn:
+        """The reply, once it has ended."""
+        self.review(last=True)
+        reader, thought, text = self.reader, "".join(self.thought), "".join(self.text)
+        if not thought and (split := split_unopened(text)):
+            thought, text = split
+            self.thought, self.text, self.inline.seen = [thought], [text], True
+            self.unopened = True
+        if reader.error is not None:
+            self.complaint = complaints.from_event(reader.error)
+        return Turn(
+            thought=thought,
+            text=text,
+            calls=[Call(part.name, "".join(part.arguments), is_whole(part)) for part in self.calls],
+            ending=self._ending(unlabelled),
+            input_tokens=reader.input_tokens,
+            output_tokens=reader.output_tokens,
+        )
+
+    def take_text_for_thought(self, turn: Turn) -> None:
+        turn.thought, turn.text = turn.text, ""
+        self.thought, self.text = self.text, []
+        self.inline.inside = self.inline.seen = True
+
+    def _ending(self, unlabelled: bool) -> Ending:
+        if self.complaint and (self.complaint.overflow or self.complaint.broken_call):
+            return Ending.WINDOW if self.complaint.overflow else Ending.BROKEN_CALL
+        ending = self.reader.ending or self.halted or Ending.DROPPED
+        if self.reader.refused and ending is not Ending.DROPPED:
+            return Ending.REFUSAL
+        return Ending.UNLABELLED if unlabelled and ending is Ending.STOP else ending
+
+    def _switch_to(self, part: Part | None) -> None:
+        self.review()
+        self._part = part
+        if part:
+            self._sink = self._unreviewed[part.kind]
+
+    def _check_limits(self) -> None:
+        estimate, limits = self.estimate, self.limits
+        over = estimate >= limits.total or self.characters > _MOST_CHARACTERS
+        if over or (estimate >= limits.thinking and self.thinking):
+            self.halted = Ending.LENGTH
+
+    def _without_echo(self, events: list[Event]) -> list[Event]:
+        for echo in self._echoes:
+            events = [passed for event in events for passed in ([event] if echo.done else echo.filter(event))]
+            if echo.restarted:
+                self.ignored_prefill, self.halted = True, Ending.DROPPED
+                return []
+        self._echoes = [echo for echo in self._echoes if not echo.done]
+        return events
+
+
+def is_whole(call: Part) -> bool:
+    return call.freeform or is_whole_json("".join(call.arguments))

@@ -1,0 +1,58 @@
+"""Who is asking, as far as a request shows. Credentials and session ids leave here only as hashes."""
+
+import hashlib
+from collections.abc import Mapping
+
+import msgspec
+
+from midthought import jsonio
+from midthought.record import Role
+from midthought.wire.request import Request
+
+LABEL_HEADER = "x-midthought-label"
+CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_SESSION_HEADERS = ("x-claude-code-session-id", "x-opencode-session-id", "thread-id", "session-id", "x-session-id")
+_DELEGATE_HEADERS = ("x-claude-code-agent-id", "x-parent-session-id", "x-openai-subagent", "x-codex-parent-thread-id")
+_CLAUDE_CODE_SUMMARY = b"<summary> block"  # it asks for a summary with its tools still on offer
+_LONGEST_LABEL = 200
+
+
+class Caller(msgspec.Struct, frozen=True):
+    identity: str = ""
+    """Differs between keys, sessions, delegates and labels."""
+    session: str = ""
+    label: str = ""
+    role: Role = Role.MAIN
+
+    @classmethod
+    def of(cls, request: Request, headers: Mapping[str, str], label: str = "") -> "Caller":
+        """`headers` must ignore case."""
+        session = next((headers[name] for name in _SESSION_HEADERS if name in headers), "")
+        delegate = next((headers[name] for name in _DELEGATE_HEADERS if name in headers), None)
+        label = headers.get(LABEL_HEADER, label)[:_LONGEST_LABEL]
+        seat = digest(session, delegate or "") if session else ""
+        identity = digest(seat, label, *(headers.get(name, "") for name in CREDENTIAL_HEADERS))
+        role = Role.SIDE if _is_side_request(request) else Role.MAIN if delegate is None else Role.DELEGATE
+        return cls(identity, seat, label, role)
+
+    def conversation(self, request: Request) -> str:
+        """Stays the same through a compaction. With no session id, the system prompt tells agents apart."""
+        prompt = None if self.session else request.get("system") or request.get("instructions") or _system(request)
+        return digest(self.identity, request.model, jsonio.dumps(prompt))
+
+
+def digest(*parts: str | bytes) -> str:
+    hasher = hashlib.sha256()
+    for part in parts:
+        hasher.update(part if isinstance(part, bytes) else part.encode(errors="surrogatepass"))
+        hasher.update(b"\0")
+    return hasher.hexdigest()[:16]
+
+
+def _system(request: Request) -> object:
+    first = request.item(0)
+    return first if first.get("role") in ("system", "developer") else None
+
+
+def _is_side_request(request: Request) -> bool:
+    return not request.has_tools or _CLAUDE_CODE_SUMMARY in jsonio.dumps(request.history[-2:])

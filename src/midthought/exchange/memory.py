@@ -1,0 +1,81 @@
+"""What outlives a turn. It belongs to one process, and losing it costs at most a refused request."""
+
+from enum import Enum, auto
+
+import msgspec
+from cachetools import LRUCache
+
+from midthought.exchange.caller import Caller, digest
+from midthought.jsonio import Json
+from midthought.policy.steps import Step
+
+GIVE_UP_SECONDS = 30
+_MOST_ENTRIES = 4_096
+
+
+class Extra(Enum):
+    """Something that we add to a request, and can do without."""
+
+    CAP = auto()
+    BUDGET = auto()
+    SAMPLING = auto()
+    EFFORT = auto()
+    USAGE = auto()
+    STREAM = auto()
+
+
+class Lessons(msgspec.Struct):
+    """What one model has shown on one protocol."""
+
+    was_cut: bool = False
+    max_cap: int | None = None
+    window: int | None = None
+    refused: set[Extra] = set()
+    failed_prefills: set[Step] = set()
+    signs: bool = False
+    opens_thought: bool = False
+
+
+class Memory:
+    def __init__(self) -> None:
+        self._lessons: LRUCache[tuple[str, str], Lessons] = LRUCache(_MOST_ENTRIES)
+        self._give_ups: LRUCache[tuple[str, int], tuple[float, str, Json]] = LRUCache(_MOST_ENTRIES)
+        self._overflowed: LRUCache[str, bool] = LRUCache(_MOST_ENTRIES)
+        self._prompts: LRUCache[tuple[str, str], tuple[int, int]] = LRUCache(_MOST_ENTRIES)
+
+    def lessons(self, wire: str, model: str) -> Lessons:
+        return self._lessons.setdefault((wire, model), Lessons())
+
+    def forget(self, model: str) -> None:
+        """The server has changed."""
+        for key in [key for key in self._lessons if key[1] == model]:
+            del self._lessons[key]
+
+    def note_give_up(self, caller: Caller, body: bytes, error: Json, now: float) -> None:
+        self._give_ups[caller.identity, len(body)] = (now, digest(body), error)
+
+    def recent_give_up(self, caller: Caller, body: bytes, now: float) -> Json | None:
+        """The length is part of the key so that an ordinary request is never hashed."""
+        found = self._give_ups.get((caller.identity, len(body)))
+        return found[2] if found and now - found[0] < GIVE_UP_SECONDS and found[1] == digest(body) else None
+
+    @property
+    def has_overflows(self) -> bool:
+        return bool(self._overflowed)
+
+    def note_overflow(self, conversation: str) -> bool:
+        """Whether this one is the second in a row."""
+        again = conversation in self._overflowed
+        self._overflowed[conversation] = True
+        return again
+
+    def note_fit(self, conversation: str) -> None:
+        self._overflowed.pop(conversation, None)
+
+    def note_prompt(self, caller: Caller, model: str, size: int, tokens: int) -> None:
+        self._prompts[caller.identity, model] = (size, tokens)
+
+    def least_prompt(self, caller: Caller, model: str, size: int) -> int:
+        """An agent's prompt only grows, so its last one is a floor for a request that is no smaller."""
+        last_size, tokens = self._prompts.get((caller.identity, model), (0, 0))
+        return tokens if size >= last_size else 0

@@ -1,0 +1,144 @@
+"""The journal's file: its place, its schema, and the statements that read and write it."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+import platformdirs
+
+from midthought import jsonio
+from midthought.errors import MidthoughtError
+from midthought.record import TurnRecord
+
+APPLICATION_ID = 0x6D696474
+"""`midt`, in the file's header, so that a journal can be recognised by its content."""
+
+# Only ever append to this. The file's `user_version` counts the ones that have run.
+MIGRATIONS = {
+    "turns and their thoughts": (
+        f"PRAGMA application_id = {APPLICATION_ID}",
+        "CREATE TABLE turns (id TEXT PRIMARY KEY, started REAL NOT NULL, troubled INTEGER, record TEXT NOT NULL)",
+        "CREATE INDEX turns_by_time ON turns (started)",
+        "CREATE INDEX troubled_turns ON turns (started) WHERE troubled",
+        # A thought is a series of pieces, so that a checkpoint writes only what is new.
+        "CREATE TABLE thoughts (turn TEXT, start INTEGER, text BLOB NOT NULL, PRIMARY KEY (turn, start))",
+    ),
+}
+_BUSY_SECONDS = 5
+_PRUNE_BATCH = 50
+
+
+class JournalError(MidthoughtError):
+    pass
+
+
+def default_path() -> Path:
+    home = os.environ.get("MIDTHOUGHT_HOME")
+    return (Path(home).expanduser() if home else platformdirs.user_state_path("midthought")) / "journal.db"
+
+
+class Store:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+        if self._version() > len(MIGRATIONS):
+            connection.close()
+            raise JournalError("the journal was written by a newer midthought: upgrade, or set MIDTHOUGHT_HOME")
+
+    @classmethod
+    def for_writing(cls, path: Path) -> "Store":
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.exists():
+            path.touch(mode=0o600)
+        path.chmod(0o600)  # SQLite gives its side files the same mode
+        store = cls(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None))
+        try:
+            for pragma in (
+                "auto_vacuum = INCREMENTAL",
+                "journal_mode = WAL",
+                "synchronous = NORMAL",
+                "secure_delete = ON",
+            ):
+                store.connection.execute(f"PRAGMA {pragma}")
+            store._migrate()
+        except sqlite3.Error:
+            store.close()
+            raise
+        return store
+
+    @classmethod
+    def for_reading(cls, path: Path) -> "Store":
+        return cls(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=_BUSY_SECONDS))
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def put(self, turn_id: str, started: float, troubled: bool, record: bytes) -> None:
+        self.connection.execute("REPLACE INTO turns VALUES (?, ?, ?, ?)", (turn_id, started, troubled, record.decode()))
+
+    def add_thought(self, turn_id: str, start: int, text: str) -> None:
+        """Replaces whatever was stored from `start` on."""
+        self.erase_thought(turn_id, start)
+        self.connection.execute(
+            "INSERT INTO thoughts VALUES (?, ?, ?)", (turn_id, start, text.encode(errors="surrogatepass"))
+        )
+
+    def erase_thought(self, turn_id: str, start: int = 0) -> None:
+        self.connection.execute("DELETE FROM thoughts WHERE turn = ? AND start >= ?", (turn_id, start))
+
+    def scrub(self) -> None:
+        """Erased text lingers in the write-ahead log until that is emptied."""
+        self.connection.execute("PRAGMA busy_timeout = 50")
+        self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        self.connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+
+    def prune(self, oldest: float, most_bytes: float) -> None:
+        self._delete("SELECT id FROM turns WHERE started < ?", oldest)
+        while self._bytes_used() > most_bytes and (spare := self._one("SELECT count(*) - 1 FROM turns")) > 0:
+            self._delete("SELECT id FROM turns ORDER BY started LIMIT ?", max(spare // _PRUNE_BATCH, 1))
+        self.connection.executescript("PRAGMA incremental_vacuum")
+
+    def records(self, troubled_only: bool = False) -> Iterator[TurnRecord]:
+        """Oldest first, without their thoughts."""
+        return self._select(f"{'WHERE troubled' if troubled_only else ''} ORDER BY started")
+
+    def latest_troubled(self, count: int = 1) -> list[TurnRecord]:
+        return list(self._select("WHERE troubled ORDER BY started DESC LIMIT ?", count))
+
+    def starting_with(self, prefix: str) -> list[TurnRecord]:
+        return list(self._select("WHERE id >= ? AND id < ? || '~' ORDER BY started DESC LIMIT 10", prefix, prefix))
+
+    def thought(self, turn_id: str) -> str:
+        rows = self.connection.execute("SELECT text FROM thoughts WHERE turn = ? ORDER BY start", (turn_id,))
+        return b"".join(text for (text,) in rows).decode(errors="surrogatepass")
+
+    def _select(self, clause: str, *values: object) -> Iterator[TurnRecord]:
+        if self._version():
+            for (record,) in self.connection.execute(f"SELECT record FROM turns {clause}", values):
+                yield msgspec.convert(jsonio.loads(record), TurnRecord)
+
+    def _delete(self, ids: str, value: float) -> None:
+        with self.connection:
+            self.connection.execute("BEGIN IMMEDIATE")
+            self.connection.execute(f"DELETE FROM thoughts WHERE turn IN ({ids})", (value,))
+            self.connection.execute(f"DELETE FROM turns WHERE id IN ({ids})", (value,))
+
+    def _migrate(self) -> None:
+        if self._version() == len(MIGRATIONS):
+            return
+        with self.connection:
+            self.connection.execute("BEGIN IMMEDIATE")  # another process may be doing the same
+            for statements in list(MIGRATIONS.values())[self._version() :]:
+                for statement in statements:
+                    self.connection.execute(statement)
+            self.connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _version(self) -> int:
+        return self._one("PRAGMA user_version")
+
+    def _bytes_used(self) -> int:
+        return (self._one("PRAGMA page_count") - self._one("PRAGMA freelist_count")) * self._one("PRAGMA page_size")
+
+    def _one(self, query: str) -> int:
+        return int(self.connection.execute(query).fetchone()[0])

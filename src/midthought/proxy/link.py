@@ -1,0 +1,93 @@
+"""The connection to the one upstream."""
+
+import asyncio
+import base64
+import urllib.request
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from midthought.upstreams.address import Address, is_loopback
+
+MAX_WHOLE_BODY = 256 * 2**20
+ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
+CANNOT_CONNECT = aiohttp.ClientConnectorError
+_CONNECT_SECONDS = 30
+_STALE = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError)
+
+
+class Link:
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self._proxy = _system_proxy(address)
+        self._pooled = _session(aiohttp.TCPConnector(limit=0))
+        self._unpooled = _session(aiohttp.TCPConnector(limit=0, force_close=True))
+
+    async def close(self) -> None:
+        await asyncio.gather(self._pooled.close(), self._unpooled.close())
+
+    async def request(
+        self, method: str, path: str, query: str, headers: CIMultiDict[str], body: Any, *, pooled: bool, decode: bool
+    ) -> aiohttp.ClientResponse:
+        """`pooled` needs a body that can be sent twice, because the server may have closed an idle connection."""
+        if self.address.login:
+            headers.setdefault(
+                "Authorization", "Basic " + base64.b64encode(unquote(self.address.login).encode()).decode()
+            )
+        url = URL(self.address.url_for(path, query), encoded=True)
+        options: dict[str, Any] = {"headers": headers, "data": body, "proxy": self._proxy, "auto_decompress": decode}
+        if pooled:
+            try:
+                return await self._pooled.request(method, url, allow_redirects=False, **options)
+            except CANNOT_CONNECT:
+                raise
+            except _STALE:
+                pass
+        return await self._unpooled.request(method, url, allow_redirects=False, **options)
+
+    def explain(self, error: BaseException) -> str:
+        """The library's own message can quote the URL, secrets and all."""
+        if isinstance(error, aiohttp.ClientSSLError):
+            fix = "check its certificate, or use http:// if it has none"
+        elif isinstance(error, aiohttp.ClientConnectorDNSError):
+            fix = "check the host name in --upstream"
+        else:
+            fix = "start the model server, or correct --upstream"
+        return f"Cannot reach the upstream at {self.address}: {fix}."
+
+
+async def read_whole(response: aiohttp.ClientResponse, limit: int = MAX_WHOLE_BODY) -> bytes:
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > limit:
+            raise aiohttp.ClientPayloadError("the body is too large")
+    return bytes(body)
+
+
+def retry_after(response: aiohttp.ClientResponse) -> float | None:
+    with suppress(ValueError):
+        return max(0.0, float(response.headers.get("Retry-After", "")))
+    return None
+
+
+def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=connector,
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+        max_field_size=65_536,
+        max_line_size=65_536,
+    )
+
+
+def _system_proxy(address: Address) -> str | None:
+    """Looked up once. aiohttp's own lookup would also send credentials from `.netrc`."""
+    if is_loopback(address.host) or urllib.request.proxy_bypass(address.host):
+        return None
+    return urllib.request.getproxies().get(address.origin.partition(":")[0])

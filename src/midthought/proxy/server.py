@@ -1,0 +1,110 @@
+"""Listens, and sends each request to the driver, the relay or one of our own endpoints."""
+
+import errno
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from aiohttp import web
+
+from midthought.errors import UsageError
+from midthought.guard.core import Guard, Listener
+from midthought.proxy.driver import Driver
+from midthought.proxy.gate import Gate, refusal
+from midthought.proxy.link import Link
+from midthought.proxy.probing import Prober
+from midthought.proxy.relay import relay
+from midthought.settings import Settings
+from midthought.system import raise_descriptor_limit
+from midthought.wire.protocols import Wire, wire_for
+
+MAX_REQUEST = 128 * 2**20
+_BACKLOG = 4_096
+
+
+@asynccontextmanager
+async def serving(
+    settings: Settings,
+    listeners: Sequence[Listener] = (),
+    one_run: bool = False,
+    on_request: Callable[[], None] = lambda: None,
+    journal: Path | None = None,
+) -> AsyncIterator[str]:
+    """Serves until the block ends, and yields the guard's URL. Running turns then get `settings.drain` to finish."""
+    raise_descriptor_limit()
+    async with AsyncExitStack() as stack:
+        guard = Guard(settings, listeners, one_run, journal)
+        stack.callback(guard.close)
+        router = Router(guard, on_request)
+        stack.push_async_callback(router.close)
+        server = web.Server(router.handle, handler_cancellation=True, auto_decompress=False, access_log=None)
+        # aiohttp waits this long twice: for handlers to end, then for them to notice that they are cancelled.
+        runner = web.ServerRunner(server, shutdown_timeout=0.01 if one_run else settings.drain / 2 or 0.01)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        try:
+            await web.TCPSite(runner, settings.host, settings.port, backlog=_BACKLOG).start()
+        except OSError as error:
+            raise UsageError(_cannot_listen(settings, error)) from None
+        host, port = runner.addresses[0][:2]
+        yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+class Router:
+    def __init__(self, guard: Guard, on_request: Callable[[], None]) -> None:
+        self._guard = guard
+        self._on_request = on_request
+        self._gate = Gate(guard.settings)
+        self._link = Link(guard.address)
+        self._prober = Prober(guard, self._link)
+        self._relayed: Counter[str] = Counter()
+
+    async def close(self) -> None:
+        await self._prober.close()
+        await self._link.close()
+
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        if request.path == "/midthought/health":
+            return web.json_response({"status": "ok"})
+        if (refused := self._gate.check(request)) is not None:
+            return refused
+        if request.path.startswith("/midthought/"):
+            return refusal(404, "there is no such endpoint.")
+        self._on_request()
+        if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        if request.method == "POST" and (wire := wire_for(request.path)):
+            return await self._turn(request, wire)
+        self._relayed["another path"] += 1
+        return await relay(request, self._link)
+
+    async def _turn(self, request: web.BaseRequest, wire: Wire) -> web.StreamResponse:
+        body = await _read(request)
+        if body is None:
+            return refusal(413, f"the request is larger than {MAX_REQUEST // 2**20} MB.")
+        try:
+            parsed = wire.request(body)
+        except ValueError:
+            self._relayed["a body that does not parse"] += 1
+            return await relay(request, self._link, body)
+        upstream = await self._prober.upstream_for(parsed.model, request.headers)
+        return await Driver(request, self._guard.begin(wire, parsed, request.headers, upstream), self._link).run()
+
+
+async def _read(request: web.BaseRequest) -> bytes | None:
+    chunks: list[bytes] = []
+    size = 0
+    while (request.content_length or size) <= MAX_REQUEST:
+        chunk = await request.content.readany()
+        if not chunk:
+            return b"".join(chunks)
+        chunks.append(chunk)
+        size += len(chunk)
+    return None
+
+
+def _cannot_listen(settings: Settings, error: OSError) -> str:
+    if error.errno == errno.EADDRINUSE:
+        return f"Port {settings.port} is taken: pass another with --port, or --port 0 for any free one."
+    return f"Cannot listen on {settings.host} port {settings.port}: correct --host or --port."

@@ -1,0 +1,146 @@
+"""How the scripted server plays each real one.
+
+This is written from the servers' own contracts and shares nothing with the guard's profiles, so that it can
+catch a wrong profile.
+"""
+
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from midthought.jsonio import Json
+
+WINDOW = "WINDOW"
+"""Stands for the window in a page."""
+
+
+class Dialect(msgspec.Struct, frozen=True, kw_only=True):
+    pages: dict[str, Json] = {}
+    wires: tuple[str, ...] = ("chat", "messages", "responses")
+    thought_field: str = "reasoning_content"
+    prefill: Literal["ignores", "refuses", "resumes", "echoes", "closes", "in_content"] = "ignores"
+    prefill_needs: tuple[str, ...] = ()
+    """Fields of a Chat request, or of its last message, without which a prefill is ignored."""
+    cap_fields: tuple[str, ...] = ("max_completion_tokens", "max_tokens", "max_output_tokens")
+    default_cap: int | None = None
+    max_cap: int | None = None
+    cap_error: str = "max_tokens is too large."
+    window: int = 262_144
+    window_error: str | None = None
+    """The answer to a prompt and cap that together exceed the window. None shrinks the cap."""
+    signs: Literal["no", "fake", "checked"] = "no"
+    hides_thought: bool = False
+    inline: Literal["no", "tags", "closing_tag"] = "no"
+    reports_usage: Literal["on_request", "always", "never"] = "on_request"
+    labels_responses: bool = True
+    """False: a cut on Responses says `completed`."""
+    refuses: tuple[str, ...] = ()
+    """Request fields that earn a 400."""
+    needs_thought_in_history: bool = False
+    drops_cut_call: bool = False
+    streams: bool = True
+    """False: it answers with one body, whatever was asked."""
+
+
+def _models(owner: str, **fields: object) -> dict[str, Json]:
+    return {"/v1/models": {"object": "list", "data": [{"id": "scripted", "owned_by": owner, **fields}]}}
+
+
+_CONTINUE = ("continue_final_message",)
+_TOO_LONG = "This model's maximum context length is {window} tokens. However, you requested {total} tokens."
+_HOSTED = Dialect(wires=("chat",), reports_usage="always", window_error=_TOO_LONG)
+_LLAMA = Dialect(
+    pages={"/props": {"default_generation_settings": {"n_ctx": WINDOW}}, **_models("llamacpp")},
+    prefill="resumes",
+    reports_usage="always",
+    labels_responses=False,
+)
+
+DIALECTS = {
+    "unknown": Dialect(),
+    "llama.cpp": _LLAMA,
+    "llama.cpp-old": replace(_LLAMA, prefill="refuses"),
+    "vllm": Dialect(
+        pages=_models("vllm", max_model_len=WINDOW),
+        thought_field="reasoning",
+        prefill="closes",
+        prefill_needs=_CONTINUE,
+        signs="fake",
+    ),
+    "sglang": Dialect(
+        pages=_models("sglang", max_model_len=WINDOW),
+        prefill="in_content",
+        prefill_needs=_CONTINUE,
+        window_error=_TOO_LONG,
+    ),
+    "ollama": Dialect(
+        pages={
+            "/api/version": {"version": "0.30.0"},
+            "/api/ps": {"models": [{"name": "scripted:latest", "context_length": WINDOW}]},
+            **_models("library"),
+        },
+        thought_field="reasoning",
+        prefill="closes",
+        cap_fields=("max_tokens", "max_output_tokens"),
+        labels_responses=False,
+        drops_cut_call=True,
+    ),
+    "lm-studio": Dialect(
+        pages={
+            "/api/v1/models": {
+                "models": [
+                    {
+                        "key": "scripted",
+                        "max_context_length": 1_000_000,
+                        "loaded_instances": [{"id": "scripted", "config": {"context_length": WINDOW}}],
+                    }
+                ]
+            }
+        },
+        inline="tags",
+    ),
+    "anthropic": Dialect(
+        wires=("messages",),
+        prefill="refuses",
+        max_cap=64_000,
+        cap_error="max_tokens: {cap} > {most}, which is the maximum allowed number of output tokens",
+        window_error="input length and `max_tokens` exceed context limit: {prompt} + {cap} > {window}",
+        signs="checked",
+        hides_thought=True,
+    ),
+    "openai": Dialect(
+        wires=("chat", "responses"),
+        max_cap=128_000,
+        cap_error="max_tokens is too large: {cap}. This model supports at most {most} completion tokens.",
+        window_error=_TOO_LONG,
+        signs="checked",
+        hides_thought=True,
+        refuses=("temperature", "presence_penalty"),
+    ),
+    "deepseek": replace(
+        _HOSTED,
+        max_cap=393_216,
+        cap_error="Invalid max_tokens value, the valid range of max_tokens is [1, {most}]",
+        needs_thought_in_history=True,
+    ),
+    "z.ai": replace(
+        _HOSTED, max_cap=131_072, cap_error="max_tokens参数非法: 限制数值范围[1,{most}]", window_error=None
+    ),
+    "kimi": replace(
+        _HOSTED,
+        prefill="closes",
+        prefill_needs=("partial",),
+        reports_usage="on_request",
+        window_error="Your request exceeded model token limit: {window} (requested: {total})",
+        refuses=("temperature", "top_p", "presence_penalty"),
+        needs_thought_in_history=True,
+    ),
+    "qwen": replace(
+        _HOSTED,
+        max_cap=65_536,
+        cap_error="<400> InternalError.Algo.InvalidParameter: Range of max_tokens should be [1, {most}]",
+        reports_usage="on_request",
+    ),
+    "openrouter": replace(_HOSTED, wires=("chat", "messages", "responses"), thought_field="reasoning"),
+}

@@ -1,0 +1,157 @@
+"""The scripted model and the server around it, with no sockets: a request in, a response out."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from midthought import jsonio
+from midthought.errors import UsageError
+from midthought.testing import checks
+from midthought.testing.dialects import DIALECTS, WINDOW
+from midthought.testing.prompt import Prompt
+from midthought.testing.prose import tokens
+from midthought.testing.script import Failure, Reply, Script
+from midthought.testing.streams import STREAMS, Block, Generated
+from midthought.upstreams.known import UNKNOWN
+from midthought.wire.protocols import wire_for
+
+_AFTER_NOTES = "My notes above settle it."
+_SERVER_CAP = 1_024
+"""What a reply that ends on `cap` reports when the request named none."""
+
+
+class Response(msgspec.Struct):
+    status: int
+    body: bytes = b""
+    headers: dict[str, str] = {}
+    frames: Iterable[bytes] | None = None
+    reply: Reply = Reply()
+
+
+class Model:
+    def __init__(self, script: Script | Reply, plays: str = "unknown", **quirks: Any) -> None:
+        """`quirks` change the fields of the dialect that `plays` names, such as `window` or `max_cap`."""
+        if plays not in DIALECTS:
+            raise UsageError(f"The scripted model cannot play {plays!r}: choose from {', '.join(DIALECTS)}.")
+        self.script: Script = (lambda _: script) if isinstance(script, Reply) else script
+        self.dialect = replace(DIALECTS[plays], **quirks)
+        self.prompts: list[Prompt] = []
+        """Every request for a reply, refused or not."""
+        self.generated = 0
+        """Tokens, over all replies, counted as if nobody hung up."""
+
+    def respond(self, method: str, path: str, body: bytes = b"", headers: dict[str, str] | None = None) -> Response:
+        request, wire = jsonio.loads_object(body), wire_for(path)
+        if method == "GET" and path in self.dialect.pages:
+            page = json.dumps(self.dialect.pages[path]).replace(f'"{WINDOW}"', str(self.dialect.window))
+            return Response(200, page.encode())
+        if request and path == "/apply-template" and "/props" in self.dialect.pages:
+            return self._render(Prompt.read("chat", request, {}))
+        if method != "POST" or wire is None or wire.name not in self.dialect.wires:
+            return _error(Failure(404, "Not found."))
+        if request is None:
+            return _error(Failure(400, "The body is not JSON."))
+        self.prompts.append(prompt := Prompt.read(wire.name, request, headers or {}))
+        reply = checks.refusal(prompt, self.dialect, self._size(prompt), self._cap(prompt)) or self.script(prompt)
+        if isinstance(reply, Failure):
+            return _error(reply)
+        generated = self._generate(reply, prompt)
+        self.generated += generated.output_tokens
+        frames = STREAMS[wire.name](generated, prompt, self.dialect)
+        if (request.get("stream") and self.dialect.streams) or generated.breaks_off:
+            return Response(200, frames=frames, reply=reply)
+        folder = wire.folder(UNKNOWN)
+        folder.feed(b"".join(frames))
+        return Response(200, folder.body(), reply=reply)
+
+    def _render(self, prompt: Prompt) -> Response:
+        if prompt.prefill and self.dialect.prefill == "refuses":
+            return _error(Failure(400, "Assistant response prefill is incompatible with enable_thinking."))
+        thought = "".join(text for text, _ in prompt.prefill.thoughts) if prompt.prefill else ""
+        return Response(200, jsonio.dumps({"prompt": f"<|user|>{prompt.text}<|assistant|><think>{thought}"}))
+
+    def _cap(self, prompt: Prompt) -> int | None:
+        named = (prompt.body[name] for name in self.dialect.cap_fields if prompt.body.get(name))
+        return next(named, self.dialect.default_cap)
+
+    def _size(self, prompt: Prompt) -> int:
+        said = "".join(message.text or "" for message in prompt.messages if message is not prompt.prefill)
+        thought, text = self._prefilled(prompt) or ("", "")
+        return 100 + sum(len(tokens(part)) for part in (said, thought, text or ""))
+
+    def _prefilled(self, prompt: Prompt) -> tuple[str, str | None] | None:
+        """The thought, and the text if the thought is closed. None if there is no prefill that this server takes."""
+        message, dialect = prompt.prefill, self.dialect
+        if message is None or dialect.prefill in ("ignores", "refuses"):
+            return None
+        chat = prompt.wire == "chat"
+        if dialect.prefill_needs and not (
+            chat and all((prompt.body | prompt.body["messages"][-1]).get(name) for name in dialect.prefill_needs)
+        ):
+            return None
+        if dialect.prefill == "in_content":
+            thought, closed, text = (message.text or "").removeprefix("<think>").partition("</think>")
+            return thought, text if closed else None
+        thought = "".join(text for text, field in message.thoughts if not chat or field == dialect.thought_field)
+        return thought, (message.text or "") if dialect.prefill == "closes" else message.text or None
+
+    def _generate(self, reply: Reply, prompt: Prompt) -> Generated:
+        size, cap, end = self._size(prompt), self._cap(prompt), reply.end
+        blocks = self._blocks(reply, prompt)
+        wanted, room = sum(len(block.tokens) for block in blocks), self.dialect.window - size
+        spent = min(wanted, room, cap or room)
+        if spent < wanted:
+            blocks, end = _first(blocks, spent), "limit"
+        elif end == "cap":
+            spent = min(cap or _SERVER_CAP, room)
+        thinking = sum(len(block.tokens) for block in blocks if block.kind == "thought")
+        if end in ("cap", "limit"):
+            if blocks and blocks[-1].kind == "call" and self.dialect.drops_cut_call:
+                blocks.pop()
+            if blocks and blocks[-1].kind == "thought" and reply.copies_thought:
+                blocks.append(Block("text", [blocks[-1].text]))
+            end = "stop" if reply.mislabelled else end
+        return Generated(self._dressed(blocks, prompt), end, size, spent, thinking, reply.error)
+
+    def _blocks(self, reply: Reply, prompt: Prompt) -> list[Block]:
+        thought, text = reply.thought, reply.text
+        if prefilled := self._prefilled(prompt):
+            thought = thought.removeprefix(prefilled[0]) if prefilled[1] is None else ""
+            text = text.removeprefix(prefilled[1] or "")
+        elif reply.reads_notes and len(thought) > 40 and thought[:40] in prompt.text:
+            thought = _AFTER_NOTES
+        blocks = [Block("thought", tokens(thought)), Block("text", tokens(text))]
+        for call in reply.calls:
+            arguments = call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments)
+            blocks.append(Block("call", tokens(arguments), call.name))
+        return [block for block in blocks if block.tokens or block.kind == "call"]
+
+    def _dressed(self, blocks: list[Block], prompt: Prompt) -> list[Block]:
+        """Adds what the server sends but the model did not generate."""
+        prefilled, thinks = self._prefilled(prompt), bool(blocks) and blocks[0].kind == "thought"
+        if prefilled and thinks and self.dialect.prefill == "echoes":
+            blocks[0].tokens[0] = prefilled[0] + blocks[0].tokens[0]
+        if not thinks or self.dialect.inline == "no":
+            return blocks
+        thought, *rest = blocks
+        opening = ["<think>"] if self.dialect.inline == "tags" and not prefilled else []
+        closing = ["</think>"] if rest else []
+        text = rest.pop(0).tokens if rest and rest[0].kind == "text" else []
+        return [Block("text", opening + thought.tokens + closing + text), *rest]
+
+
+def _first(blocks: list[Block], count: int) -> list[Block]:
+    kept = []
+    for block in blocks:
+        if count > 0:
+            kept.append(replace(block, tokens=block.tokens[:count]))
+        count -= len(block.tokens)
+    return kept
+
+
+def _error(failure: Failure) -> Response:
+    error = {"type": "invalid_request_error" if failure.status < 500 else "api_error", "message": failure.message}
+    return Response(failure.status, jsonio.dumps({"type": "error", "error": error | failure.fields}), failure.headers)

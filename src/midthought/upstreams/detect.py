@@ -1,0 +1,107 @@
+"""Finds out which server is there and what it can do, without generating a token.
+
+No I/O: `detect` yields each request that it wants made, and is sent the answer.
+"""
+
+import re
+from collections.abc import Generator, Iterator, Sequence
+from fnmatch import fnmatch
+from typing import Any
+
+import msgspec
+
+from midthought import jsonio
+from midthought.upstreams.known import UNKNOWN
+from midthought.upstreams.profile import Upstream
+
+_MARKER = "midthought probe"
+
+
+class Probe(msgspec.Struct, frozen=True):
+    path: str
+    body: bytes | None = None
+    """None for a GET."""
+
+
+class Answer(msgspec.Struct, frozen=True):
+    status: int
+    body: bytes = b""
+
+
+Detection = Generator[Probe, Answer, Upstream]
+
+
+def detect(host: str, model: str, profiles: Sequence[Upstream], chosen: Upstream | None = None) -> Detection:
+    pages: dict[str, bytes] = {}
+    upstream = chosen or (yield from _identify(host, profiles, pages))
+    if upstream.window is None and (lookup := upstream.window_from):
+        page = yield from _get(lookup.path, pages)
+        upstream = msgspec.structs.replace(upstream, window=_number(page, lookup.key, model))
+    if upstream.template_path:
+        upstream = yield from _try_template(upstream, model)
+    return upstream
+
+
+def _identify(host: str, profiles: Sequence[Upstream], pages: dict[str, bytes]) -> Detection:
+    for upstream in profiles:
+        if any(fnmatch(host, pattern) for pattern in upstream.hosts):
+            return upstream
+    for upstream in profiles:
+        for sign in upstream.signs:
+            page = yield from _get(sign.path, pages)
+            if page and re.search(sign.pattern, page.decode(errors="replace")):
+                return upstream
+    return UNKNOWN
+
+
+def _get(path: str, pages: dict[str, bytes]) -> Generator[Probe, Answer, bytes]:
+    if path not in pages:
+        answer = yield Probe(path)
+        pages[path] = answer.body if answer.status == 200 else b""
+    return pages[path]
+
+
+def _try_template(upstream: Upstream, model: str) -> Detection:
+    """The server can resume only if the rendered prompt ends with the prefilled thought."""
+    question = {"role": "user", "content": "Hello"}
+    prompt = yield from _render(upstream, {"model": model, "messages": [question]})
+    upstream = msgspec.structs.replace(upstream, opens_thought=prompt.rstrip().endswith("<think>"))
+    if prefill := upstream.prefill.get("chat"):
+        thought = {"role": "assistant", "content": "", prefill.thought_field: _MARKER}
+        prompt = yield from _render(
+            upstream, {"model": model, "messages": [question, thought]} | prefill.request_fields
+        )
+        if not prompt.endswith(_MARKER):
+            return msgspec.structs.replace(upstream, prefill={})
+    return upstream
+
+
+def _render(upstream: Upstream, request: jsonio.Json) -> Generator[Probe, Answer, str]:
+    answer = yield Probe(upstream.template_path, jsonio.dumps(request))
+    return str((jsonio.loads_object(answer.body) or {}).get("prompt", "")) if answer.status == 200 else ""
+
+
+def _number(page: bytes, key: str, model: str) -> int | None:
+    """The value of `key` in the entry for `model`, or anywhere if the page has only one."""
+    document = jsonio.loads_object(page)
+    named = [entry for entry in _objects(document) if any(_names(value, model) for value in entry.values())]
+    for scope in (named, document):
+        values = {entry[key] for entry in _objects(scope) if isinstance(entry.get(key), int) and entry[key] > 0}
+        if len(values) == 1:
+            return int(values.pop())
+    return None
+
+
+def _names(value: object, model: str) -> bool:
+    return isinstance(value, str) and value.removesuffix(":latest") == model.removesuffix(":latest")
+
+
+def _objects(value: Any) -> Iterator[jsonio.Json]:
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            yield value
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value

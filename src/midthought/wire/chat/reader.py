@@ -1,0 +1,119 @@
+"""Chat has no blocks: a part begins with its first delta, and one frame can hold several parts."""
+
+from typing import Any
+
+from midthought import jsonio
+from midthought.jsonio import Json
+from midthought.turn import Ending
+from midthought.wire.events import CALL, DELTA, TEXT, THOUGHT, Event, Kind, Part, Phase, join
+from midthought.wire.reader import Reader, count, ending_named, text_of
+
+THOUGHT_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
+DETAIL_FIELDS = ("reasoning_details", "thinking_blocks", "encrypted_content", "reasoning_opaque")
+"""These repeat the thought, or sign it."""
+_FOREIGN_FIELDS = ("audio", "images", "function_call")
+_EMPTY: Json = {}
+
+
+class ChatReader(Reader):
+    def __init__(self, prefilled: bool = False) -> None:
+        super().__init__(prefilled)
+        self._calls: dict[object, Part] = {}
+
+    def _events(self, body: Json, frame: bytes) -> list[Event]:
+        choices = body.get("choices")
+        if body.get("error") or (not choices and body.get("object") == "error"):
+            return self._failed(body, frame)
+        if body.get("usage") or "timings" in body:
+            self._count(body)
+        if not choices:
+            ends = self.ending is not None or bool(body.get("usage"))
+            return [Event(Phase.END if ends else Phase.NOISE, frame)]
+        choice = choices[0]
+        events = self._content(choice.get("delta") or _EMPTY, frame)
+        if reason := choice.get("finish_reason"):
+            self.ending = ending_named(choice.get("stop_reason"), choice.get("native_finish_reason"), reason)
+            events.append(Event(Phase.END, frame))
+        if len(events) == 1:
+            return events
+        return join(events) or [Event(Phase.START if self.ending is None else Phase.END, frame)]
+
+    def _done(self, frame: bytes) -> list[Event]:
+        self.ending, self.finished = self.ending or Ending.UNLABELLED, True
+        return super()._done(frame)
+
+    def _content(self, delta: Json, frame: bytes) -> list[Event]:
+        thought, text = delta.get("reasoning_content") or delta.get("reasoning"), delta.get("content")
+        if len(delta) == 1 and self.parts and isinstance(only := thought or text, str) and only:
+            part = self.parts[-1]
+            if part.kind is (THOUGHT if thought else TEXT):
+                return [Event(DELTA, frame, part, only)]
+        events = self._thought(delta, frame)
+        if isinstance(text, list):
+            events += self._content_parts(text, frame)
+        elif text and not (events and text.isspace()):
+            events += self._prose(TEXT, text_of(text), frame)
+        for fragment in delta.get("tool_calls") or ():
+            events += self._call(fragment, frame)
+        if any(delta.get(name) for name in _FOREIGN_FIELDS):
+            events += self._foreign(frame)
+        if refusal := delta.get("refusal"):
+            self.refused = True
+            events += self._prose(TEXT, text_of(refusal), frame)
+        return events
+
+    def _thought(self, delta: Json, frame: bytes) -> list[Event]:
+        field = next((name for name in THOUGHT_FIELDS if delta.get(name) and isinstance(delta[name], str)), None)
+        details = [detail for name in DETAIL_FIELDS if delta.get(name) for detail in _listed(delta[name])]
+        if not field and not details:
+            return []
+        text = delta[field] if field else "".join(d.get("text") or d.get("summary") or "" for d in details)
+        events = self._prose(THOUGHT, text, frame, {"field": field or THOUGHT_FIELDS[0]})
+        self.parts[-1].signed |= any(detail.get("signature") or detail.get("data") for detail in details)
+        return events
+
+    def _content_parts(self, parts: list[Json], frame: bytes) -> list[Event]:
+        """Mistral sends content as a list, in which a thought is a list of its own."""
+        events: list[Event] = []
+        for part in parts:
+            if "thinking" in part:
+                events += self._prose(THOUGHT, "".join(inner["text"] for inner in part["thinking"]), frame)
+            else:
+                events += self._prose(TEXT, part["text"], frame) if "text" in part else self._foreign(frame)
+        return events
+
+    def _prose(self, kind: Kind, text: str, frame: bytes, head: Json = _EMPTY) -> list[Event]:
+        opening = []
+        if not self.parts or self.parts[-1].kind is not kind:
+            opening = [Event(Phase.OPEN, frame, self._new_part(kind, head))]
+        return [*opening, Event(DELTA, frame, self.parts[-1], text)]
+
+    def _call(self, fragment: Json, frame: bytes) -> list[Event]:
+        function = fragment.get("function") or fragment.get("custom") or _EMPTY
+        part, opening = self._calls.get(fragment.get("index")), []
+        # Some servers give every call the same index, or none.
+        if part is None or (function.get("name") and fragment.get("id") not in (None, "", part.head.get("id"))):
+            part = self._calls[fragment.get("index")] = self._new_part(CALL, {})
+            part.freeform = "custom" in fragment
+            opening = [Event(Phase.OPEN, frame, part)]
+        part.head = {key: value for key, value in fragment.items() if value} | part.head
+        part.name = part.name or function.get("name") or ""
+        arguments = function.get("arguments") or function.get("input") or ""
+        text = arguments if isinstance(arguments, str) else jsonio.dumps(arguments).decode()
+        return [*opening, Event(DELTA, frame, part, text)]
+
+    def _foreign(self, frame: bytes) -> list[Event]:
+        part = self._new_part(Kind.FOREIGN, {})
+        return [Event(Phase.OPEN, frame, part), Event(Phase.DETAIL, frame, part)]
+
+    def _count(self, body: Json) -> None:
+        if usage := body.get("usage"):
+            self.usage = usage
+            self.input_tokens, self.output_tokens = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+            self.thought_tokens = count(usage.get("completion_tokens_details") or {}, "reasoning_tokens")
+        elif timings := body["timings"]:
+            self.input_tokens, self.output_tokens = count(timings, "cache_n", "prompt_n"), count(timings, "predicted_n")
+
+
+def _listed(value: Any) -> list[Json]:
+    return value if isinstance(value, list) else [{"data": value}]

@@ -1,0 +1,100 @@
+import time
+
+from midthought.jsonio import Json
+from midthought.wire import sse
+from midthought.wire.chat.reader import DETAIL_FIELDS, THOUGHT_FIELDS
+from midthought.wire.events import CALL, THOUGHT, Kind, Usage
+from midthought.wire.writer import Slot, Stop, Writer, new_id
+
+_ENVELOPE = ("id", "object", "created", "model", "system_fingerprint")
+_REASONS = {"calls": "tool_calls", "length": "length"}
+_NOT_TEXT = (*THOUGHT_FIELDS, *DETAIL_FIELDS, "role", "tool_calls")
+_NOT_THOUGHT = ("content", "role", "tool_calls")
+
+
+class ChatWriter(Writer):
+    _envelope: Json | None = None
+
+    def _follow(self, first: Json, last: Json) -> None:
+        self._envelope = {key: first[key] for key in _ENVELOPE if key in first}
+
+    def _starting(self, upstream: Json | None) -> bytes:
+        ours = {"id": new_id("chatcmpl-"), "object": "chat.completion.chunk", "created": int(time.time())}
+        self._follow(ours | {"model": self.model} | (upstream or {}), {})
+        return self._chunk({"role": "assistant", "content": ""})
+
+    def _head(self, kind: Kind) -> Json:
+        return {}
+
+    def _opening(self, slot: Slot) -> bytes:
+        """A call is only ever released whole, so it goes out in one frame."""
+        if slot.kind is not CALL:
+            return b""
+        part = slot.parts[0]
+        kind, field = ("custom", "input") if part.freeform else ("function", "arguments")
+        index = sum(earlier.kind is CALL for earlier in self.slots) - 1
+        body = part.head.get(kind, {}) | {"name": part.name, field: "".join(part.arguments)}
+        return self._chunk({"tool_calls": [{"type": kind} | part.head | {"index": index, kind: body}]})
+
+    def _delta(self, slot: Slot, text: str, frame: bytes = b"") -> bytes:
+        if slot.kind is CALL:
+            return b""
+        own = {self._thought_field() if slot.kind is THOUGHT else "content": text}
+        if not frame:
+            return self._chunk(own)
+        body = sse.payload(frame)
+        others = _NOT_THOUGHT if slot.kind is THOUGHT else _NOT_TEXT
+        delta = {key: value for key, value in body["choices"][0]["delta"].items() if key not in others}
+        is_listed = isinstance(body["choices"][0]["delta"].get("content"), list)
+        return self._chunk(own if is_listed else delta, body)
+
+    def _detail(self, slot: Slot, frame: bytes) -> bytes:
+        body = sse.payload(frame)
+        return self._chunk({key: value for key, value in body["choices"][0]["delta"].items() if key != "role"}, body)
+
+    def _closing(self, slot: Slot, told: bool) -> bytes:
+        return b""
+
+    def _filler(self) -> bytes:
+        if self._envelope is None:
+            self._follow(sse.payload(self._first_frame), {})
+        return self._chunk({self._thought_field(): ""})
+
+    def _noise(self, frame: bytes) -> bytes:
+        return b"" if b'"choices"' in frame else frame
+
+    def _ending(self, ends: list[Json], usage: Usage, stop: Stop | None) -> bytes:
+        ends = [end for end in ends if not end.get("error")]
+        last = next(
+            (end for end in reversed(ends) if end.get("choices") and end["choices"][0].get("finish_reason")), {}
+        )
+        reason = _REASONS[stop] if stop else last["choices"][0]["finish_reason"] if last else "stop"
+        frames = self._chunk({}, last, reason)
+        if self.wants_usage:
+            counted = next((end for end in reversed(ends) if end.get("usage")), {})
+            frames += sse.data_frame(counted | (self._envelope or {}) | {"choices": [], "usage": _usage(usage)})
+        return frames + sse.DONE
+
+    def _error(self, error: Json, usage: Usage) -> bytes:
+        return sse.data_frame({"error": error}) + sse.DONE
+
+    def _chunk(self, delta: Json, upstream: Json | None = None, reason: str | None = None) -> bytes:
+        body = (upstream or {}) | (self._envelope or {})
+        body.pop("usage", None)
+        choice = body["choices"][0] if upstream else {"index": 0}
+        return sse.data_frame(body | {"choices": [choice | {"delta": delta, "finish_reason": reason}]})
+
+    def _thought_field(self) -> str:
+        fields = (part.head.get("field") for slot in self.slots for part in slot.parts)
+        return next((field for field in fields if field), THOUGHT_FIELDS[0])
+
+
+def _usage(usage: Usage) -> Json:
+    counts: Json = usage.reported | {
+        "prompt_tokens": usage.input_tokens,
+        "completion_tokens": usage.output_tokens,
+        "total_tokens": usage.input_tokens + usage.output_tokens,
+    }
+    if details := counts.get("completion_tokens_details"):
+        counts["completion_tokens_details"] = details | {"reasoning_tokens": usage.thought_tokens}
+    return counts

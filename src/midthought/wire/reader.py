@@ -1,0 +1,92 @@
+"""The part of reading a stream that does not depend on the protocol."""
+
+from abc import ABC, abstractmethod
+
+from midthought import jsonio
+from midthought.jsonio import Json
+from midthought.turn import Ending
+from midthought.wire import sse
+from midthought.wire.events import Event, Kind, Part, Phase
+
+_ENDINGS = {
+    "length": Ending.LENGTH,
+    "max_tokens": Ending.LENGTH,
+    "max_output_tokens": Ending.LENGTH,
+    "model_length": Ending.WINDOW,
+    "model_context_window_exceeded": Ending.WINDOW,
+    "content_filter": Ending.REFUSAL,
+    "refusal": Ending.REFUSAL,
+    "sensitive": Ending.REFUSAL,
+    "safety": Ending.REFUSAL,
+    "recitation": Ending.REFUSAL,
+    "prohibited_content": Ending.REFUSAL,
+    "repetition": Ending.REPETITION,
+    "repetition_detected": Ending.REPETITION,
+    "malformed_function_call": Ending.BROKEN_CALL,
+    "abort": Ending.DROPPED,
+    "error": Ending.DROPPED,
+    "network_error": Ending.DROPPED,
+    "insufficient_system_resource": Ending.DROPPED,
+}
+
+
+def ending_named(*reasons: object) -> Ending:
+    """The first reason that says more than "stop"."""
+    names = (str(reason).lower().partition(":")[0] for reason in reasons)
+    return next((_ENDINGS[name] for name in names if name in _ENDINGS), Ending.STOP)
+
+
+def count(usage: Json, *names: str) -> int | None:
+    """The sum of whichever of these counts are there."""
+    values = [value for name in names if isinstance(value := usage.get(name), int)]
+    return sum(values) if values else None
+
+
+class Reader(ABC):
+    """Reads one attempt's frames into events, and notes how the attempt ended."""
+
+    def __init__(self, prefilled: bool = False) -> None:
+        self.prefilled = prefilled
+        """Closing frames may then describe the prefill too, even parts that never streamed."""
+        self.parts: list[Part] = []
+        self.ending: Ending | None = None
+        self.refused = False
+        self.finished = False
+        """The protocol's last frame has come."""
+        self.error: object = None
+        self.usage: Json = {}
+        self.input_tokens: int | None = None
+        self.output_tokens: int | None = None
+        self.thought_tokens: int | None = None
+        self.bad_frames = 0
+
+    def read(self, frame: bytes) -> list[Event]:
+        data = sse.data_of(frame)
+        try:
+            return self._events(jsonio.loads(data), frame)
+        except (ValueError, TypeError, LookupError, AttributeError):  # not JSON, or not the protocol's shape
+            if data.strip() == b"[DONE]":
+                return self._done(frame)
+            self.bad_frames += bool(data.strip())
+            return [Event(Phase.NOISE, frame)]
+
+    @abstractmethod
+    def _events(self, body: Json, frame: bytes) -> list[Event]: ...
+
+    def _done(self, frame: bytes) -> list[Event]:
+        return [Event(Phase.END, frame)]
+
+    def _failed(self, error: object, frame: bytes) -> list[Event]:
+        self.error, self.ending, self.finished = error, Ending.DROPPED, True
+        return [Event(Phase.END, frame)]
+
+    def _new_part(self, kind: Kind, head: Json, name: object = "") -> Part:
+        part = Part(kind, head, name=str(name or ""))
+        self.parts.append(part)
+        return part
+
+
+def text_of(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError("a delta must be a string")
+    return value

@@ -1,0 +1,140 @@
+"""A client's request: read a few fields, and patch a copy. Whatever we do not name stays as its own bytes."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, ClassVar
+
+import msgspec
+
+from midthought import jsonio
+from midthought.jsonio import Json
+from midthought.upstreams.profile import Prefill, Upstream
+
+_split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+_BUDGETS = (
+    ("thinking", "budget_tokens"),
+    ("reasoning", "max_tokens"),
+    ("custom_params", "thinking_budget"),
+    ("thinking_budget",),
+    ("thinking_budget_tokens",),
+    ("thinking_token_budget",),
+)
+_EFFORTS = (("reasoning_effort",), ("reasoning", "effort"), ("output_config", "effort"))
+_LEAST_BUDGET = 1_024
+
+
+class Request(ABC):
+    """Raises ValueError for a body that is not a request of this protocol."""
+
+    history_field: ClassVar[str] = "messages"
+    cap_fields: ClassVar[tuple[str, ...]]
+    sampling_fields: ClassVar[tuple[str, ...] | None] = None
+    """The only sampling fields that the protocol has, if it is strict about them."""
+
+    def __init__(self, body: bytes) -> None:
+        self.body = body
+        self._fields: dict[str, Any]
+        try:
+            self._fields = _split_object(body)
+            self.history: list[Any] = self._split_history(self._fields.get(self.history_field))
+        except (ValueError, RecursionError):
+            self._fields = jsonio.loads_object(body) or {}
+            self.history = self._split_history(self._fields.get(self.history_field))
+        self.model = str(self.get("model") or "")
+        self.streams = self.get("stream") is True
+        caps = (self.get(name) for name in self.cap_fields)
+        self.cap: int | None = next((cap for cap in caps if isinstance(cap, int) and cap > 0), None)
+
+    def get(self, *path: str) -> Any:
+        value = _decoded(self._fields.get(path[0]))
+        for key in path[1:]:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def item(self, index: int) -> Json:
+        value = _decoded(self.history[index]) if -len(self.history) <= index < len(self.history) else None
+        return value if isinstance(value, dict) else {}
+
+    @cached_property
+    def has_tools(self) -> bool:
+        tools = self._fields.get("tools")
+        return len(tools) > len(b"null") if isinstance(tools, msgspec.Raw) else bool(tools)
+
+    @property
+    def may_think(self) -> bool:
+        switches = (self.get("chat_template_kwargs", "enable_thinking"), self.get("enable_thinking"))
+        levels = (self.get("thinking", "type"), *(self.get(*path) for path in _EFFORTS))
+        return False not in switches and "disabled" not in levels and "none" not in levels
+
+    @property
+    def wants_usage(self) -> bool:
+        return True
+
+    def reason_to_stay_out(self, upstream: Upstream) -> str:
+        return "the client sent its own prefill" if self.item(-1).get("role") == "assistant" else ""
+
+    @cached_property
+    def budget(self) -> int | None:
+        return self.get(*self._budget_path) if self._budget_path else None
+
+    @cached_property
+    def _budget_path(self) -> tuple[str, ...]:
+        return next((path for path in _BUDGETS if path[0] in self._fields and isinstance(self.get(*path), int)), ())
+
+    def with_budget(self, tokens: int) -> Json:
+        return _nested(self._budget_path, tokens)
+
+    def with_cap(self, tokens: int, upstream: Upstream) -> Json:
+        names = [name for name in self.cap_fields if self.get(name) is not None]
+        own = upstream.cap_field if upstream.cap_field in self.cap_fields else self.cap_fields[0]
+        return dict.fromkeys(names or [own], tokens)
+
+    def with_sampling(self, least: dict[str, float]) -> Json:
+        allowed = [name for name in least if self.sampling_fields is None or name in self.sampling_fields]
+        own = {name: value if isinstance(value := self.get(name), int | float) else 0 for name in allowed}
+        return {name: max(least[name], own[name]) for name in allowed}
+
+    def with_less_effort(self) -> Json:
+        """Lowers the switches that the client itself uses, since the server is known to take those."""
+        changes: Json = {}
+        for path in _EFFORTS:
+            if self.get(*path) not in (None, "none", "minimal", "low"):
+                changes = jsonio.merged(changes, _nested(path, "low"))
+        if self.budget and self.budget > _LEAST_BUDGET:
+            changes = jsonio.merged(changes, self.with_budget(_LEAST_BUDGET))
+        return changes
+
+    def with_usage(self) -> Json:
+        return {}
+
+    def edited(self, changes: Json, more_history: list[Json]) -> bytes:
+        if not changes and not more_history:
+            return self.body
+        fields = self._fields | jsonio.merged({name: self.get(name) for name in changes}, changes)
+        if more_history:
+            fields[self.history_field] = [*self.history, *more_history]
+        return jsonio.dumps(fields)
+
+    @abstractmethod
+    def prefill(self, thought: str, text: str | None, how: Prefill) -> list[Json]:
+        """The items that start the reply. With `text` the thought is closed; without, it stays open."""
+
+    @abstractmethod
+    def hand_back(self, notes: str, request: str, upstream: Upstream) -> list[Json]: ...
+
+    def _split_history(self, history: object) -> list[Any]:
+        if isinstance(history, msgspec.Raw):
+            return _split_array(history)
+        if isinstance(history, list):
+            return history
+        raise ValueError(f"the request has no list of {self.history_field}")
+
+
+def _decoded(value: object) -> Any:
+    return jsonio.loads(value) if isinstance(value, msgspec.Raw) else value
+
+
+def _nested(path: tuple[str, ...], value: Any) -> Json:
+    return {path[0]: _nested(path[1:], value) if path[1:] else value}

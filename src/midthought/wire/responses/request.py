@@ -1,0 +1,41 @@
+from typing import Any
+
+import msgspec
+
+from midthought import jsonio
+from midthought.jsonio import Json
+from midthought.upstreams.profile import Prefill, Upstream
+from midthought.wire.request import Request
+
+
+class ResponsesRequest(Request):
+    history_field = "input"
+    cap_fields = ("max_output_tokens",)
+
+    def reason_to_stay_out(self, upstream: Upstream) -> str:
+        keeps, store = upstream.keeps_responses, self.get("store")
+        linked = any(self.get(name) for name in ("background", "previous_response_id", "conversation"))
+        if keeps != "never" and (linked or store or (store is None and keeps == "by_default")):
+            return "the server stores this response"
+        if self.item(-1).get("type") == "reasoning":
+            return "the client sent its own prefill"
+        return super().reason_to_stay_out(upstream)
+
+    def prefill(self, thought: str, text: str | None, how: Prefill) -> list[Json]:
+        reasoning = {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": thought}]}
+        items: list[Json] = [reasoning] if thought else []
+        return items + ([] if text is None else [_message("assistant", "output_text", text) | how.message_fields])
+
+    def hand_back(self, notes: str, request: str, upstream: Upstream) -> list[Json]:
+        return [_message("assistant", "output_text", notes), _message("user", "input_text", request)]
+
+    def _split_history(self, history: object) -> list[Any]:
+        if isinstance(history, msgspec.Raw) and memoryview(history)[0] == ord('"'):
+            history = jsonio.loads(history)
+        return (
+            [_message("user", "input_text", history)] if isinstance(history, str) else super()._split_history(history)
+        )
+
+
+def _message(role: str, kind: str, text: str) -> Json:
+    return {"type": "message", "role": role, "content": [{"type": kind, "text": text}]}

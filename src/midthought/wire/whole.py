@@ -1,0 +1,51 @@
+"""A non-streaming client gets the stream that a streaming one would, folded into one body."""
+
+from abc import ABC, abstractmethod
+from contextlib import suppress
+
+from midthought import jsonio
+from midthought.jsonio import Json
+from midthought.upstreams.profile import Upstream
+from midthought.wire import sse
+
+
+class Folder(ABC):
+    def __init__(self, upstream: Upstream) -> None:
+        self.upstream = upstream
+        self._splitter = sse.Splitter()
+
+    def feed(self, stream: bytes) -> None:
+        for frame in self._splitter.feed(stream):
+            self._take(frame)
+
+    def body(self) -> bytes:
+        self._take(bytes(self._splitter.rest))
+        return jsonio.dumps(self._result())
+
+    def _take(self, frame: bytes) -> None:
+        with suppress(ValueError, TypeError, LookupError, AttributeError):  # the reader has counted it
+            self._add(sse.payload(frame))
+
+    @abstractmethod
+    def _add(self, event: Json) -> None: ...
+
+    @abstractmethod
+    def _result(self) -> Json: ...
+
+
+class Pieces(list[str]):
+    """A string under construction, so that adding a delta does not copy what came before."""
+
+
+def append(target: Json, key: str, text: str) -> None:
+    if not isinstance(target.get(key), Pieces):
+        target[key] = Pieces([target.get(key) or ""])
+    target[key].append(text)
+
+
+def settled(value: object) -> object:
+    if isinstance(value, Pieces):
+        return "".join(value)
+    if isinstance(value, dict):
+        return {key: settled(inner) for key, inner in value.items()}
+    return [settled(inner) for inner in value] if isinstance(value, list) else value

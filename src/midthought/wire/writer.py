@@ -1,0 +1,218 @@
+"""Writes the client's stream. One writer owns its ids, indices and sequence numbers for the whole turn.
+
+It relays each frame's bytes until `splice` is called. From then on it patches frames to fit what the
+client has already seen, and makes the ones that are missing.
+"""
+
+import secrets
+from abc import ABC, abstractmethod
+from typing import Literal
+
+import msgspec
+
+from midthought.jsonio import Json
+from midthought.wire import sse
+from midthought.wire.events import DELTA, TEXT, THOUGHT, Event, Kind, Part, Phase, Usage
+
+Stop = Literal["calls", "length"]
+
+
+class Slot(msgspec.Struct):
+    """A part as the client sees it. After a splice, parts from several attempts fill one slot."""
+
+    kind: Kind
+    index: int
+    parts: list[Part]
+    owned: bool = False
+    """The writer makes its frames, because no one upstream part describes it."""
+    open: bool = True
+    pieces: list[str] = []
+
+    @property
+    def head(self) -> Json:
+        return self.parts[0].head
+
+    @property
+    def final(self) -> Json:
+        return next((part.final for part in reversed(self.parts) if part.final), {})
+
+
+class Writer(ABC):
+    def __init__(self, model: str, checks_signatures: bool, wants_usage: bool) -> None:
+        self.model = model
+        self.checks_signatures = checks_signatures
+        self.wants_usage = wants_usage
+        self.slots: list[Slot] = []
+        self.spliced = False
+        self.started = False
+        self._slot_of: dict[Part, Slot] = {}
+        self._prefilled = False
+        self._first_frame = self._last_frame = b""
+
+    def send(self, event: Event) -> bytes:
+        if self.spliced:
+            return self._spliced(event)
+        part = event.part
+        if part is None:
+            if event.phase is Phase.NOISE:
+                return event.raw
+        elif event.phase is DELTA:
+            self._slot_of[part].pieces.append(event.text)
+        elif event.phase is Phase.OPEN:
+            self._new_slot(part)
+        elif event.phase is Phase.CLOSE:
+            self._slot_of[part].open = False
+        if event.joined:
+            return b""
+        if not self.started:
+            self.started, self._first_frame = True, event.raw
+        self._last_frame = event.raw
+        return event.raw
+
+    def has_sent(self, part: Part) -> bool:
+        return part in self._slot_of
+
+    def compact(self) -> None:
+        """A list of one-token strings takes twenty times the memory of their text."""
+        for slot in self._open_prose():
+            if len(slot.pieces) > 256:
+                slot.pieces = ["".join(slot.pieces)]
+
+    def splice(self, prefilled: bool = False) -> None:
+        """Stops relaying bytes. `prefilled` describes the attempt that comes next."""
+        if self.started and not self.spliced:
+            self._follow(sse.payload(self._first_frame), sse.payload(self._last_frame))
+        self.spliced, self._prefilled = True, prefilled
+
+    def say(self, kind: Kind, text: str) -> bytes:
+        """Adds our own text to the open thought or text."""
+        frames = self._start()
+        slot = self._open_slot(kind)
+        if slot is None:
+            frames += self._close_prose()
+            slot = self._new_slot(Part(kind, self._head(kind)), owned=True)
+            frames += self._opening(slot)
+        slot.owned = True
+        slot.pieces.append(text)
+        return frames + self._delta(slot, text)
+
+    def keep_alive(self) -> bytes:
+        """An empty delta, the only filler that keeps every harness waiting."""
+        if self.started and (filler := self._filler()):
+            return filler
+        if self.started and self.checks_signatures:
+            return sse.PING
+        self.splice(self._prefilled)
+        return self._start() + (self._filler() or sse.PING) if self.checks_signatures else self.say(THOUGHT, "")
+
+    def finish(self, ends: list[Event], usage: Usage, stop: Stop | None = None) -> bytes:
+        """Ends a spliced reply with the last attempt's own ending, whose reason `stop` may replace."""
+        bodies = [sse.payload(event.raw) for event in ends if b"{" in event.raw]
+        return self._start() + self._close_all() + self._ending(bodies, usage, stop)
+
+    def fail(self, error: Json, usage: Usage) -> bytes:
+        # Claude Code retries an error unless a block was opened and closed before it.
+        frames = self._start() if self.slots else self.say(THOUGHT, "")
+        return frames + self._close_all() + self._error(error, usage)
+
+    def _spliced(self, event: Event) -> bytes:
+        part, phase = event.part, event.phase
+        if phase is Phase.NOISE:
+            return self._noise(event.raw)
+        if part is None:
+            return b"" if self.started else self._start(sse.payload(event.raw))
+        frames = self._start()
+        if phase is Phase.OPEN:
+            return frames + self._open(part)
+        slot = self._slot_of.get(part)
+        if phase is DELTA:
+            if slot is None or not slot.open:  # its opening was dropped, or a later part has closed it
+                frames += self._open(part, owned=True)
+                slot = self._slot_of[part]
+            slot.pieces.append(event.text)
+            return frames + self._delta(slot, event.text, event.raw)
+        if slot is None or not slot.open:
+            return frames
+        if phase is Phase.CLOSE:
+            return frames + self._close(slot, told=not slot.owned)
+        return frames if slot.owned else frames + self._detail(slot, event.raw)
+
+    def _open(self, part: Part, owned: bool = False) -> bytes:
+        slot = self._open_slot(part.kind)
+        # A signature covers one upstream block, so where they are checked each thought gets a block of its own.
+        if slot and (part.kind is TEXT or not self.checks_signatures):
+            slot.parts.append(part)
+            slot.owned, self._slot_of[part] = True, slot
+            return self._close_prose(but=slot)
+        frames = self._close_prose()
+        owned = (owned or self._prefilled) and part.kind in (THOUGHT, TEXT)
+        return frames + self._opening(self._new_slot(part, owned))
+
+    def _open_slot(self, kind: Kind) -> Slot | None:
+        last = self.slots[-1] if self.slots else None
+        return last if last and last.open and last.kind is kind and kind in (THOUGHT, TEXT) else None
+
+    def _new_slot(self, part: Part, owned: bool = False) -> Slot:
+        slot = self._slot_of[part] = Slot(part.kind, len(self.slots), [part], owned)
+        self.slots.append(slot)
+        return slot
+
+    def _open_prose(self) -> list[Slot]:
+        return [slot for slot in self.slots[-2:] if slot.open and slot.kind in (THOUGHT, TEXT)]
+
+    def _close_prose(self, but: Slot | None = None) -> bytes:
+        return b"".join(self._close(slot) for slot in self._open_prose() if slot is not but)
+
+    def _close_all(self) -> bytes:
+        return b"".join(self._close(slot) for slot in self.slots if slot.open)
+
+    def _close(self, slot: Slot, told: bool = False) -> bytes:
+        slot.open = False
+        return self._closing(slot, told)
+
+    def _start(self, upstream: Json | None = None) -> bytes:
+        if self.started:
+            return b""
+        self.started = True
+        return self._starting(upstream)
+
+    def _noise(self, frame: bytes) -> bytes:
+        return frame
+
+    @abstractmethod
+    def _follow(self, first: Json, last: Json) -> None:
+        """Picks up ids and counters from the first and last frames that were relayed."""
+
+    @abstractmethod
+    def _starting(self, upstream: Json | None) -> bytes: ...
+
+    @abstractmethod
+    def _head(self, kind: Kind) -> Json:
+        """The block or item for a thought or text that we open ourselves."""
+
+    @abstractmethod
+    def _opening(self, slot: Slot) -> bytes: ...
+
+    @abstractmethod
+    def _delta(self, slot: Slot, text: str, frame: bytes = b"") -> bytes: ...
+
+    @abstractmethod
+    def _detail(self, slot: Slot, frame: bytes) -> bytes: ...
+
+    @abstractmethod
+    def _closing(self, slot: Slot, told: bool) -> bytes:
+        """`told`: the upstream's own closing frames, all but the last, have been passed on."""
+
+    @abstractmethod
+    def _filler(self) -> bytes:
+        """An empty delta for what is open, or nothing."""
+
+    @abstractmethod
+    def _ending(self, ends: list[Json], usage: Usage, stop: Stop | None) -> bytes: ...
+
+    @abstractmethod
+    def _error(self, error: Json, usage: Usage) -> bytes: ...
+
+
+def new_id(prefix: str) -> str:
+    return prefix + secrets.token_hex(12)
