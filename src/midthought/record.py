@@ -4,6 +4,7 @@ from enum import StrEnum
 
 import msgspec
 
+from midthought.loops.loop import Loop
 from midthought.policy.steps import Step
 from midthought.verdict import Verdict
 
@@ -55,6 +56,10 @@ class AttemptRecord(msgspec.Struct, kw_only=True):
     estimated: bool = False
     """The server did not report `output_tokens`."""
     note: str = ""
+    thought_characters: int = 0
+    """How much of the turn's thought this attempt added."""
+    loop: Loop | None = None
+    """For a loop in the thought, the onset is an offset in the turn's whole thought. The unit is not stored."""
 
 
 class TurnRecord(msgspec.Struct, kw_only=True):

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 import msgspec
 
+from midthought.loops.loop import Loop
+
 CHARS_PER_TOKEN = 4
 
 
@@ -40,6 +42,8 @@ class Turn(msgspec.Struct, kw_only=True):
     """The whole prompt, cached tokens included."""
     output_tokens: int | None = None
     """Everything generated, the thought included."""
+    loop: Loop | None = None
+    """The repetition that the reply ended in. One that the model got out of does not count."""
 
 
 def is_whole_json(arguments: str) -> bool:

@@ -42,7 +42,7 @@ def judge(turn: Turn, cap: int | None = None, window: int | None = None) -> Verd
     """Weighs content, usage and the finish reason together, because servers mislabel endings."""
     if turn.ending is Ending.REFUSAL:
         return Verdict.REFUSED
-    if turn.ending is Ending.REPETITION:
+    if turn.loop or turn.ending is Ending.REPETITION:
         return Verdict.LOOP
     if turn.ending is Ending.DROPPED:
         return Verdict.DROPPED

@@ -12,7 +12,13 @@ COMMANDS = {
     "demo": "Show the failure and its rescue, on a scripted model.",
     "run": "Run a harness behind the guard, with no config edited.",
     "serve": "Run the guard as a server.",
+    "doctor": "Check that a cap, budget, window and time limit will work.",
+    "scan": "Audit archived sessions and server logs.",
     "show": "Print one cut turn and its whole thought.",
+    "watch": "Guard live session files, with no proxy.",
+    "check": "Say by exit code whether a session's last turn produced anything.",
+    "salvage": "Rebuild a patch from a lost thought.",
+    "scripted": "Serve the scripted model, to test a harness against.",
 }
 
 

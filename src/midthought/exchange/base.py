@@ -139,6 +139,7 @@ class BaseExchange(ABC):
             output_tokens=attempt.output_tokens,
             estimated=not reader.output_tokens and attempt.characters > 0,
             note=note,
+            thought_characters=sum(map(len, attempt.thought)),
         )
         self.record.attempts.append(entry)
         self.record.thought += "".join(attempt.thought)

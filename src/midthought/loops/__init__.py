@@ -1,0 +1,1 @@
+"""Tells degenerate repetition from honest work."""
