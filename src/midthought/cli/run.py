@@ -1,0 +1,99 @@
+"""`midthought run`: a harness behind the guard."""
+
+import logging
+import os
+import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+
+import click
+
+from midthought import system
+from midthought.cli.logs import log_to_stderr
+from midthought.cli.options import guard_options
+from midthought.cli.terminal import plain
+from midthought.harnesses import Invocation, identify
+from midthought.launch import Run
+from midthought.settings import Settings
+
+MOST_HELD_WARNINGS = 20
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@guard_options
+@click.option(
+    "--max-loops",
+    type=click.IntRange(min=0),
+    default=2,
+    show_default=True,
+    envvar="MIDTHOUGHT_MAX_LOOPS",
+    metavar="N",
+    help="Stop a headless command once N turns are lost to loops; 0 never stops it.",
+)
+@click.option(
+    "--headless/--interactive",
+    default=None,
+    help="Say whether anyone is at the keyboard. An interactive command is never stopped, keeps its exit code and has"
+    " the terminal to itself.  [default: told from the command]",
+)
+@click.argument("argv", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
+def command(settings: Settings, max_loops: int, headless: bool | None, argv: tuple[str, ...]) -> None:
+    """Run a harness behind the guard, with no config edited.
+
+    Claude Code, OpenCode, pi and Codex are redirected from the server that they are configured to use. Any other
+    command needs --upstream, and gets the base-URL variables of the OpenAI and Anthropic SDKs.
+
+    \b
+    Examples:
+      midthought run -- opencode run "Fix the failing test"
+      midthought run --upstream http://localhost:8080 -- python agent.py
+
+    \b
+    The exit code is the command's own, except:
+      2  it cannot be guarded, and was not started
+      3  the work ended on a turn with nothing usable
+      4  midthought stopped it
+      5  no request came through the guard
+    """
+    harness = identify(Invocation(argv, dict(os.environ), Path.cwd(), on_terminal=os.isatty(0) and os.isatty(1)))
+    headless = harness.headless if headless is None else headless
+    run = Run(harness, settings, headless=headless, max_loops=max_loops)
+    if headless:
+        log_to_stderr(settings)
+    with nullcontext() if headless else _warnings_held_back():
+        ending = system.run_async(run.to_end(announce=_say))
+    _say(str(run.account))
+    if ending.reason:
+        _say(ending.reason)
+    sys.exit(system.end_like(ending.code))
+
+
+def _say(line: str) -> None:
+    with suppress(OSError):  # A closed terminal or pipe must not change the exit code.
+        click.echo(f"midthought: {plain(line)}", err=True)
+
+
+class _HeldWarnings(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.lines: deque[str] = deque(maxlen=MOST_HELD_WARNINGS)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.lines.append(record.getMessage())
+
+
+@contextmanager
+def _warnings_held_back() -> Iterator[None]:
+    """Keep every library's warnings off a full-screen interface, and print them once it has closed."""
+    held = _HeldWarnings()
+    logging.captureWarnings(True)
+    logging.root.addHandler(held)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(held)
+        logging.captureWarnings(False)
+        for line in dict.fromkeys(held.lines):
+            _say(line)

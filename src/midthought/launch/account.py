@@ -1,0 +1,45 @@
+"""The running totals of one run."""
+
+import msgspec
+
+from midthought.record import Outcome, Role, TurnRecord
+from midthought.verdict import Verdict
+
+
+class Account(msgspec.Struct):
+    requests: int = 0
+    """Everything that reached the guard, turn or not."""
+    turns: int = 0
+    rescues: int = 0
+    kept_tokens: int = 0
+    give_ups: int = 0
+    lost_to_loops: int = 0
+    called_tools: bool = False
+    last_turns: dict[Role, TurnRecord] = {}
+
+    def count_request(self) -> None:
+        self.requests += 1
+
+    def add(self, record: TurnRecord) -> None:
+        gave_up = record.outcome is Outcome.GAVE_UP
+        self.turns += 1
+        self.rescues += record.outcome is Outcome.RESCUED
+        self.kept_tokens += record.kept_tokens
+        self.give_ups += gave_up
+        self.lost_to_loops += gave_up and any(attempt.verdict is Verdict.LOOP for attempt in record.attempts)
+        self.called_tools |= bool(record.tools)
+        self.last_turns[record.role] = record
+
+    @property
+    def last_turn(self) -> TurnRecord | None:
+        """The main agent's last turn. A script that offers no tools has only what look like side turns."""
+        return self.last_turns.get(Role.MAIN) or self.last_turns.get(Role.SIDE)
+
+    def __str__(self) -> str:
+        figures = (_count(self.turns, "turn"), _count(self.rescues, "rescue"))
+        kept = f"{_count(self.kept_tokens, 'thought token')} kept"
+        return ", ".join((*figures, kept, _count(self.give_ups, "give-up")))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,65 @@
+"""One run: find the upstream, start a guard for it, start the command, and wait."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from midthought.harnesses import Harness, Route
+from midthought.launch.account import Account
+from midthought.launch.child import Child
+from midthought.launch.ending import Ending, ExitCode, find_fault
+from midthought.launch.workspace import changed_since
+from midthought.proxy import serving
+from midthought.record import TurnRecord
+from midthought.settings import Settings
+
+
+class Run:
+    """Creating one raises UsageError if the command cannot be guarded."""
+
+    def __init__(self, harness: Harness, settings: Settings, *, headless: bool, max_loops: int) -> None:
+        harness.invocation.executable()
+        self._route = Route.find(harness, settings.upstream)
+        self._settings = msgspec.structs.replace(settings, upstream=self._route.upstream, host="127.0.0.1", port=0)
+        self._headless = headless
+        self._max_loops = max_loops
+        self._child = Child()
+        self._stopped_for = ""
+        self.account = Account()
+
+    async def to_end(self, announce: Callable[[str], None]) -> Ending:
+        started = time.time()
+        listeners = [self.account.add, self._stop_after_loops]
+        guard = serving(self._settings, listeners=listeners, on_request=self.account.count_request, one_run=True)
+        with tempfile.TemporaryDirectory(prefix="midthought-") as scratch:
+            async with guard as url:
+                command = self._route.through(url, Path(scratch))
+                if notice := self._route.harness.announce(self._route.urls(url)):
+                    announce(notice)
+                returncode = await self._child.run(command)
+        return self._ending(returncode, lambda: changed_since(command.cwd, started))
+
+    def stop(self, reason: str) -> None:
+        """End a headless command, and the run with code 4. Call it on the event loop."""
+        if self._headless and not self._stopped_for:
+            self._stopped_for = reason
+            self._child.stop()
+
+    def _stop_after_loops(self, _: TurnRecord) -> None:
+        if self._max_loops and self.account.lost_to_loops >= self._max_loops:
+            self.stop(f"it reached the limit on turns lost to loops (--max-loops {self._max_loops}).")
+
+    def _ending(self, returncode: int, changed_files: Callable[[], bool]) -> Ending:
+        if self._stopped_for:
+            return Ending(ExitCode.STOPPED, f"stopped the command: {self._stopped_for}")
+        if returncode < 0 or self._child.signalled:
+            return Ending(returncode)
+        fault = find_fault(self.account, changed_files)
+        if fault is None:
+            return Ending(returncode)
+        if not self._headless:
+            return Ending(returncode, fault.reason)
+        return Ending(fault.code, f"{fault.reason} The command's own exit code was {returncode}.")

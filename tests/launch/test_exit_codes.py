@@ -1,0 +1,101 @@
+import psutil
+import pytest
+
+from midthought.testing import Failure, Reply, ToolCall, prose, scenario, sequence
+
+ANSWER = Reply("A short thought.", "Done.")
+CALL = Reply("A short thought.", calls=(ToolCall("write", {}),))
+LOOP = Reply(prose(100), end="repetition", reads_notes=False)
+
+
+def test_a_rescued_run_keeps_its_own_code_and_gives_its_account(launcher):
+    launcher.serve(sequence(Reply(prose(9000), "Done.")), plays="llama.cpp")
+
+    code, errors = launcher.run("turn(); sys.exit(7)", "--no-raise-cap")
+
+    assert code == 7
+    assert errors.startswith("midthought: set OPENAI_BASE_URL=http://127.0.0.1:")
+    assert errors.endswith("midthought: 1 turn, 1 rescue, 8,192 thought tokens kept, 0 give-ups\n")
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        (scenario("silent", None), "gave no answer"),
+        (scenario("overflow", None), "context window"),
+        (sequence(Failure(401)), "error from the upstream"),
+    ],
+)
+def test_a_last_turn_with_nothing_usable_is_3_even_if_a_title_follows(launcher, script, reason):
+    launcher.serve(lambda prompt: script(prompt) if prompt.tools else ANSWER)
+    code, errors = launcher.run("turn(); turn(tools=False)")
+    assert code == 3
+    assert reason in errors.splitlines()[-1]
+
+
+def test_an_earlier_give_up_does_not_fail_the_run(launcher):
+    launcher.serve(sequence(*[Reply("Hmm.")] * 3, ANSWER))
+    code, errors = launcher.run("turn(); turn()")
+    assert code == 0
+    assert errors.endswith(" 1 give-up\n")
+
+
+def test_a_script_with_no_tools_is_judged_on_its_last_turn(launcher):
+    launcher.serve(Reply("Hmm."))
+    assert launcher.run("turn(tools=False)")[0] == 3
+
+
+@pytest.mark.parametrize(("work", "expected"), [("open('a.txt', 'w').close()", 0), ("pass", 3)])
+def test_a_signing_models_empty_last_turn_fails_only_if_nothing_was_written(launcher, work, expected):
+    launcher.serve(sequence(CALL, Reply("All done.")), plays="openai")
+    assert launcher.run(f"turn(); {work}; turn()", "--server", "openai")[0] == expected
+
+
+def test_no_request_is_5(launcher):
+    launcher.serve(ANSWER)
+    code, errors = launcher.run("sys.exit(1)")
+    assert code == 5
+    assert "no request came through the guard" in errors
+    assert "own exit code was 1" in errors
+
+
+def test_turns_lost_to_loops_stop_the_command_and_all_that_it_started(launcher):
+    launcher.serve(LOOP)
+    helper = "say(subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(60)']).pid)"
+    process = launcher.start(f"{helper}; turn(); turn(); turn(); time.sleep(60)", "--max-loops", "3")
+    started = psutil.Process(int(process.stdout.readline()))
+
+    _, errors = process.communicate(timeout=30)
+
+    assert process.returncode == 4
+    assert "3 give-ups" in errors
+    assert "lost to loops" in errors
+    assert not started.is_running() or started.status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_loop_that_was_escaped_does_not_count(launcher):
+    launcher.serve(sequence(LOOP, ANSWER))
+    assert launcher.run("turn()", "--max-loops", "1")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "variables", "reason"),
+    [
+        ("no-such-harness", {}, "check its name"),
+        ("agent", {}, "--upstream URL"),
+        ("agent", {"MIDTHOUGHT_UPSTREAM": "localhost:8080"}, "not an http or https URL"),
+        ("opencode attach", {}, "opencode serve"),
+    ],
+)
+def test_what_cannot_be_guarded_is_2_in_one_line_and_never_starts(launcher, tmp_path, command, variables, reason):
+    (tmp_path / "bin").mkdir()
+    for name in ("agent", "opencode"):
+        (tmp_path / "bin" / name).write_text("#!/bin/sh\necho started")
+        (tmp_path / "bin" / name).chmod(0o755)
+    launcher.env |= variables
+
+    process = launcher.midthought("--", *command.split())
+    output, errors = process.communicate(timeout=30)
+
+    assert (process.returncode, output, errors.count("\n")) == (2, "", 1)
+    assert reason in errors
