@@ -3,11 +3,12 @@
 import re
 
 from midthought import jsonio
+from midthought.exchange import history
 from midthought.exchange.kept import Kept
 from midthought.exchange.memory import Extra, Lessons
 from midthought.jsonio import Json
 from midthought.policy import words
-from midthought.policy.bounds import Allowance, budget_within, leaves_no_room
+from midthought.policy.bounds import STAY_OUT_CAP, Allowance, budget_within, leaves_no_room
 from midthought.policy.steps import Abilities, Plan, Step
 from midthought.upstreams.complaints import Complaint
 from midthought.upstreams.profile import Prefill, Upstream, WireName
@@ -15,6 +16,7 @@ from midthought.wire.request import Request
 
 _BYTES_PER_TOKEN = 3
 """Low for a request, so that a raised cap errs toward fitting the window."""
+_TEMPLATE_TOKENS = 512
 _MOST_RETREATS = 4
 _NO_PREFILL = Prefill()
 _ABOUT_PREFILL = re.compile(r"prefill|prefix|partial|continue_final|generation_prompt|(last|final) message", re.I)
@@ -42,6 +44,7 @@ class Asker:
         self._dropped = set(lessons.refused)
         self._suspects: set[Extra] = set()
         self._retreats = 0
+        self._history = history.cleaned(request, upstream)
 
     @property
     def window(self) -> int | None:
@@ -60,7 +63,7 @@ class Asker:
     def body(self, plan: Plan | None, kept: Kept) -> bytes:
         """`plan` is None for the first attempt."""
         request = self._request
-        cap = self._cap_for(plan)
+        cap = self._cap_for(plan, kept)
         wanted = {
             Extra.CAP: request.with_cap(cap, self._upstream) if cap and cap != request.cap else {},
             Extra.BUDGET: self._budget_under(cap, first=plan is None),
@@ -82,7 +85,8 @@ class Asker:
             self.extras.discard(Extra.CAP)
         if plan and plan.step.prefills:
             changes |= self._prefill.request_fields
-        return request.edited(changes, self._more_history(plan, kept) if plan else [])
+        more = self._more_history(plan, kept) if plan else []
+        return request.edited(changes, [*(self._history or request.history), *more] if more else self._history)
 
     def accepted(self) -> None:
         """The server took the request, so what we last left out was the cause."""
@@ -96,8 +100,9 @@ class Asker:
             return False
         ours = self.extras - ({Extra.CAP} if self._upstream.accepts_any_cap else set())
         if complaint.overflow:
+            is_news = self.window is None and complaint.window is not None
             self._lessons.window = complaint.window or self._lessons.window
-            return self._drop(ours & {Extra.CAP}, remember=False)
+            return (is_news and Extra.CAP in ours) or self._drop(ours & {Extra.CAP}, remember=self.window is None)
         if Extra.CAP in ours and complaint.max_cap and self.cap and complaint.max_cap < self.cap:
             self._lessons.max_cap = complaint.max_cap
             return True
@@ -117,18 +122,23 @@ class Asker:
     def _max_cap(self) -> int | None:
         return self._lessons.max_cap or self._upstream.max_cap
 
-    def _cap_for(self, plan: Plan | None) -> int | None:
+    def _cap_for(self, plan: Plan | None, kept: Kept) -> int | None:
         own = self._request.cap
         cap = plan.cap if plan and plan.cap else self._first_cap()
         if Extra.CAP in self._dropped:
             return own and cap and min(own, cap)
+        if cap and self.window and not self._upstream.accepts_any_cap:
+            cap = min(cap, max(self._room_after(len(kept.thought) + len(kept.text)), own or STAY_OUT_CAP))
         return cap and min(cap, max(self._max_cap or cap, own or 0))
+
+    def _room_after(self, characters: int) -> int:
+        return (self.window or 0) - (len(self._request.body) + characters) // _BYTES_PER_TOKEN - _TEMPLATE_TOKENS
 
     def _first_cap(self) -> int | None:
         request, allowance = self._request, self._allowance
         if request.cap is None or allowance.small or not allowance.bounds.raise_cap:
             return request.cap
-        wanted = allowance.raised_cap(self.window and self.window - len(request.body) // _BYTES_PER_TOKEN)
+        wanted = allowance.raised_cap(self.window and self._room_after(0))
         if self._upstream.self_hosted or self._lessons.was_cut:
             return max(request.cap, wanted)
         if allowance.bounds.fit_budget and request.budget and leaves_no_room(request.budget, request.cap):
@@ -153,8 +163,7 @@ class Asker:
 
     def _more_history(self, plan: Plan, kept: Kept) -> list[Json]:
         if plan.step.prefills:
-            # With empty text, some servers would leave the thought open.
-            text = None if plan.step in (Step.RESUME, Step.REWIND) else kept.text or "\n"
+            text = None if plan.step.thinks_on else kept.text or self._prefill.closing_text
             return self._request.prefill(kept.prefill(), text, self._prefill)
         if plan.step is Step.HAND_BACK:
             notes = [words.NOTES.format(thought=kept.thought)] if kept.thought.strip() else []

@@ -1,11 +1,10 @@
 """One upstream reply as it arrives: its text, its size, and whether to stop reading it."""
 
-import math
-
-import msgspec
-
 from midthought.exchange.echo import EchoFilter
 from midthought.exchange.inline import InlineThought, split_unopened
+from midthought.exchange.limits import Limits
+from midthought.exchange.sentry import Sentry
+from midthought.loops import Loop
 from midthought.turn import Call, Ending, Turn, estimate_tokens, is_whole_json
 from midthought.upstreams import complaints
 from midthought.upstreams.complaints import Complaint
@@ -18,17 +17,16 @@ _REVIEW_EVERY = 128
 _MOST_CHARACTERS = 128 * 2**20
 
 
-class Limits(msgspec.Struct, frozen=True):
-    """Estimated tokens at which we hang up, for a server that was given no cap or ignores it."""
-
-    thinking: float = math.inf
-    total: float = math.inf
-
-
 class Attempt:
-    def __init__(self, reader: Reader, limits: Limits, echoes: list[EchoFilter], in_inline_thought: bool) -> None:
+    def __init__(
+        self, reader: Reader, limits: Limits, echoes: list[EchoFilter], in_inline_thought: bool, sentry: Sentry | None
+    ) -> None:
         self.reader = reader
         self.limits = limits
+        self.sentry = sentry
+        self.loop: Loop | None = None
+        """The loop that the reply is in just now."""
+        self.copied_thought = False
         self.splitter = sse.Splitter()
         self.inline = InlineThought(in_inline_thought)
         self.thought: list[str] = []
@@ -62,7 +60,8 @@ class Attempt:
                 self.foreign = True
         if self.characters >= self._review_at:
             self.review()
-            self._check_limits()
+            if self.reader.ending is None:
+                self._check_limits()
         return events
 
     def review(self, last: bool = False) -> None:
@@ -73,11 +72,16 @@ class Attempt:
             pieces.clear()
         inline_thought, text = self.inline.split(new[TEXT], last) if new[TEXT] or last else ("", "")
         if thought := new[THOUGHT] + inline_thought:
-            self.thought.append(thought)
+            self._add(THOUGHT, self.thought, thought)
         if text:
-            self.text.append(text)
+            self._add(TEXT, self.text, text)
         if new[CALL] and self._part:
-            self._part.arguments.append(new[CALL])
+            self._add(CALL, self._part.arguments, new[CALL])
+
+    def _add(self, kind: Kind, pieces: list[str], text: str) -> None:
+        pieces.append(text)
+        if self.sentry:
+            self.loop = self.sentry.feed(kind, text)
 
     @property
     def thinking(self) -> bool:
@@ -116,6 +120,7 @@ class Attempt:
             ending=self._ending(unlabelled),
             input_tokens=reader.input_tokens,
             output_tokens=reader.output_tokens,
+            loop=self.loop if self.halted is Ending.REPETITION else None,
         )
 
     def take_text_for_thought(self, turn: Turn) -> None:
@@ -133,14 +138,16 @@ class Attempt:
 
     def _switch_to(self, part: Part | None) -> None:
         self.review()
-        self._part = part
+        self._part, self.loop = part, None  # a model that moves on has got out by itself
         if part:
             self._sink = self._unreviewed[part.kind]
 
     def _check_limits(self) -> None:
         estimate, limits = self.estimate, self.limits
         over = estimate >= limits.total or self.characters > _MOST_CHARACTERS
-        if over or (estimate >= limits.thinking and self.thinking):
+        if self.loop:
+            self.halted = Ending.REPETITION
+        elif over or (estimate >= limits.thinking and self.thinking):
             self.halted = Ending.LENGTH
 
     def _without_echo(self, events: list[Event]) -> list[Event]:
@@ -154,4 +161,4 @@ class Attempt:
 
 
 def is_whole(call: Part) -> bool:
-    return call.freeform or is_whole_json("".join(call.arguments))
+    return not call.damaged and (call.freeform or is_whole_json("".join(call.arguments)))

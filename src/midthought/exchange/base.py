@@ -4,20 +4,25 @@ import secrets
 from abc import ABC, abstractmethod
 
 import msgspec
+from msgspec.structs import replace
 
 from midthought import jsonio
 from midthought.exchange.attempt import Attempt
 from midthought.exchange.caller import Caller
 from midthought.exchange.commands import Command
 from midthought.exchange.memory import Memory
+from midthought.exchange.sentry import loop_at_end
+from midthought.loops import Loop
 from midthought.policy.bounds import Bounds
 from midthought.policy.steps import Step
 from midthought.record import AttemptRecord, Outcome, TurnRecord
 from midthought.turn import Ending, Turn
 from midthought.upstreams.profile import Upstream
-from midthought.verdict import Verdict, hit_cap
+from midthought.verdict import Verdict, copies, hit_cap
 from midthought.wire.protocols import Wire
 from midthought.wire.request import Request
+
+_TOKENS_OF_AN_EMPTY_THOUGHT = 4
 
 
 class Timing(msgspec.Struct, frozen=True, kw_only=True):
@@ -62,6 +67,7 @@ class BaseExchange(ABC):
         )
         self._lessons = context.memory.lessons(context.wire.name, request.model)
         self._unbooked = False
+        self._loop: Loop | None = None
 
     @abstractmethod
     def start(self) -> Command: ...
@@ -119,15 +125,32 @@ class BaseExchange(ABC):
         except (ValueError, TypeError, LookupError, AttributeError):
             return None
 
-    def _turn(self, cap: int | None) -> Turn:
+    def _turn(self, cap: int | None, thought_start: int = 0) -> Turn:
         context, attempt = self.context, self.attempt
         turn = attempt.turn(unlabelled=context.wire.name in context.upstream.unlabelled)
-        self._lessons.opens_thought |= attempt.unopened
-        opens = (context.upstream.opens_thought or self._lessons.opens_thought) and context.request.may_think
         cut = hit_cap(turn, cap) or turn.ending is Ending.DROPPED
-        if opens and cut and not (turn.thought or turn.calls or attempt.reader.prefilled or attempt.inline.seen):
+        if turn.thought and not attempt.reader.prefilled:
+            self._lessons.opens_thought = attempt.unopened
+        elif cut and not (turn.calls or attempt.reader.prefilled or attempt.inline.seen) and self._text_is_thought():
             attempt.take_text_for_thought(turn)
+        attempt.copied_thought = cut and copies(turn.text, turn.thought)
+        ends_in_thought = not turn.calls and (attempt.copied_thought or not turn.text.strip())
+        if ends_in_thought and not turn.loop and (context.bounds.detect_loops or turn.ending is Ending.REPETITION):
+            turn.loop = loop_at_end(turn, thought_start)
+        self._loop = turn.loop
+        if turn.loop and (ends_in_thought or attempt.thinking):  # the record's thought keeps the spans rewound earlier
+            self._loop = replace(turn.loop, onset=max(turn.loop.onset - thought_start + len(self.record.thought), 0))
+        elif turn.loop:
+            self._loop = replace(turn.loop, onset=len(self.record.thought) + len(turn.thought))
         return turn
+
+    def _text_is_thought(self) -> bool:
+        """Where the prompt opens the thought and no parser takes it out, a cut one has no tag at all."""
+        opens, attempt = self._lessons.opens_thought, self.attempt
+        if opens is None:
+            swallowed_a_tag = 0 < attempt.output_tokens - attempt.deltas <= _TOKENS_OF_AN_EMPTY_THOUGHT
+            opens = self.context.upstream.opens_thought and not swallowed_a_tag
+        return opens and bool(attempt.text) and self.context.request.may_think
 
     def _book(self, verdict: Verdict, cap: int | None, step: Step | None = None, note: str = "") -> AttemptRecord:
         attempt, reader = self.attempt, self.attempt.reader
@@ -139,10 +162,11 @@ class BaseExchange(ABC):
             output_tokens=attempt.output_tokens,
             estimated=not reader.output_tokens and attempt.characters > 0,
             note=note,
+            loop=self._loop and Loop(self._loop.onset, evidence=self._loop.evidence),
             thought_characters=sum(map(len, attempt.thought)),
         )
         self.record.attempts.append(entry)
         self.record.thought += "".join(attempt.thought)
         self.record.bad_frames += reader.bad_frames
-        self._unbooked = False
+        self._unbooked, self._loop = False, None
         return entry

@@ -1,8 +1,9 @@
 """A turn that is judged and recorded, with not a byte of it changed."""
 
-from midthought.exchange.attempt import Attempt, Limits
+from midthought.exchange.attempt import Attempt
 from midthought.exchange.base import BaseExchange, Context
 from midthought.exchange.commands import Ask, Command, Finish, Respond
+from midthought.exchange.limits import Limits
 from midthought.exchange.reply import error_body
 from midthought.policy import words
 from midthought.record import Outcome
@@ -24,7 +25,7 @@ class Bystander(BaseExchange):
     def __init__(self, context: Context, now: float, reason: str) -> None:
         super().__init__(context, now)
         self.record.stayed_out = reason
-        self.attempt = Attempt(context.wire.reader(), Limits(), [], in_inline_thought=False)
+        self.attempt = Attempt(context.wire.reader(), Limits(), [], in_inline_thought=False, sentry=None)
         self._readable = context.request.get("n") in (None, 1) and not context.request.get("background")
         self._unbooked = True
 

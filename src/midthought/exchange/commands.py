@@ -29,3 +29,8 @@ class Respond(msgspec.Struct, frozen=True):
 
 
 Command = Ask | Finish | Respond
+
+
+def after(sent: bytes, command: Command) -> Command:
+    """Puts `sent` in front of whatever the command sends."""
+    return command if isinstance(command, Respond) else msgspec.structs.replace(command, send=sent + command.send)

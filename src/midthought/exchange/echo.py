@@ -1,6 +1,8 @@
 """Some servers repeat a prefill before going on, and some ignore it and start again. The client sees neither."""
 
-from midthought.wire.events import DELTA, Event, Kind, Phase
+from midthought.exchange.kept import Kept
+from midthought.policy.steps import Step
+from midthought.wire.events import DELTA, TEXT, THOUGHT, Event, Kind, Phase
 
 _TELLING = 48
 """This many characters in common with the start of the prefill are no coincidence."""
@@ -46,3 +48,9 @@ class EchoFilter:
     def _diverge(self, event: Event, matched: int) -> list[Event]:
         self.done, self.restarted = True, self._may_restart and matched >= _TELLING
         return [] if self.restarted else [*self._held, event]
+
+
+def filters_for(step: Step, kept: Kept) -> list[EchoFilter]:
+    # After a rewind the model may fall into the loop again, which is no sign that the server ignored us.
+    thought = (TEXT if kept.inline_open else THOUGHT, kept.prefill(), step is not Step.REWIND)
+    return [EchoFilter(*each) for each in (thought, (TEXT, kept.text, True)) if each[1].strip()]

@@ -9,6 +9,10 @@ class Kept(msgspec.Struct):
     text: str = ""
     asides: list[tuple[int, str]] = []
     """Our sentences and where they stand in the thought. The model has seen them, and the client has not."""
+    inline_open: bool = False
+    """The client's text has a thought in it that no tag has closed."""
+    signed: bool = False
+    """The client has a signed thought. A later one would be bound to a history without it, so it is withheld."""
 
     def add_aside(self, sentence: str) -> None:
         self.asides.append((len(self.thought), f"\n\n{sentence}\n" if self.thought else f"{sentence}\n"))

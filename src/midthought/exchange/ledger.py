@@ -2,7 +2,7 @@
 
 from midthought.exchange.attempt import Attempt
 from midthought.jsonio import Json
-from midthought.policy.bounds import STAY_OUT_CAP, Allowance
+from midthought.policy.bounds import Allowance
 from midthought.wire.events import Usage
 
 
@@ -27,7 +27,7 @@ class Ledger:
             self.input_tokens = max(reader.input_tokens - allowance.held, 0)
         # Thinking that ran past the ceiling before we could stop it does not eat the answer's room.
         overshot = self._first or (attempt.halted and allowance.spent < allowance.ceiling and attempt.thinking)
-        spent = allowance.spent + (tokens if self._first else max(tokens, STAY_OUT_CAP))
+        spent = allowance.spent + tokens
         allowance.spent = min(spent, allowance.ceiling) if overshot else spent
         self._first = False
         if keep:

@@ -8,6 +8,7 @@ from cachetools import LRUCache
 from midthought.exchange.caller import Caller, digest
 from midthought.jsonio import Json
 from midthought.policy.steps import Step
+from midthought.wire.request import Request
 
 GIVE_UP_SECONDS = 30
 _MOST_ENTRIES = 4_096
@@ -33,7 +34,8 @@ class Lessons(msgspec.Struct):
     refused: set[Extra] = set()
     failed_prefills: set[Step] = set()
     signs: bool = False
-    opens_thought: bool = False
+    opens_thought: bool | None = None
+    """True once a thought has come inline with no opening tag; False once one has come in any other way."""
 
 
 class Memory:
@@ -72,10 +74,10 @@ class Memory:
     def note_fit(self, conversation: str) -> None:
         self._overflowed.pop(conversation, None)
 
-    def note_prompt(self, caller: Caller, model: str, size: int, tokens: int) -> None:
-        self._prompts[caller.identity, model] = (size, tokens)
+    def note_prompt(self, caller: Caller, request: Request, tokens: int) -> None:
+        self._prompts[caller.identity, request.model] = (len(request.body), tokens)
 
-    def least_prompt(self, caller: Caller, model: str, size: int) -> int:
+    def least_prompt(self, caller: Caller, request: Request) -> int:
         """An agent's prompt only grows, so its last one is a floor for a request that is no smaller."""
-        last_size, tokens = self._prompts.get((caller.identity, model), (0, 0))
-        return tokens if size >= last_size else 0
+        size, tokens = self._prompts.get((caller.identity, request.model), (0, 0))
+        return tokens if len(request.body) >= size else 0

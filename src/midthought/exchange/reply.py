@@ -53,14 +53,10 @@ class Reply:
         self.writer.splice()
         return self.out(self.queue.release(lambda event: _is(event, (Phase.OPEN, DELTA), kinds)))
 
-    def deliver(self, usage: Usage, without_usage: bool) -> Finish | Respond:
-        if self.writer.spliced:
+    def deliver(self, usage: Usage, without_usage: bool, finished: bool) -> Finish | Respond:
+        if self.writer.spliced or (not finished and self.writer.needs_last_frame):
             return self.deliver_patched(usage)
         return self._end(self.queue.release(lambda event: not (without_usage and _is_only_usage(event))))
-
-    def relay_error(self, error: Json, usage: Usage) -> Finish | Respond:
-        """The upstream's own error event, if the stream is still the upstream's."""
-        return self.fail(error, usage) if self.writer.spliced else self._end(self.queue.release())
 
     def deliver_patched(self, usage: Usage, stop: Stop | None = None, without: Sequence[Part] = ()) -> Finish | Respond:
         self.writer.splice()

@@ -20,8 +20,6 @@ _MARKUP_REACH = 20_000
 def describe(
     turn: Turn, verdict: Verdict, attempt: Attempt, kept: Kept, reply: Reply, context: Context, lessons: Lessons
 ) -> Trouble:
-    if verdict is Verdict.ANSWERED:
-        return Trouble(verdict=verdict)
     # Only text that follows a call releases it, so one that the client has is whole.
     ends_in_call = bool(turn.calls) and not reply.writer.has_sent(attempt.calls[-1])
     return Trouble(
@@ -29,7 +27,7 @@ def describe(
         cut_in=_cut_in(turn, verdict, attempt),
         has_thought=bool(kept.thought.strip()),
         has_text=bool(kept.text.strip()),
-        fresh=any(piece.strip() for piece in (*attempt.thought, *attempt.text)),
+        new_tokens=attempt.output_tokens if any(piece.strip() for piece in (*attempt.thought, *attempt.text)) else 0,
         whole_calls=_whole_calls(turn, ends_in_call),
         call_tokens=estimate_tokens(len(turn.calls[-1].arguments)) if turn.calls and verdict is Verdict.CUT_CALL else 0,
         call_in_thought=bool(_CALL_MARKUP.search(turn.thought[-_MARKUP_REACH:])),
@@ -55,14 +53,22 @@ def summary(complaint: Complaint, status: int | None) -> str:
         return "the prompt and cap do not fit the window"
     if complaint.max_cap:
         return f"the server allows a cap of {complaint.max_cap:,}"
-    return f"HTTP {status}" if status else complaint.message if complaint.ours else "an error in the stream"
+    return (
+        f"HTTP {status}"
+        if status not in (None, 200)
+        else complaint.message
+        if complaint.ours
+        else "an error in the stream"
+    )
 
 
 def _cut_in(turn: Turn, verdict: Verdict, attempt: Attempt) -> Literal["thought", "text", "call"]:
     if turn.calls or turn.ending is Ending.BROKEN_CALL:
         return "call"
     in_text = (
-        verdict in (Verdict.CUT_TEXT, Verdict.DROPPED, Verdict.LOOP) and turn.text.strip() and not attempt.thinking
+        verdict in (Verdict.CUT_TEXT, Verdict.DROPPED, Verdict.LOOP)
+        and turn.text.strip()
+        and not (attempt.thinking or attempt.copied_thought)
     )
     return "text" if in_text else "thought"
 

@@ -9,8 +9,10 @@ from midthought.policy import words
 from midthought.policy.bounds import STAY_OUT_CAP, Allowance
 from midthought.verdict import Verdict
 
-MAX_OUTAGES = 2
-"""Waits for a busy or restarting server. They generate nothing, so they are not recoveries."""
+OUTAGE_WAITS = (2.0, 8.0)
+"""Seconds to wait for a busy or restarting server. Such an attempt generates nothing, so it is not a recovery."""
+LONGEST_WAIT = 120.0
+_LEAST_PROGRESS = 200
 
 
 class Step(StrEnum):
@@ -31,6 +33,16 @@ class Step(StrEnum):
     @property
     def prefills(self) -> bool:
         return self in (Step.RESUME, Step.REWIND, Step.CLOSE, Step.CONTINUE)
+
+    @property
+    def thinks_on(self) -> bool:
+        """The prefilled thought stays open."""
+        return self in (Step.RESUME, Step.REWIND)
+
+    @property
+    def ability(self) -> "Step":
+        """The plainest step that needs the same of a server."""
+        return Step.RESUME if self.thinks_on else Step.CLOSE
 
     @property
     def asks_again(self) -> bool:
@@ -72,8 +84,8 @@ class Trouble(msgspec.Struct, frozen=True, kw_only=True):
     cut_in: Literal["thought", "text", "call"] = "thought"
     has_thought: bool = False
     has_text: bool = False
-    fresh: bool = True
-    """The attempt brought new material."""
+    new_tokens: int = 0
+    """What the attempt added, if that was more than blank space."""
     whole_calls: int = 0
     call_tokens: int = 0
     """The size of the call that was cut."""
@@ -95,7 +107,7 @@ class Plan(msgspec.Struct, frozen=True):
 
 def next_step(trouble: Trouble, taken: list[Plan], allowance: Allowance, abilities: Abilities) -> Plan:
     verdict = trouble.verdict
-    if verdict in (Verdict.ANSWERED, Verdict.REFUSED, Verdict.UNKNOWN):
+    if verdict in (Verdict.ANSWERED, Verdict.REFUSED):
         return Plan(Step.DELIVER)
     if trouble.whole_calls:
         return Plan(Step.DELIVER_CALLS)
@@ -130,20 +142,22 @@ class _Recovery(msgspec.Struct):
         if trouble.sealed:
             return self._redo()
         if trouble.cut_in == "call":
-            return self._act("", words.ASK_FOR_CALL)
+            plan = self._act("", words.ASK_FOR_CALL)
+            return msgspec.structs.replace(plan, vary_sampling=trouble.verdict is Verdict.LOOP)
         if trouble.verdict is Verdict.SILENT:
             return self._break_silence()
         if trouble.verdict is Verdict.LOOP:
             return self._escape_loop()
-        if self._may_think_on() and trouble.fresh:
-            return Plan(Step.RESUME, self._thinking_cap(self.allowance.thinking_left), free=True)
+        free = self._is_progressing()
+        if self._may_think_on() and (free or trouble.verdict is Verdict.DROPPED):
+            return Plan(Step.RESUME, self._thinking_cap(self.allowance.thinking_left), free=free)
         return self._act(self.allowance.bounds.wrap_up, words.ASK_FOR_ACTION)
 
     def _continue_text(self) -> Plan | None:
         trouble = self.trouble
         if trouble.verdict is Verdict.LOOP or trouble.sealed or self.allowance.small or not self.abilities.can_close:
             return None
-        return Plan(Step.CONTINUE, self._within(self.allowance.total_left), free=trouble.fresh)
+        return Plan(Step.CONTINUE, self._within(self.allowance.total_left), free=self._is_progressing())
 
     def _break_silence(self) -> Plan | None:
         if not self.trouble.has_thought:
@@ -181,6 +195,10 @@ class _Recovery(msgspec.Struct):
         if more_room or trouble.verdict is Verdict.DROPPED:
             return Plan(Step.REDO, cap)
         return Plan(Step.REDO, cap, less_effort=True) if self.abilities.can_lower_effort else None
+
+    def _is_progressing(self) -> bool:
+        """A trickle counts as a recovery, or it could take thousands of requests to reach the ceiling."""
+        return self.trouble.new_tokens >= (_LEAST_PROGRESS if self.taken else 1)
 
     def _may_think_on(self) -> bool:
         closed = self._took(Step.CLOSE) or self._took(Step.HAND_BACK) or self.trouble.out_of_time

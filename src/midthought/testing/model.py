@@ -111,7 +111,7 @@ class Model:
         if end in ("cap", "limit"):
             if blocks and blocks[-1].kind == "call" and self.dialect.drops_cut_call:
                 blocks.pop()
-            if blocks and blocks[-1].kind == "thought" and reply.copies_thought:
+            if blocks and blocks[-1].kind == "thought" and reply.copies_thought and not self.dialect.hides_thought:
                 blocks.append(Block("text", [blocks[-1].text]))
             end = "stop" if reply.mislabelled else end
         return Generated(self._dressed(blocks, prompt), end, size, spent, thinking, reply.error)

@@ -30,4 +30,118 @@ LLAMA_CPP = Upstream(
     escape_sampling=_PENALISED,
 )
 
-KNOWN = (LLAMA_CPP, UNKNOWN)
+VLLM = Upstream(
+    "vllm",
+    signs=(Sign("/v1/models", r'"owned_by":\s*"vllm"'),),
+    self_hosted=True,
+    window_from=Lookup("/v1/models", "max_model_len"),
+    # Most templates end a prefilled thought, so it cannot resume.
+    prefill={"chat": Prefill(close=True, thought_field="reasoning", closing_text="", request_fields=_CONTINUE)},
+    checks_signatures=False,  # It signs with a random UUID.
+    less_effort={"chat": _NO_THINKING},
+    escape_sampling=_PENALISED,
+)
+
+SGLANG = Upstream(
+    "sglang",
+    signs=(Sign("/v1/models", r'"owned_by":\s*"sglang"'),),
+    self_hosted=True,
+    window_from=Lookup("/v1/models", "max_model_len"),
+    # It appends the last message's content to the prompt, and loses that message's other fields.
+    prefill={"chat": Prefill(resume=True, close=True, thought_field="content", request_fields=_CONTINUE)},
+    checks_signatures=False,
+    less_effort={"chat": _NO_THINKING},
+    escape_sampling=_PENALISED,
+)
+
+OLLAMA = Upstream(
+    "ollama",
+    signs=(Sign("/api/version", r'^\s*{\s*"version":\s*"[^"]*"\s*}\s*$'),),
+    self_hosted=True,
+    window_from=Lookup("/api/ps", "context_length"),
+    shifts_context=True,
+    accepts_any_cap=True,
+    prefill={"chat": Prefill(close=True, thought_field="reasoning")},
+    checks_signatures=False,  # Its `encrypted_content` is the plain text.
+    keeps_responses="never",
+    unlabelled=("responses",),
+    less_effort={"chat": {"reasoning_effort": "low"}},
+    escape_sampling=_PENALISED,
+)
+
+LM_STUDIO = Upstream(
+    "lm-studio",
+    signs=(Sign("/api/v1/models", "loaded_instances"),),
+    self_hosted=True,
+    window_from=Lookup("/api/v1/models", "context_length"),
+    shifts_context=True,  # By a setting that it does not report.
+    checks_signatures=False,
+    escape_sampling=_PENALISED,
+)
+
+ANTHROPIC = Upstream("anthropic", hosts=("api.anthropic.com",), hides_thought=True)
+
+OPENAI = Upstream(
+    "openai",
+    hosts=("api.openai.com", "chatgpt.com", "*.openai.azure.com"),
+    cap_field="max_completion_tokens",  # Reasoning models refuse the older name.
+    hides_thought=True,
+    keeps_responses="by_default",
+    whole_message={"refusal": None, "annotations": []},
+    less_effort={"chat": {"reasoning_effort": "low"}, "responses": {"reasoning": {"effort": "low"}}},
+)
+
+GEMINI = Upstream(
+    "gemini",
+    hosts=("generativelanguage.googleapis.com",),
+    hides_thought=True,
+    less_effort={"chat": {"reasoning_effort": "low"}},
+)
+
+DEEPSEEK = Upstream(
+    "deepseek",  # Its prefix completion refuses tools, so an agent can only be handed its thought back.
+    hosts=("api.deepseek.com",),
+    needs_thought_in_history=True,
+    always_reports_usage=True,
+    less_effort={"chat": {"reasoning_effort": "low"}},
+    escape_sampling={},  # Sampling does nothing while it thinks.
+)
+
+ZAI = Upstream(
+    "z.ai",
+    hosts=("api.z.ai", "open.bigmodel.cn"),
+    always_reports_usage=True,
+    less_effort={"chat": {"thinking": {"type": "disabled"}}},
+)
+
+KIMI = Upstream(
+    "kimi",
+    hosts=("api.moonshot.ai", "api.moonshot.cn", "api.kimi.com"),
+    cap_field="max_completion_tokens",
+    prefill={"chat": Prefill(close=True, message_fields={"partial": True})},
+    needs_thought_in_history=True,
+    less_effort={"chat": {"reasoning_effort": "low"}},
+    escape_sampling={},  # Any other sampling is an error.
+)
+
+QWEN = Upstream(
+    "qwen",
+    hosts=("*dashscope*.aliyuncs.com", "*.maas.aliyuncs.com"),
+    cap_field="max_completion_tokens",  # `max_tokens` may leave the thought out.
+    less_effort={"chat": {"thinking_budget": 1_024}},
+    escape_sampling=_PENALISED,
+)
+
+OPENROUTER = Upstream(
+    "openrouter",  # A second attempt may reach another provider, so no prefill can be relied on.
+    hosts=("openrouter.ai", "*.openrouter.ai"),
+    keeps_responses="never",
+    always_reports_usage=True,
+    less_effort={"chat": {"reasoning": {"effort": "low"}}, "responses": {"reasoning": {"effort": "low"}}},
+)
+
+KNOWN = (
+    *(LLAMA_CPP, VLLM, SGLANG, OLLAMA, LM_STUDIO),
+    *(ANTHROPIC, OPENAI, GEMINI, DEEPSEEK, ZAI, KIMI, QWEN, OPENROUTER),
+    UNKNOWN,
+)

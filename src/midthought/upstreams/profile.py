@@ -16,6 +16,8 @@ class Prefill(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     """A prefilled thought is closed, so the model answers from it. Prefilled text is continued."""
     thought_field: str = "reasoning_content"
     """Where the thought goes in a Chat message. `content` puts it there, in `<think>` tags."""
+    closing_text: str = "\n"
+    """The text that follows a closed thought. With none, many servers leave the thought open."""
     message_fields: dict[str, Any] = {}
     request_fields: dict[str, Any] = {}
 
@@ -43,6 +45,8 @@ class Upstream(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Output costs only time, so the cap is raised before the first cut."""
     window: int | None = None
     window_from: Lookup | None = None
+    shifts_context: bool = False
+    """At the window it drops old tokens and goes on."""
     max_cap: int | None = None
     accepts_any_cap: bool = False
     """It never refuses a request because of its cap."""

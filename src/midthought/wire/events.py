@@ -55,6 +55,8 @@ class Part(msgspec.Struct, eq=False):
     summary: bool = False
     """A thought that streams as a summary."""
     filled: bool = False
+    damaged: bool = False
+    """One of its deltas did not parse, so a piece is missing."""
 
 
 class Event(msgspec.Struct, gc=False):

@@ -68,6 +68,8 @@ class Reader(ABC):
             if data.strip() == b"[DONE]":
                 return self._done(frame)
             self.bad_frames += bool(data.strip())
+            if self.parts and b"delta" in frame:
+                self.parts[-1].damaged = True
             return [Event(Phase.NOISE, frame)]
 
     @abstractmethod

@@ -48,13 +48,13 @@ class Request(ABC):
         self.cap: int | None = next((cap for cap in caps if isinstance(cap, int) and cap > 0), None)
 
     def get(self, *path: str) -> Any:
-        value = _decoded(self._fields.get(path[0]))
+        value = decoded(self._fields.get(path[0]))
         for key in path[1:]:
             value = value.get(key) if isinstance(value, dict) else None
         return value
 
     def item(self, index: int) -> Json:
-        value = _decoded(self.history[index]) if -len(self.history) <= index < len(self.history) else None
+        value = decoded(self.history[index]) if -len(self.history) <= index < len(self.history) else None
         return value if isinstance(value, dict) else {}
 
     @cached_property
@@ -109,12 +109,20 @@ class Request(ABC):
     def with_usage(self) -> Json:
         return {}
 
-    def edited(self, changes: Json, more_history: list[Json]) -> bytes:
-        if not changes and not more_history:
+    def may_hold_unsigned(self) -> bool:
+        """A quick test on the bytes, before `without_unsigned`."""
+        return False
+
+    def without_unsigned(self, history: list[Any], always: bool) -> list[Any] | None:
+        """Drops thoughts that were cut before they were signed: all of them, or those that a signed one follows."""
+        return None
+
+    def edited(self, changes: Json, history: list[Any] | None = None) -> bytes:
+        if not changes and history is None:
             return self.body
         fields = self._fields | jsonio.merged({name: self.get(name) for name in changes}, changes)
-        if more_history:
-            fields[self.history_field] = [*self.history, *more_history]
+        if history is not None:
+            fields[self.history_field] = history
         return jsonio.dumps(fields)
 
     @abstractmethod
@@ -132,7 +140,7 @@ class Request(ABC):
         raise ValueError(f"the request has no list of {self.history_field}")
 
 
-def _decoded(value: object) -> Any:
+def decoded(value: object) -> Any:
     return jsonio.loads(value) if isinstance(value, msgspec.Raw) else value
 
 

@@ -38,6 +38,9 @@ class Slot(msgspec.Struct):
 
 
 class Writer(ABC):
+    needs_last_frame = True
+    """Clients take a stream for broken if it stops after the finish reason."""
+
     def __init__(self, model: str, checks_signatures: bool, wants_usage: bool) -> None:
         self.model = model
         self.checks_signatures = checks_signatures

@@ -13,6 +13,7 @@ _NOT_THOUGHT = ("content", "role", "tool_calls")
 
 
 class ChatWriter(Writer):
+    needs_last_frame = False
     _envelope: Json | None = None
 
     def _follow(self, first: Json, last: Json) -> None:

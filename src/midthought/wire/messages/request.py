@@ -1,6 +1,12 @@
+import re
+from typing import Any
+
+from midthought import jsonio
 from midthought.jsonio import Json
 from midthought.upstreams.profile import Prefill, Upstream
-from midthought.wire.request import Request
+from midthought.wire.request import Request, decoded
+
+_UNSIGNED = re.compile(rb'"signature":\s*""')
 
 
 class MessagesRequest(Request):
@@ -12,8 +18,24 @@ class MessagesRequest(Request):
         blocks += [] if text is None else [{"type": "text", "text": text}]
         return [{"role": "assistant", "content": blocks} | how.message_fields]
 
+    def may_hold_unsigned(self) -> bool:
+        return _UNSIGNED.search(self.body) is not None
+
+    def without_unsigned(self, history: list[Any], always: bool) -> list[Any] | None:
+        result = [_without_unsigned(item, always) if _UNSIGNED.search(jsonio.dumps(item)) else item for item in history]
+        return [item for item in result if item] if result != history else None
+
     def hand_back(self, notes: str, request: str, upstream: Upstream) -> list[Json]:
         return [
             {"role": "assistant", "content": [{"type": "text", "text": notes}]},
             {"role": "user", "content": [{"type": "text", "text": request}]},
         ]
+
+
+def _without_unsigned(item: Any, always: bool) -> Any:
+    match message := decoded(item):
+        case {"role": "assistant", "content": [*blocks]} if all(isinstance(block, dict) for block in blocks):
+            if always or any(block.get("signature") for block in blocks):
+                kept = [block for block in blocks if block.get("type") != "thinking" or block.get("signature")]
+                return kept and message | {"content": kept}
+    return item

@@ -5,7 +5,7 @@ import msgspec
 from midthought import jsonio
 from midthought.jsonio import Json
 from midthought.upstreams.profile import Prefill, Upstream
-from midthought.wire.request import Request
+from midthought.wire.request import Request, decoded
 
 
 class ResponsesRequest(Request):
@@ -26,6 +26,16 @@ class ResponsesRequest(Request):
         items: list[Json] = [reasoning] if thought else []
         return items + ([] if text is None else [_message("assistant", "output_text", text) | how.message_fields])
 
+    def may_hold_unsigned(self) -> bool:
+        return b'"encrypted_content"' in self.body
+
+    def without_unsigned(self, history: list[Any], always: bool) -> list[Any] | None:
+        seals = [_seal_of(item) for item in history]
+        kept = [
+            item for item, own, next_ in zip(history, seals, [*seals[1:], None], strict=True) if own != "" or not next_
+        ]
+        return kept if len(kept) < len(history) else None
+
     def hand_back(self, notes: str, request: str, upstream: Upstream) -> list[Json]:
         return [_message("assistant", "output_text", notes), _message("user", "input_text", request)]
 
@@ -35,6 +45,14 @@ class ResponsesRequest(Request):
         return (
             [_message("user", "input_text", history)] if isinstance(history, str) else super()._split_history(history)
         )
+
+
+def _seal_of(item: Any) -> object:
+    """None for anything but a reasoning item, and an empty string for one that is not encrypted."""
+    value = decoded(item) if b'"reasoning"' in jsonio.dumps(item) else None
+    return (
+        (value.get("encrypted_content") or "") if isinstance(value, dict) and value.get("type") == "reasoning" else None
+    )
 
 
 def _message(role: str, kind: str, text: str) -> Json:

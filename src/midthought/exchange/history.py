@@ -1,0 +1,58 @@
+"""Takes out of a replayed history what must not go upstream again.
+
+Streamed text cannot be taken back, so a rewound span is followed by a marker with its length and hash. Any
+replica can then cut both from a later request, with no state.
+"""
+
+import re
+from typing import Any
+
+from midthought import jsonio
+from midthought.exchange.caller import digest
+from midthought.upstreams.profile import Upstream
+from midthought.wire.request import Request
+
+_SIGN = "[midthought: discard "
+_MARKER = re.compile(rf"\n{re.escape(_SIGN)}the (\d{{1,9}}) characters above, ([0-9a-f]{{16}})\]\n?")
+_SIGNED = re.compile(rb'"(?:signature|encrypted_content)":\s*"[^"]')
+
+
+def marker(dead: str) -> str:
+    return f"\n{_SIGN}the {len(dead)} characters above, {digest(dead)}]\n"
+
+
+def cleaned(request: Request, upstream: Upstream) -> list[Any] | None:
+    """The history to send in place of the client's, or None if that is fine as it is."""
+    history: list[Any] | None = None
+    if _SIGN.encode() in request.body:
+        history = [_item_without_spans(item) for item in request.history]
+    if (
+        upstream.checks_signatures
+        and request.may_hold_unsigned()
+        and (upstream.hides_thought or _SIGNED.search(request.body))
+    ):
+        history = request.without_unsigned(history or request.history, always=upstream.hides_thought) or history
+    return history
+
+
+def without_spans(text: str) -> str:
+    clean, start = "", 0
+    for found in _MARKER.finditer(text):
+        clean += text[start : found.start()]
+        start, cut = found.end(), len(clean) - int(found[1])
+        clean = clean[:cut] if cut >= 0 and digest(clean[cut:]) == found[2] else clean + found[0]
+    return clean + text[start:]
+
+
+def _item_without_spans(item: Any) -> Any:
+    encoded = jsonio.dumps(item)
+    return _walk(jsonio.loads(encoded)) if _SIGN.encode() in encoded else item
+
+
+def _walk(value: Any) -> Any:
+    """Harnesses replay a thought in different fields, and some as visible text."""
+    if isinstance(value, dict):
+        return {key: _walk(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_walk(inner) for inner in value]
+    return without_spans(value) if isinstance(value, str) else value

@@ -1,0 +1,110 @@
+"""Removing the cause: a larger cap, and a budget that leaves room."""
+
+import pytest
+
+from midthought.testing import Failure, Reply, prose
+from midthought.testing.dialects import DIALECTS
+from tests.support.requests import CAP_FIELDS, WRITE, each_wire, request
+from tests.support.table import Table
+
+SHORT, LONG = Reply(prose(30), calls=(WRITE,)), Reply(prose(3000), calls=(WRITE,))
+
+
+def caps(played):
+    return [each.get(CAP_FIELDS[played.wire]) for each in played.asked]
+
+
+@each_wire
+@pytest.mark.parametrize("plays", ["llama.cpp", "vllm", "sglang", "ollama", "lm-studio"])
+def test_a_self_hosted_server_gets_the_larger_cap_up_front(wire, plays):
+    played = Table(LONG, plays).play(wire, request(wire))
+
+    assert (caps(played), played.story) == ([65_536], ["answered deliver"])
+
+
+def test_a_hosted_model_gets_it_after_its_first_cut():
+    guard = Table(SHORT)
+    before = guard.play("chat", request("chat"))
+    guard.model.script = lambda _: LONG
+    guard.play("chat", request("chat"))
+
+    assert caps(before) == caps(guard.play("chat", request("chat", model="another")))[:1] == [2048]
+    assert caps(guard.play("chat", request("chat"))) == [65_536]
+
+
+@pytest.mark.parametrize("cap", [None, 100_000, 1000])
+def test_a_cap_is_never_added_or_lowered_and_a_small_one_never_raised(cap):
+    assert caps(Table(SHORT, "llama.cpp").play("chat", request("chat", cap=cap))) == [cap]
+
+
+def test_the_raised_cap_stays_within_the_window():
+    (cap,) = caps(Table(SHORT, "sglang", {"window": 16_384}).play("chat", request("chat", ask=prose(4000))))
+
+    assert 2048 < cap < 16_384 - 4000
+
+
+@pytest.mark.parametrize("plays", ["anthropic", "openai", "deepseek", "z.ai", "qwen"])
+def test_a_refused_cap_goes_back_to_what_the_server_allows_and_is_remembered(plays):
+    guard, wire = Table(LONG, plays, {"max_cap": 8192}), DIALECTS[plays].wires[0]
+
+    first, second = guard.play(wire, request(wire)), guard.play(wire, request(wire))
+
+    assert (caps(first)[::2], first.seen.stop) == ([2048, 8192], "calls")
+    assert caps(second) == [8192]
+
+
+@pytest.mark.parametrize("message", ["Bad request.", "max_tokens is too large."])
+def test_a_refusal_that_names_no_limit_goes_back_to_the_clients_cap(message):
+    guard = Table(lambda prompt: Failure(400, message) if prompt.cap > 2048 else LONG)
+
+    first, second = guard.play("chat", request("chat")), guard.play("chat", request("chat"))
+
+    assert (caps(first)[::2], first.seen.stop) == ([2048, 2048], "calls")
+    assert caps(second) == [2048, 2048]
+
+
+@pytest.mark.parametrize("plays", ["anthropic", "deepseek", "kimi", "openrouter"])
+def test_an_overflow_that_our_own_cap_caused_is_not_a_full_context(plays):
+    guard, wire = Table(LONG, plays, {"window": 16_384}), DIALECTS[plays].wires[0]
+
+    first, second = guard.play(wire, request(wire)), guard.play(wire, request(wire))
+
+    assert first.seen.stop == "calls"
+    assert second.story == ["answered deliver"]
+
+
+def test_a_window_that_our_own_cap_let_the_thought_fill_still_ends_in_the_call():
+    guard = Table(LONG, "z.ai", {"window": 8192})
+    guard.play("chat", request("chat"))
+    guard.model.script = lambda _: Reply(prose(9000), calls=(WRITE,))
+
+    assert guard.play("chat", request("chat")).story == ["cut_draft hand_back", "answered deliver"]
+
+
+def test_a_refusal_of_the_clients_own_request_is_passed_on_and_teaches_nothing():
+    guard = Table(lambda prompt: Failure(400, "No such tool.") if "bad" in prompt.text else SHORT, "vllm")
+
+    refused = guard.play("chat", request("chat", ask="bad"))
+
+    assert (refused.status, refused.body) == (400, refused.upstream[-1])
+    assert caps(guard.play("chat", request("chat"))) == [65_536]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cap", "budget"),
+    [({}, 32_768, 16_384), ({"raise_cap": False}, 16_384, 12_288), ({"raise_cap": False, "fit_budget": False}, 16_384, 16_384)],
+)
+def test_a_budget_as_large_as_the_cap_leaves_room_for_the_answer(settings, cap, budget):
+    body = request("messages", cap=16_384, thinking={"type": "enabled", "budget_tokens": 16_384})
+
+    (asked,) = Table(SHORT, **settings).play("messages", body).asked
+
+    assert (asked["max_tokens"], asked["thinking"]) == (cap, {"type": "enabled", "budget_tokens": budget})
+
+
+def test_if_the_cap_cannot_grow_the_budget_shrinks():
+    body = request("messages", cap=16_384, thinking={"type": "enabled", "budget_tokens": 16_383})
+
+    played = Table(SHORT, "anthropic", {"max_cap": 16_384}).play("messages", body)
+
+    assert (played.asked[-1]["thinking"]["budget_tokens"], played.seen.stop) == (12_288, "calls")

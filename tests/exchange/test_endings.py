@@ -1,0 +1,169 @@
+"""Giving up, overflow, refusals, cut text and calls: what the client is left with."""
+
+import json
+import re
+
+import pytest
+
+from midthought.policy import words
+from midthought.record import Outcome
+from midthought.testing import Failure, Reply, ToolCall, prose, scenario, sequence
+from tests.support.requests import WRITE, each_wire, request
+from tests.support.table import Table
+
+SESSION = {"x-session-id": "one"}
+TOO_LONG = Failure(400, "prompt is too long: 9000 tokens > 8192 maximum")
+
+
+@each_wire
+def test_a_give_up_is_inside_the_stream_and_repeats_at_once_for_thirty_seconds(wire):
+    guard, body = Table(scenario("silent", times=None)), request(wire)
+
+    first, again = guard.play(wire, body), guard.play(wire, body)
+    someone_else = guard.play(wire, body, {"authorization": "Bearer other"})
+    guard.now += 31
+
+    assert (first.status, first.seen.error, len(first.asked)) == (200, words.GIVE_UP, 3)
+    assert (again.status, again.seen.error, again.asked) == (200, words.GIVE_UP, [])
+    assert someone_else.asked and guard.play(wire, body).asked
+
+
+@each_wire
+def test_a_client_that_does_not_stream_is_given_up_with_a_400(wire):
+    played = Table(scenario("silent", times=None)).play(wire, request(wire, stream=False))
+
+    assert (played.status, played.seen.error) == (400, words.GIVE_UP)
+
+
+@pytest.mark.parametrize("error", [words.GIVE_UP, words.GIVE_UP_ON_WINDOW])
+def test_give_up_wording_has_nothing_that_makes_a_harness_retry(error):
+    triggers = r"\d|exhausted|unavailable|terminated|overloaded|time ?d? ?out|limit|server error|too many|too long"
+    assert not re.search(triggers, json.dumps(error))
+
+
+@each_wire
+def test_a_full_window_is_not_retried_and_a_second_in_a_row_gives_up(wire):
+    guard = Table(Reply(prose(3000), calls=(WRITE,)), "llama.cpp", {"window": 1024})
+
+    first = guard.play(wire, request(wire), SESSION)
+    guard.model.script = lambda prompt: Reply(prose(3000) if prompt.tools else "", "A summary.")
+    summary = guard.play(wire, request(wire, tools=False), SESSION)
+    another_session = guard.play(wire, request(wire), {"x-session-id": "two"})
+    second = guard.play(wire, request(wire, ask="Compacted"), SESSION)
+
+    assert first.story == another_session.story == ["context_full overflow"]
+    assert json.loads(first.seen.error["message"])["error"] == words.OVERFLOW
+    assert summary.seen.usable
+    assert second.seen.error == words.GIVE_UP_ON_WINDOW
+
+
+@each_wire
+def test_a_turn_that_fits_ends_the_run_of_overflows(wire):
+    guard = Table(sequence(TOO_LONG, Reply(calls=(WRITE,)), TOO_LONG, TOO_LONG))
+
+    turns = [guard.play(wire, request(wire, ask=str(n)), SESSION) for n in range(4)]
+
+    assert [turn.record.outcome for turn in turns] == ["overflow", "passed", "overflow", "gave_up"]
+    assert (turns[0].status, turns[0].body) == (400, turns[0].upstream[0])
+
+
+def test_a_length_stop_on_a_round_total_is_the_window_even_if_nobody_said_how_large_that_is():
+    played = Table(Reply(prose(3000)), quirks={"window": 2048}).play("chat", request("chat", cap=8000))
+
+    assert played.story == ["context_full overflow"]
+
+
+@each_wire
+def test_a_refusal_is_passed_on_as_it_came(wire):
+    played = Table(Reply(prose(20), end="refusal")).play(wire, request(wire))
+
+    assert (played.story, played.body) == (["refused deliver"], played.upstream[0])
+
+
+@each_wire
+def test_cut_text_is_continued_by_prefill(wire):
+    answer = prose(3000, seed=5)
+
+    played = Table(Reply("Say it.", answer), "llama.cpp", raise_cap=False).play(wire, request(wire))
+
+    assert played.story == ["cut_text continue", "answered deliver"]
+    assert (played.seen.thought, played.seen.text, played.seen.stop) == ("Say it.", answer, "stop")
+
+
+@each_wire
+@pytest.mark.parametrize("mislabelled", [False, True])
+def test_cut_text_with_no_prefill_is_an_honest_length_stop(wire, mislabelled):
+    played = Table(Reply("Say it.", prose(3000), mislabelled=mislabelled)).play(wire, request(wire))
+
+    assert (played.story, played.seen.stop, played.seen.usage[1]) == (["cut_text pass_cut"], "length", 2048)
+    assert mislabelled or played.body == played.upstream[0]
+
+
+@each_wire
+def test_text_under_a_small_cap_is_never_continued(wire):
+    played = Table(Reply("Go.", prose(900)), "llama.cpp").play(wire, request(wire, cap=500))
+
+    assert (len(played.asked), played.seen.stop) == (1, "length")
+
+
+@each_wire
+@pytest.mark.parametrize("end", ["cap", "drop"])
+def test_whole_calls_before_a_cut_one_are_delivered_as_a_normal_ending(wire, end):
+    reply = Reply("Three files.", calls=(WRITE, WRITE, ToolCall("write", '{"path": "c.t')), end=end)
+
+    played = Table(reply).play(wire, request(wire))
+
+    assert (played.seen.calls, played.seen.stop) == ([("write", WRITE.arguments)] * 2, "calls")
+    assert len(played.asked) == 1 and b"c.t" not in played.body
+
+
+@each_wire
+def test_a_cut_call_is_redone_from_the_closed_thought_with_more_room(wire):
+    big = ToolCall("write", {"path": "big.txt", "content": prose(2500)})
+    guard = Table(Reply(prose(100, seed=3), "Writing it.", (big,)), "llama.cpp", raise_cap=False)
+
+    played = guard.play(wire, request(wire))
+
+    assert played.story == ["cut_call close", "answered deliver"]
+    assert (played.seen.thought, played.seen.text) == (prose(100, seed=3), "Writing it.")
+    assert played.seen.calls == [("write", big.arguments)]
+    assert played.seen.usage[1] < guard.model.generated - 1500, "the discarded call was reported"
+
+
+def test_a_call_left_in_the_thought_is_asked_for_and_never_run():
+    thought = 'I will call <tool_call>{"name": "write", "arguments": {"path": "draft"}}</tool_call>'
+    guard = Table(sequence(Reply(thought), Reply(calls=(WRITE,))), "llama.cpp")
+
+    played = guard.play("chat", request("chat"))
+
+    assert words.MAKE_THE_CALL in guard.model.prompts[1].prefill.thoughts[0][0]
+    assert played.seen.calls == [("write", WRITE.arguments)]
+
+
+@each_wire
+def test_a_copy_of_the_cut_thought_never_reaches_the_client_as_text(wire):
+    reply = Reply(prose(3000), calls=(WRITE,), copies_thought=True)
+
+    played = Table(reply, "llama.cpp", raise_cap=False).play(wire, request(wire))
+
+    assert (played.seen.thought, played.seen.text) == (prose(3000), "")
+
+
+@pytest.mark.parametrize("wire", ["messages", "responses"])
+def test_an_unknown_servers_signed_thought_is_never_quoted_and_is_redone_once(wire):
+    guard = Table(Reply(prose(90), end="cap"), quirks={"signs": "checked"})
+
+    played = guard.play(wire, request(wire))
+
+    assert played.story == ["cut_draft redo", "cut_draft give_up"]
+    assert len(guard.model.prompts[1].messages) == 1
+    assert guard.model.prompts[1].cap > 2048
+    assert [thought for thought, _ in played.seen.signatures] == [prose(90)]
+    assert played.record.outcome is Outcome.GAVE_UP
+
+
+def test_cut_text_is_not_taken_for_a_thought_once_the_server_is_known_to_send_thoughts_apart():
+    guard = Table(sequence(Reply("Hm.", "Yes."), Reply(text=prose(3000))), "llama.cpp", raise_cap=False)
+    guard.play("chat", request("chat"))
+
+    assert guard.play("chat", request("chat")).story == ["cut_text continue", "answered deliver"]

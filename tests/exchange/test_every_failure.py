@@ -1,0 +1,113 @@
+"""The promise, for every kind of failure on every protocol and server: once, and for ever."""
+
+import itertools
+import json
+
+import pytest
+
+from midthought.record import Outcome
+from midthought.testing import Failure, Reply, ToolCall, prose
+from midthought.testing.dialects import DIALECTS
+from midthought.testing.scenarios import LOOP
+from midthought.testing.streams import signature
+from tests.support.requests import WRITE, next_request, request
+from tests.support.table import Table
+
+HALF = ToolCall("write", '{"path": "hello.txt", "content": "hel')
+SHORTENED = ToolCall("write", {"path": "hello.txt"})
+MARKUP = '\n<tool_call>\n{"name": "write", "arguments": {"path": "hello.txt"}}\n</tool_call>'
+
+# Each makes a reply from a new thought, and names the verdict that it deserves.
+FAILURES = {
+    "cut thought": (lambda t: Reply(t, end="cap"), "cut_draft"),
+    "cut below the cap": (lambda t: Reply(t, end="limit"), "cut_draft"),
+    "cut labelled stop": (lambda t: Reply(t, end="cap", mislabelled=True), "cut_draft"),
+    "cut copied into the text": (lambda t: Reply(t, end="cap", copies_thought=True), "cut_draft"),
+    "clean stop": (lambda t: Reply(t), "silent"),
+    "blank text": (lambda t: Reply(t, "\n\n"), "silent"),
+    "nothing at all": (lambda t: Reply(), "silent"),
+    "call in the thought": (lambda t: Reply(t + MARKUP), "silent"),
+    "cut call": (lambda t: Reply(t, calls=(HALF,), end="cap"), "cut_call"),
+    "cut call labelled a call": (lambda t: Reply(t, calls=(HALF,), end="cap", mislabelled=True), "cut_call"),
+    "cut call that parses": (lambda t: Reply(t, calls=(SHORTENED,), end="cap", mislabelled=True), "cut_call"),
+    "cut call after text": (lambda t: Reply(t, "I will write it.", (HALF,), end="cap"), "cut_call"),
+    "call that the server cannot parse": (lambda t: Failure(500, "Failed to parse tool call arguments"), "cut_call"),
+    "loop": (lambda t: Reply(t + LOOP * 90, end="cap"), "loop"),
+    "loop that the server found": (lambda t: Reply(t + " no" * 40, end="repetition"), "loop"),
+    "connection dropped": (lambda t: Reply(t, end="drop"), "dropped"),
+    "no last event": (lambda t: Reply(t, end="eof"), "dropped"),
+    "error event": (lambda t: Reply(t, end="error"), "dropped"),
+    "dropped in a call": (lambda t: Reply(t, calls=(HALF,), end="drop"), "dropped"),
+}
+SERVERS = [(name, wire) for name, dialect in DIALECTS.items() for wire in dialect.wires]
+
+every_case = pytest.mark.parametrize(("plays", "wire"), SERVERS)
+
+
+def table(kind, plays, times):
+    numbers = itertools.count()
+
+    def script(prompt):
+        number = next(numbers)
+        if prompt.results or (times is not None and number >= times):
+            return Reply(prose(20, seed=99), calls=(WRITE,))
+        return FAILURES[kind][0](prose(80, seed=number))
+
+    return Table(script, plays, raise_cap=False, max_thinking=8192, answer_room=4096)
+
+
+def assert_history_is_accepted(guard, wire, body, seen):
+    guard.model.script = lambda _: Reply("Good.", "Done.")
+    following = guard.play(wire, next_request(wire, body, seen))
+    assert following.record.outcome is Outcome.PASSED
+    assert len(following.asked) == 1
+    return json.dumps(following.asked[0])
+
+
+@every_case
+@pytest.mark.parametrize("kind", FAILURES)
+@pytest.mark.parametrize("stream", [True, False], ids=["stream", "whole"])
+def test_a_failure_that_happens_once_ends_in_the_call(kind, plays, wire, stream):
+    guard, body = table(kind, plays, times=1), request(wire, stream=stream)
+    dialect, verdict = guard.model.dialect, FAILURES[kind][1]
+
+    played = guard.play(wire, body)
+
+    if verdict == "silent" and dialect.hides_thought:
+        assert (played.story, played.record.outcome) == (["silent deliver"], Outcome.EMPTY)
+        return
+    if (kind, plays) == ("error event", "openai"):  # on Chat nothing has come before it, so it is passed on
+        assert played.seen.calls or played.seen.may_retry
+        return
+    if kind == "cut call after text" and dialect.drops_cut_call and wire != "chat":  # it looks like cut text
+        assert (played.seen.text, played.seen.stop) == ("I will write it.", "length")
+        return
+    assert played.seen.calls == [("write", WRITE.arguments)]
+    assert (played.seen.stop, played.record.outcome) == ("calls", Outcome.RESCUED)
+    assert len(played.asked) == 2
+    can_tell = not dialect.drops_cut_call and not (dialect.hides_thought and wire == "chat") and dialect.labels_responses
+    assert played.record.verdict == verdict or not can_tell
+    if dialect.signs == "checked":
+        assert all(signed == signature(thought) for thought, signed in played.seen.signatures)
+        assert prose(80)[:60] not in json.dumps(played.asked), "a sealed thought was quoted"
+    replayed = assert_history_is_accepted(guard, wire, body, played.seen)
+    assert dialect.hides_thought or replayed.count(LOOP.strip()) <= 2
+
+
+@every_case
+@pytest.mark.parametrize("kind", FAILURES)
+def test_a_failure_that_never_ends_is_bounded_and_never_an_empty_success(kind, plays, wire):
+    guard, body = table(kind, plays, times=None), request(wire)
+    verdict = FAILURES[kind][1]
+
+    played = guard.play(wire, body)
+
+    if verdict == "silent" and guard.model.dialect.hides_thought:
+        assert played.record.outcome is Outcome.EMPTY
+        return
+    assert played.seen.error or (played.seen.usable and played.seen.stop == "length")
+    assert not played.seen.calls
+    assert played.seen.may_retry if verdict == "dropped" else not played.seen.may_retry
+    free = sum(attempt.step in ("resume", "continue") for attempt in played.record.attempts)
+    assert len(played.asked) - free <= (5 if verdict == "dropped" else 3)
+    assert sum(attempt.output_tokens for attempt in played.record.attempts) <= 8192 + 4096

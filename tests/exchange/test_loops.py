@@ -1,0 +1,152 @@
+"""Getting a model out of a loop, and leaving honest repetition alone."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from midthought.exchange.history import marker, without_spans
+from midthought.policy import words
+from midthought.testing import Reply, ToolCall, prose, sequence
+from midthought.testing.scenarios import LOOP
+from tests.support.requests import WRITE, each_wire, next_request, request
+from tests.support.table import Table
+
+SOUND = prose(300) + "\n\n"
+LOOPING = Reply(SOUND + LOOP * 400, reads_notes=False)
+ESCAPED = Reply("Fresh idea.", calls=(WRITE,))
+
+
+def big_request(wire, **fields):
+    return request(wire, cap=60_000, **fields)
+
+
+@each_wire
+def test_a_loop_is_stopped_early_rewound_steered_and_sampled_differently(wire):
+    guard = Table(sequence(LOOPING, ESCAPED), "llama.cpp")
+
+    played = guard.play(wire, big_request(wire, temperature=0))
+
+    assert played.story == ["loop rewind", "answered deliver"]
+    assert len(played.seen.thought) < len(SOUND) + len(LOOP) + 4000
+    prefill = guard.model.prompts[1].prefill.thoughts[0][0]
+    assert prefill.startswith(SOUND) and prefill.endswith(words.STEER + "\n") and prefill.count("Wait, I") <= 2
+    assert played.asked[1]["temperature"] > 0
+    assert ("presence_penalty" in played.asked[1]) == (wire != "messages")
+    assert played.seen.usage[1] < 420, "the dead span was reported as kept"
+
+
+@each_wire
+@pytest.mark.parametrize("quirks", [{}, {"inline": "tags"}], ids=["field", "inline"])
+@pytest.mark.parametrize("plays", ["llama.cpp", "unknown"])
+def test_dead_spans_and_changed_sampling_never_go_upstream_again(wire, plays, quirks):
+    again = Reply(prose(200, seed=1) + "Is it so? It may be so. " * 400, reads_notes=False)
+    guard, body = Table(sequence(LOOPING, again, ESCAPED), plays, quirks), big_request(wire, temperature=0)
+    played = guard.play(wire, body)
+
+    replica = Table(ESCAPED, plays)
+    (asked,) = replica.play(wire, next_request(wire, body, played.seen)).asked
+
+    assert [attempt.verdict for attempt in played.record.attempts] == ["loop", "loop", "answered"]
+    sent = json.dumps(asked)
+    assert sent.count("Wait, I") <= 2 and sent.count("Is it so") <= 2 and "midthought" not in sent
+    assert json.dumps(prose(300))[1:-1] in sent and json.dumps(prose(200, seed=1))[1:-1] in sent
+    assert asked["temperature"] == 0
+
+
+@each_wire
+def test_a_second_loop_is_closed_and_a_third_gives_up(wire):
+    def always(prompt):
+        closed = prompt.prefill and prompt.prefill.text
+        return Reply(text="00-" * 200_000) if closed else LOOPING
+
+    closes = Table(Reply(LOOPING.thought, calls=(WRITE,)), "llama.cpp").play(wire, big_request(wire))
+    never = Table(LOOPING).play(wire, big_request(wire))
+    spills = Table(always, "llama.cpp", answer_room=4000, max_thinking=9000).play(wire, request(wire))
+
+    assert closes.story == ["loop rewind", "loop close", "answered deliver"]
+    assert never.story == ["loop hand_back", "loop hand_back", "loop give_up"] and never.seen.gave_up
+    assert spills.story == ["loop rewind", "loop close", "loop give_up"] and spills.seen.gave_up
+
+
+def test_with_no_prefill_only_the_sound_part_is_handed_back():
+    guard = Table(sequence(LOOPING, ESCAPED))
+
+    guard.play("chat", big_request("chat"))
+
+    assert prose(300) in guard.model.prompts[1].text and guard.model.prompts[1].text.count("Wait, I") <= 2
+
+
+def test_a_loop_that_spans_a_cut_is_still_caught():
+    guard = Table(Reply(prose(1000) + LOOP * 400, calls=(WRITE,)), "llama.cpp", raise_cap=False)
+
+    played = guard.play("chat", request("chat", cap=1024))
+
+    assert played.story[:2] == ["cut_draft resume", "loop rewind"]
+    assert abs(played.record.attempts[1].loop.onset - len(prose(1000) + LOOP)) < 2 * len(LOOP)
+
+
+@each_wire
+@pytest.mark.parametrize("plays", ["llama.cpp", "unknown"])
+def test_a_false_alarm_is_cheap(wire, plays):
+    """This thought repeats for a good reason, and would have ended by itself."""
+    checking = SOUND + "The next row is all zeros, as it should be, so I go on.\n" * 120 + "All rows are fine."
+    guard = Table(sequence(Reply(checking, calls=(WRITE,)), Reply("All rows are fine.", calls=(WRITE,))), plays)
+
+    played = guard.play(wire, big_request(wire))
+
+    assert played.record.verdict == "loop"
+    assert played.seen.calls == [("write", WRITE.arguments)]
+
+
+@each_wire
+def test_whoever_asks_for_one_line_a_thousand_times_gets_it(wire):
+    lines = "I will not throw paper aeroplanes in class.\n" * 1000
+    call = ToolCall("write", {"path": "lines.txt", "content": lines})
+
+    as_text = Table(Reply("Fine.", lines)).play(wire, big_request(wire))
+    as_call = Table(Reply("Fine.", calls=(call,))).play(wire, big_request(wire))
+    past_the_cap = Table(Reply("Fine.", lines), "llama.cpp", raise_cap=False).play(wire, request(wire, cap=4096))
+
+    assert as_text.body == as_text.upstream[0] and as_call.body == as_call.upstream[0]
+    assert (past_the_cap.seen.text, past_the_cap.seen.stop) == (lines, "stop")
+
+
+@each_wire
+def test_runaway_text_gives_up_and_a_runaway_call_is_redone(wire):
+    runaway = "00-" * 110_000
+    text = Table(Reply("Go.", runaway)).play(wire, big_request(wire))
+    call = Table(sequence(Reply("Go.", calls=(ToolCall("write", {"content": runaway}),)), ESCAPED)).play(wire, big_request(wire))
+
+    assert text.story == ["loop give_up"] and text.seen.gave_up
+    assert call.story == ["loop hand_back", "answered deliver"] and b"00-00" not in call.body
+
+
+def test_the_detector_can_be_switched_off():
+    played = Table(Reply(LOOPING.thought, calls=(WRITE,)), detect_loops=False).play("chat", big_request("chat"))
+
+    assert played.body == played.upstream[0]
+
+
+def test_a_summary_that_repeats_itself_is_not_cut_short_where_it_could_not_be_rewound():
+    played = Table(Reply(SOUND + LOOP * 60, calls=(WRITE,)), "anthropic").play("messages", big_request("messages"))
+
+    assert played.body == played.upstream[0]
+
+
+@given(st.lists(st.tuples(st.text(), st.integers(0, 40)), max_size=5), st.text())
+def test_markers_undo_any_series_of_rewinds(steps, tail):
+    streamed = kept = ""
+    for text, back in steps:
+        kept, streamed = kept + text, streamed + text
+        onset = max(len(kept) - back, 0)
+        kept, streamed = kept[:onset], streamed + marker(kept[onset:])
+
+    assert without_spans(streamed + tail) == kept + tail
+
+
+def test_a_marker_whose_span_does_not_match_cuts_nothing():
+    forged = "Keep all of this text." + marker("some other text")
+
+    assert without_spans(forged) == forged
