@@ -1,9 +1,47 @@
 """Judges a finished text."""
 
+from midthought.loops.evidence import BLOCK, Evidence
 from midthought.loops.loop import Loop
-from midthought.loops.period import exact_loop
+from midthought.loops.loose import loose_loop
+from midthought.loops.thresholds import DEFAULT
+from midthought.loops.verbatim import blank_loop, verbatim_loop
+
+_SCRAP = 16
+_SCRAPS_FROM = range(-500, -_SCRAP, 40)
+_RECENT = 16_384
 
 
 def final_loop(text: str) -> Loop | None:
     """The loop that the text ends in. One that the model escaped does not count."""
-    return exact_loop(text, 0, copies=4, length=1500)
+    if len(text) < DEFAULT.verbatim_words:
+        return None
+    visible = text.rstrip()
+    if len(text) - len(visible) >= DEFAULT.blank:
+        return blank_loop(len(visible), len(text))
+    # A cut can leave half a character, and a harness can add a newline.
+    visible = visible.rstrip("\ufffd")
+    if loop := _verbatim(visible):
+        return loop
+    # The whole text is weighed only to find the onset of a loop that its ending has shown.
+    return _loose(visible) if _ends_in_echoes(visible) and _loose(visible[-_RECENT:]) else None
+
+
+def _verbatim(text: str) -> Loop | None:
+    if text.find(text[-BLOCK:], 0, -1) < 0:
+        return None
+    return verbatim_loop(text, len(text), DEFAULT, fenced=text.count("```") % 2 == 1)
+
+
+def _ends_in_echoes(text: str) -> bool:
+    """A cheap gate: but for their digits, do several scraps of the ending occur again and again?"""
+    recent = text[-_RECENT:].encode(errors="replace").translate(None, b"0123456789")
+    return sum(recent.count(recent[start : start + _SCRAP]) > 3 for start in _SCRAPS_FROM) >= 4
+
+
+def _loose(text: str) -> Loop | None:
+    evidence = Evidence(DEFAULT)
+    # The blocks are aligned with the end, which is the part that decides.
+    for start in range(len(text) % BLOCK, len(text), BLOCK):
+        evidence.weigh(text[start : start + BLOCK], start + BLOCK)
+    finding = evidence.finding(len(text))
+    return finding and loose_loop(text, len(text), *finding)

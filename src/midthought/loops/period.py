@@ -1,36 +1,48 @@
 """Finds a unit that repeats verbatim at the end of a text."""
 
+import re
+from typing import NamedTuple
+
 from midthought.loops.loop import Loop
 
-_PROBE = 200
+_LETTER = re.compile(r"[^\W\d_]")
+_SPACE_OR_OTHER_SCRIPT = re.compile(r"[^!-~]")
 
 
-def exact_loop(text: str, offset: int, *, copies: int, length: int) -> Loop | None:
-    period = len(text) - _PROBE - text.rfind(text[-_PROBE:], 0, -1)
-    needed = max(length, period * (copies - 1))
-    if needed + period > len(text) or text[-needed:] != text[-needed - period : -period]:
+class Repeat(NamedTuple):
+    unit: str
+    length: int
+    """The characters that follow the first copy of the unit."""
+
+    def as_loop(self, end: int) -> Loop:
+        copies = self.length // len(self.unit) + 1
+        return Loop(end - self.length, self.unit, f"{copies:,} verbatim copies of a {len(self.unit):,}-character unit")
+
+
+def final_repeat(text: str, at_least: int) -> Repeat | None:
+    """The shortest unit that the last `at_least` characters repeat."""
+    # Searching forwards takes linear time. `rfind` is quadratic on just this kind of text.
+    backwards = text[::-1]
+    period = backwards.find(backwards[:at_least], 1)
+    if period < 0:
         return None
-    onset = len(text) - needed
-    while onset > period and text[onset - 1] == text[onset - 1 - period]:
-        onset -= 1
-    return Loop(offset + onset, text[onset - period : onset], f"a unit of {period:,} characters repeats verbatim")
+    length = _shared_start(backwards, backwards[period:])
+    onset = len(text) - length
+    return Repeat(text[onset - period : onset], length)
 
 
-class PeriodWatch:
-    def __init__(self, *, step: int, window: int, copies: int, length: int) -> None:
-        self._step, self._window, self._copies, self._length = step, window, copies, length
-        self._pending = self._text = ""
-        self._read = 0
-        self._loop: Loop | None = None
+def has_words(unit: str) -> bool:
+    """False for what fills data: zeros, dots, or the `AAAA` of base64."""
+    return bool(_LETTER.search(unit) and _SPACE_OR_OTHER_SCRIPT.search(unit))
 
-    def feed(self, text: str) -> Loop | None:
-        self._pending += text
-        while len(self._pending) >= self._step and not self._loop:
-            self._text = (self._text + self._pending[: self._step])[-self._window :]
-            self._pending = self._pending[self._step :]
-            self._read += self._step
-            offset = self._read - len(self._text)
-            self._loop = exact_loop(self._text, offset, copies=self._copies, length=self._length)
-        if self._loop:
-            self._pending = ""
-        return self._loop
+
+def _shared_start(one: str, other: str) -> int:
+    """The length of the common prefix, by bisection, so that the comparing is done in C."""
+    low, high = 0, len(other)
+    while low < high:
+        middle = (low + high + 1) // 2
+        if one.startswith(other[low:middle], low):
+            low = middle
+        else:
+            high = middle - 1
+    return low

@@ -1,0 +1,73 @@
+"""Remembers the phrases of a thought, and scores each block by how recently and how often its phrases were seen."""
+
+import re
+from array import array
+from zlib import crc32
+
+NUMBER = re.compile(r"[0-9]+")
+
+_PHRASE_LENGTH = 32
+# A phrase starts after a space. In the scripts from Thai to Khmer, and in CJK, it starts anywhere.
+_PHRASE = re.compile(rf"[ \u0e00-\u17ff\u2e80-\U0010ffff](?=(.{{{_PHRASE_LENGTH}}}))")
+
+_MOST_SLOTS = 8192
+_SLOTS_PER_BLOCK = 128
+
+# What a returning phrase scores: much if it was seen a few blocks ago, and a little more for each earlier sighting.
+# One that returns from far back for the first time is a quotation, and scores just below zero.
+_FAR = 64
+_MOST_SIGHTINGS = 16
+_BY_DISTANCE = [2 / (1 + (max(blocks, 1) / 4) ** 2) for blocks in range(_FAR)]
+_BY_SIGHTINGS = [sightings / 30 - 0.12 for sightings in range(_MOST_SIGHTINGS + 1)]
+
+
+class Phrases:
+    """A hash table in which a new phrase evicts the one in its slot. That bounds it, and old phrases fade."""
+
+    def __init__(self, new_score: float) -> None:
+        self._new_score = new_score
+        self._unfinished = ""
+        self._block = 0
+        self._tags = array("H", [0])
+        self._last_seen = array("I", [0])
+        self._sightings = bytearray(1)
+
+    def score(self, block: str) -> float | None:
+        """The mean score of the phrases that end in this block, or None if there are none."""
+        self._block += 1
+        if len(self._tags) < _MOST_SLOTS:
+            self._grow()
+        phrases = self._split(block)
+        return self._record(phrases) / len(phrases) if phrases else None
+
+    def _split(self, block: str) -> list[str]:
+        """Every number reads as 0 and all whitespace as one space, so counters match and indentation does not."""
+        # The brackets keep a space at either end.
+        text = " ".join(NUMBER.sub("0", f"[{self._unfinished}{block}]").split())[1:-1]
+        if not text.isascii():
+            text = text.encode(errors="replace").decode()  # A lone surrogate cannot be hashed as UTF-8.
+        self._unfinished = text[-_PHRASE_LENGTH:]
+        return _PHRASE.findall(text)
+
+    def _record(self, phrases: list[str]) -> float:
+        tags, last_seen, sightings, now = self._tags, self._last_seen, self._sightings, self._block
+        mask, new_score, total = len(tags) - 1, self._new_score, 0.0
+        # Python's own hash differs between processes, and so would the collisions.
+        for digest in map(crc32, map(str.encode, phrases)):
+            slot, tag = digest & mask, digest >> 16
+            if tags[slot] == tag:
+                seen, distance = sightings[slot], now - last_seen[slot]
+                total += _BY_SIGHTINGS[seen] + (_BY_DISTANCE[distance] if distance < _FAR else 0)
+                sightings[slot] = seen + (seen < _MOST_SIGHTINGS)
+            else:
+                total += new_score
+                tags[slot], sightings[slot] = tag, 1
+            last_seen[slot] = now
+        return total
+
+    def _grow(self) -> None:
+        while len(self._tags) < self._block * _SLOTS_PER_BLOCK:
+            # With a copy in each half, a phrase is found whatever the next bit of its hash.
+            self._tags *= 2
+            self._last_seen *= 2
+            self._sightings *= 2
