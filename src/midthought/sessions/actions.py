@@ -1,0 +1,105 @@
+"""What a tool call does, as far as its name and arguments tell."""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from midthought import jsonio
+
+_SHELLS = {"bash", "shell", "exec_command", "shell_command", "local_shell", "run_shell_command", "execute_command"}
+_EDITORS = {"write", "edit", "multiedit", "notebookedit", "patch", "apply_patch", "apply_diff", "replace"}
+_EDITORS |= {"write_file", "write_to_file", "create_file", "edit_file", "replace_in_file", "str_replace"}
+_EDITORS_THAT_ALSO_VIEW = {"str_replace_editor", "str_replace_based_edit_tool"}
+_PATH_KEYS = ("file_path", "filePath", "path", "notebook_path")
+
+_WRITING_PROGRAM = re.compile(
+    r"[\n;&|] *(?:tee +(?!/dev/|/tmp/)|(?:cp|mv|rm|touch|patch|apply_patch)\b|(?:sed|perl) [^\n;|]{0,200}?-\w*i\b"
+    r"|git (?:apply|am|mv|rm|merge|revert|cherry-pick)\b"
+    r"|(?:python3?|node) (?s:.*?)(?:write_text|writeFile|\.write\(|\Z(?P<only_runs>)))"
+)
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+_HEREDOC = re.compile(r"(<<-? *['\"\\]?\w+[^\n]*)\n.*", re.DOTALL)
+_REDIRECT = re.compile(r"(?<![-=<>2])>>? *(?!/dev/|/tmp/)([\w./~$][^\s;&|<>()]*)")
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
+_WAITS = re.compile(r"wait|poll|sleep|monitor|status|stdin|(?:bash|task)_?output|inbox")
+_WAITING_COMMAND = re.compile(r"\b(?:sleep|wait|watch)\b")
+_TALKS = re.compile(r"message|send|chat|broadcast|notify|reply|post|say|ask_|todo|plan|hand_?off")
+
+
+class Action(msgspec.Struct):
+    """A whole tool call, and what came back."""
+
+    name: str
+    arguments: str
+    """JSON, or the raw input of a free-form tool."""
+    result: str | None = None
+    """None until the result is known."""
+    failed: bool = False
+
+
+class _ShellInput(msgspec.Struct, gc=False):
+    command: str | list[str] = ""
+    cmd: str | list[str] = ""
+
+
+_decode_shell_input = msgspec.json.Decoder(_ShellInput).decode
+
+
+def changes_files(name: str, arguments: str) -> bool:
+    """Whether the call evidently writes. A program that writes as a side effect, such as a compiler, is not seen."""
+    name = name.lower()
+    if name in _SHELLS:
+        command = _command(arguments)
+        if ">" in command and any(_redirects(command)):
+            return True
+        found = _WRITING_PROGRAM.search("\n" + command)
+        return found is not None and found["only_runs"] is None
+    name = name.rpartition("__")[2]  # an MCP tool has its server's name in front
+    return name in _EDITORS or (name in _EDITORS_THAT_ALSO_VIEW and _command(arguments) != "view")
+
+
+def written_paths(action: Action) -> list[str]:
+    """The files that a call names as its targets, as it spelled them."""
+    if action.failed or not changes_files(action.name, action.arguments):
+        return []
+    if action.name.lower() in _SHELLS:
+        command = _command(action.arguments)
+        return [*_PATCHED.findall(command), *_redirects(command)]
+    fields = jsonio.loads_object(action.arguments) or {"input": action.arguments}
+    texts = {key: value for key, value in fields.items() if isinstance(value, str)}
+    named = [texts[key] for key in _PATH_KEYS if key in texts]
+    return named or [path for text in texts.values() for path in _PATCHED.findall(text)]
+
+
+def waits(action: Action) -> bool:
+    """Whether the call polls for something, so that getting the same result again is expected."""
+    name = action.name.lower()
+    return bool(_WAITING_COMMAND.search(_command(action.arguments)) if name in _SHELLS else _WAITS.search(name))
+
+
+def talks(action: Action) -> bool:
+    """Whether the call only passes words to another agent, or to a list of plans."""
+    return bool(_TALKS.search(action.name.lower()))
+
+
+def _command(arguments: str) -> str:
+    try:
+        given = _decode_shell_input(arguments)
+    except (ValueError, RecursionError):
+        return ""
+    command = given.command or given.cmd
+    if isinstance(command, str):
+        return command
+    return command[-1] if command[-2:-1] in (["-c"], ["-lc"]) else " ".join(command)
+
+
+def _redirects(command: str) -> Iterator[str]:
+    """A `>` inside quotes or a here-document is text. A quoted file name is not."""
+    bare = _QUOTED.sub(_keep_if_path, _HEREDOC.sub(r"\1", command))
+    return (found[1] for found in _REDIRECT.finditer(bare))
+
+
+def _keep_if_path(quoted: re.Match[str]) -> str:
+    inside = quoted[0][1:-1]
+    return "text" if ">" in inside else inside

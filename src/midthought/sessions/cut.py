@@ -1,0 +1,64 @@
+"""One troubled turn, with what a person needs to judge it or to salvage it."""
+
+from pathlib import Path
+
+import msgspec
+
+from midthought import jsonio
+from midthought.record import TurnRecord
+from midthought.sessions.actions import written_paths
+from midthought.sessions.model import Limit, Reply, Session
+from midthought.verdict import Verdict
+
+
+class Cut(msgspec.Struct, kw_only=True):
+    id: str
+    reply: Reply
+    harness: str
+    session: str
+    source: str
+    directory: str | None = None
+    """Where the agent worked, on the machine where it ran."""
+    window: Limit | None = None
+    cap_source: str = ""
+    number: int = 0
+    """The turn's place in its session, from 1."""
+    recovered: bool = False
+    """A later turn produced something usable, or the guard rescued this one."""
+    afterwards: str = ""
+    """What the harness did next."""
+    written_after: list[str] = []
+    """The files that the session wrote after the cut, as its calls spelled them. Unknown for the journal."""
+    record: TurnRecord | None = None
+    """For a turn in the journal."""
+
+    @property
+    def thought(self) -> str:
+        return self.reply.thought
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.reply.verdict
+
+    def encode(self) -> msgspec.Raw:
+        return msgspec.Raw(jsonio.dumps(self))
+
+
+def cut_of(session: Session, position: int) -> Cut:
+    reply = session.replies[position]
+    paths = [path for action in session.writes(position + 1) for path in written_paths(action)]
+    stated = session.cap and (session.cap.tokens == reply.cap or session.cap.source == "recorded")
+    return Cut(
+        id=session.cut_id(reply),
+        reply=reply,
+        harness=session.harness,
+        session=session.id,
+        source=session.source if session.source == "-" else str(Path(session.source).absolute()),
+        directory=session.directory,
+        window=session.window,
+        cap_source=session.cap.source if session.cap and stated else "inferred",
+        number=position + 1,
+        recovered=session.recovered_from(position),
+        afterwards=session.after(position),
+        written_after=list(dict.fromkeys(paths)),
+    )

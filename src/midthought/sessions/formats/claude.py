@@ -1,0 +1,247 @@
+"""Claude Code: transcripts, the files of delegated tasks, and `--output-format stream-json`.
+
+A reply takes one line per content block, and each repeats the usage.
+"""
+
+import re
+from pathlib import Path
+
+import msgspec
+
+from midthought.jsonio import Json
+from midthought.sessions.model import Reply, Session
+from midthought.sessions.reader import Count, LineReader, decoder, epoch, fail, place, text_of
+from midthought.turn import Call, Ending
+
+_ENDINGS = {
+    "max_tokens": Ending.LENGTH,
+    "model_context_window_exceeded": Ending.WINDOW,
+    "refusal": Ending.REFUSAL,
+}
+# Quotes inside a JSON string are escaped, so a tool's output cannot imitate this.
+_USER_LINE = b'"type":"user","message":{"role":"user"'
+_HEAD = 1024
+_NO_PROMPT = re.compile(r"\s*(?:<(?:local-)?command-|<bash-|\[Request interrupted)")
+_CAP_IN_ERROR = re.compile(r"exceeded the (\d{1,9}) output token")
+
+
+class _Block(msgspec.Struct, gc=False):
+    type: str = ""
+    thinking: str | None = None
+    text: str | None = None
+    id: str = ""
+    name: str = ""
+    input: msgspec.Raw = msgspec.Raw(b"{}")
+    tool_use_id: str = ""
+    content: msgspec.Raw = msgspec.Raw(b"")
+    is_error: bool | None = None
+
+
+class _Usage(msgspec.Struct, gc=False):
+    input_tokens: Count | None = None
+    cache_creation_input_tokens: Count | None = None
+    cache_read_input_tokens: Count | None = None
+    output_tokens: Count | None = None
+
+
+class _Message(msgspec.Struct, gc=False):
+    id: str = ""
+    model: str = ""
+    content: str | list[_Block] = ""
+    stop_reason: str | None = None
+    usage: _Usage | None = None
+
+
+class _Event(msgspec.Struct, gc=False):
+    type: str = ""
+    message: _Message | None = None
+    delta: _Message | None = None
+    usage: _Usage | None = None
+
+
+class _Params(msgspec.Struct, gc=False):
+    max_tokens: Count | None = None
+
+
+class _Line(msgspec.Struct, gc=False):
+    type: str = ""
+    message: _Message | str | None = None
+    timestamp: str | None = None
+    cwd: str | None = None
+    sessionId: str = ""
+    session_id: str = ""
+    isSidechain: bool | None = None
+    agentId: str | None = None
+    parent_tool_use_id: str | None = None
+    isMeta: bool | None = None
+    isCompactSummary: bool | None = None
+    requestRef: str | None = None
+    id: str | int | None = None
+    params: _Params | None = None
+    event: _Event | str | None = None
+    stop_reason: str | None = None
+    error: object = None
+
+
+_decode = decoder(_Line)
+
+
+class Claude(LineReader):
+    harness = format = "claude-code"
+
+    def __init__(self, all_actions: bool = False) -> None:
+        super().__init__(all_actions)
+        self._caps: dict[object, int | None] = {}
+        self._replies: dict[str, Reply] = {}
+        self._skipped = b""
+        """The latest user line, if it has not been decoded."""
+        self._asked_at: str | None = None
+        self._unlabelled = False
+
+    @staticmethod
+    def usual_places() -> list[Path]:
+        return [place("CLAUDE_CONFIG_DIR", ".claude") / "projects"]
+
+    @staticmethod
+    def recognises(line: bytes, record: Json) -> bool:
+        kind, message = record.get("type"), record.get("message")
+        if kind in ("user", "assistant"):
+            return isinstance(message, dict) and message.get("role") == kind
+        started = kind == "system" and record.get("subtype") == "init" and "session_id" in record
+        return started or (kind == "api-request" and "sessionId" in record)
+
+    def read(self, line: bytes) -> None:
+        # Tool results are nine tenths of a transcript, and few of them matter.
+        if line.find(_USER_LINE, 0, _HEAD) >= 0 and not (self.awaited or self._unlabelled):
+            self._skipped = line
+            return
+        record = _decode(line)
+        message = record.message
+        if record.type == "assistant" and isinstance(message, _Message):
+            self._assistant(record, message)
+        elif record.type == "user" and isinstance(message, _Message):
+            self._user(record, message)
+        elif record.type == "api-request" and record.params:
+            self._caps[record.id] = record.params.max_tokens
+        elif record.type == "stream_event" and isinstance(record.event, _Event):
+            self._stream_event(record, record.event)
+        elif record.type == "result":
+            self._result(record)
+        elif record.type == "system" and record.session_id:
+            self._session(record)
+
+    def sessions(self) -> list[Session]:
+        self._read_skipped()
+        return super().sessions()
+
+    def _session(self, record: _Line) -> Session:
+        main = record.sessionId or record.session_id
+        task = record.parent_tool_use_id or (record.isSidechain and (record.agentId or "sidechain"))
+        session = self.session(f"{main}/{task}" if task else main)
+        if session.directory is None:
+            session.directory, session.parent = record.cwd, main if task else ""
+            session.format = "claude-code-stream" if record.session_id else self.format
+        return session
+
+    def _assistant(self, record: _Line, message: _Message) -> None:
+        if message.model == "<synthetic>":
+            self._harness_error(record, message)
+            return
+        reply = self._replies.get(message.id) or self._begin(record, message)
+        for block in _blocks(message):
+            if block.type == "tool_use":
+                arguments = text_of(block.input)
+                self.called(reply, block.id, Call(block.name, arguments, "__unparsedToolInput" not in arguments[:30]))
+            elif block.thinking:
+                reply.thought += block.thinking
+            elif block.text:
+                reply.text += block.text
+        reply.ended = epoch(record.timestamp)
+        self._unlabelled = not message.stop_reason
+        if message.stop_reason:  # without it, the usage is from the start of the stream
+            _end(reply, message.stop_reason, message.usage)
+
+    def _begin(self, record: _Line, message: _Message) -> Reply:
+        reply = Reply(id=message.id or f"reply {len(self._replies)}", model=message.model)
+        if message.stop_reason != "tool_use":  # only a reply that may be lost needs its duration
+            self._read_skipped()
+            reply.started = epoch(self._asked_at)
+        self._skipped, self._asked_at = b"", None
+        reply.cap = self._caps.pop(record.requestRef, None)
+        if usage := message.usage:
+            cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
+            reply.input_tokens = (usage.input_tokens or 0) + cached
+        session = self._session(record)
+        session.replies.append(reply)
+        session.waiting = False
+        self._replies[reply.id] = reply
+        return reply
+
+    def _harness_error(self, record: _Line, message: _Message) -> None:
+        session, text = self._session(record), _text(message)
+        session.waiting, self._skipped = False, b""
+        cap = _CAP_IN_ERROR.search(text)
+        if cap or record.error == "max_output_tokens":
+            _was_capped(session, int(cap[1]) if cap else None)
+        elif session.replies and session.replies[-1].ending is Ending.WINDOW and session.replies[-1].generated:
+            session.replies[-1].error = text  # the same stop, reported again
+        elif record.error or text.startswith(("API Error", "Prompt is too long")):
+            session.replies.append(fail(Reply(id=message.id, ended=epoch(record.timestamp)), text))
+
+    def _user(self, record: _Line, message: _Message) -> None:
+        session, text = self._session(record), _text(message)
+        self._skipped, self._asked_at = b"", record.timestamp
+        for block in _blocks(message):
+            if block.type == "tool_result":
+                self.answered(block.tool_use_id, text_of(block.content), bool(block.is_error))
+        if text.startswith("Output token limit hit"):
+            _was_capped(session, None)
+        elif record.isMeta or record.isCompactSummary:
+            return
+        session.waiting = not _NO_PROMPT.match(text)
+
+    def _read_skipped(self) -> None:
+        line, self._skipped = self._skipped, b""
+        try:
+            record = _decode(line) if line else _Line()
+        except ValueError:
+            self.damaged_lines += 1
+            return
+        if record.type == "user" and isinstance(record.message, _Message):
+            self._user(record, record.message)
+
+    def _stream_event(self, record: _Line, event: _Event) -> None:
+        """`--include-partial-messages` adds these, and they alone hold each reply's ending."""
+        replies = self._session(record).replies
+        if event.type == "message_start" and event.message and event.message.id not in self._replies:
+            reply = self._begin(record, event.message)
+            reply.ending, reply.unfinished = Ending.DROPPED, True
+        elif event.type == "message_delta" and event.delta and event.delta.stop_reason and replies:
+            _end(replies[-1], event.delta.stop_reason, event.usage)
+
+    def _result(self, record: _Line) -> None:
+        session = self._session(record)
+        session.waiting, self._skipped = False, b""
+        if record.stop_reason and session.replies and session.replies[-1].ending is Ending.UNKNOWN:
+            _end(session.replies[-1], record.stop_reason, None)  # its usage is the sum for the run
+
+
+def _end(reply: Reply, stop_reason: str, usage: _Usage | None) -> None:
+    reply.ending, reply.unfinished = _ENDINGS.get(stop_reason, Ending.STOP), False
+    if usage:
+        reply.output_tokens = usage.output_tokens or None
+
+
+def _was_capped(session: Session, cap: int | None) -> None:
+    """Where no stop reason is recorded, the harness's own complaint is the only sign of a cut."""
+    if session.replies and session.replies[-1].ending is Ending.UNKNOWN:
+        reply = session.replies[-1]
+        reply.ending, reply.cap = Ending.LENGTH, reply.cap or cap
+
+
+def _blocks(message: _Message) -> list[_Block]:
+    return [_Block("text", text=message.content)] if isinstance(message.content, str) else message.content
+
+
+def _text(message: _Message) -> str:
+    return "".join(block.text for block in _blocks(message) if block.text)

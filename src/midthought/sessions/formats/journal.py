@@ -1,0 +1,96 @@
+"""midthought's own journal. Its turns were judged as they happened."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from midthought import jsonio
+from midthought.sessions.actions import Action, changes_files
+from midthought.sessions.model import Limit, Reply, Session, Wall
+from midthought.sessions.reader import DatabaseReader, UnreadableError
+from midthought.turn import Call, Ending
+from midthought.verdict import Verdict, is_round
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
+
+    from midthought.record import AttemptRecord, TurnRecord
+
+_APPLICATION_ID = int.from_bytes(b"midt")
+
+
+class Journal(DatabaseReader):
+    harness = format = "journal"
+
+    @staticmethod
+    def recognises(connection: "Connection") -> bool:
+        return bool(connection.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION_ID)
+
+    def sessions(self, connection: "Connection") -> Iterator[Session]:
+        sessions: dict[str, Session] = {}
+        for record in records(connection, "ORDER BY started"):
+            if record.role == "side" and not record.troubled:
+                continue  # a harness keeps no record of its titles, and the two should agree
+            main = "/".join(filter(None, (record.label, record.session))) or record.model
+            name = f"{main}/delegates" if record.role == "delegate" else main
+            if name not in sessions:
+                sessions[name] = session_of(record, name, main if name != main else "")
+            sessions[name].replies.append(reply_of(record))
+        yield from sessions.values()
+
+
+def records(connection: "Connection", clause: str, *values: object) -> Iterator["TurnRecord"]:
+    """The rows that an SQL clause selects, with their thoughts."""
+    from midthought.record import TurnRecord
+
+    pieces = "SELECT text FROM thoughts WHERE turn = ? ORDER BY start"
+    for row, troubled in connection.execute(f"SELECT record, troubled FROM turns {clause}", values):
+        try:
+            record = msgspec.convert(jsonio.loads(row), TurnRecord)
+        except ValueError as error:
+            raise UnreadableError(f"a turn is damaged, or was written by a newer midthought ({error})") from None
+        if troubled:
+            thought = b"".join(text for (text,) in connection.execute(pieces, (record.id,)))
+            record.thought = thought.decode(errors="replace")
+        yield record
+
+
+def session_of(record: "TurnRecord", name: str, parent: str = "") -> Session:
+    cap, window = (Limit(tokens, "recorded") if tokens else None for tokens in (record.cap, record.window))
+    return Session(harness="journal", format="journal", id=name, parent=parent, cap=cap, window=window, judged=True)
+
+
+def reply_of(record: "TurnRecord") -> Reply:
+    """The turn as its first troubled attempt went, since that is what an unguarded harness would have got."""
+    attempts = record.attempts
+    first = next((attempt for attempt in attempts if attempt.verdict is record.verdict), None)
+    reply = Reply(id=record.id, model=record.model, thought=record.thought, verdict=record.verdict, cap=record.cap)
+    reply.started, reply.ended, reply.seconds = record.started, record.started + record.seconds, record.seconds
+    reply.side, reply.unfinished = record.role == "side", record.outcome == "unfinished"
+    reply.delivered = record.outcome.usable
+    reply.generated = any(attempt.output_tokens for attempt in attempts) or bool(record.thought) or reply.delivered
+    reply.actions = [Action(name, "{}", "") for name in record.tools if changes_files(name, "{}")]
+    if first:
+        reply.input_tokens, reply.output_tokens = first.input_tokens, first.output_tokens or None
+        reply.cap, reply.wall, reply.loop = first.cap or record.cap, _wall(first, record), first.loop
+    if record.verdict is Verdict.CUT_CALL:
+        reply.calls = [Call("", whole=False)]
+    elif record.verdict is Verdict.CUT_TEXT:
+        reply.text = "(The journal keeps no visible text.)"
+    elif record.verdict is Verdict.UNKNOWN and record.troubled:
+        reply.verdict, reply.ending = Verdict.DROPPED, Ending.DROPPED
+    failed = [attempt for attempt in attempts if attempt.verdict not in (Verdict.ANSWERED, Verdict.CUT_TEXT)]
+    if record.troubled:
+        kept = record.kept_tokens if reply.delivered else 0
+        reply.lost_tokens = max(sum(attempt.output_tokens for attempt in failed) - kept, 0)
+    return reply
+
+
+def _wall(attempt: "AttemptRecord", record: "TurnRecord") -> Wall | None:
+    if attempt.verdict is Verdict.CONTEXT_FULL:
+        return Wall.WINDOW
+    cap, tokens = attempt.cap or record.cap, attempt.output_tokens
+    at_cap = (cap is not None and tokens >= cap - 1) or (tokens > 0 and is_round(tokens) and not attempt.estimated)
+    cut = attempt.verdict in (Verdict.CUT_DRAFT, Verdict.CUT_TEXT)
+    return Wall.CAP if cut or (at_cap and attempt.verdict in (Verdict.CUT_CALL, Verdict.LOOP)) else None

@@ -1,0 +1,114 @@
+"""Opens compressed files and archives as streams. Nothing is unpacked to disk."""
+
+import importlib
+import io
+import sys
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+from midthought.sessions.reader import UnreadableError
+
+DEEPEST_NESTING = 4
+FREE_BYTES = 256 * 2**20
+MOST_EXPANSION = 500
+"""A file may unpack to `FREE_BYTES` plus this many times its own size."""
+
+_BUFFER = 2**17
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_CODECS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": _ZSTD}
+
+
+class TooLargeError(UnreadableError):
+    """It ends the reading of the whole file, and not only of one member."""
+
+
+class Meter:
+    """Counts one file's bytes, as stored and as unpacked."""
+
+    def __init__(self, on_progress: Callable[[int], None] | None = None) -> None:
+        self._on_progress = on_progress
+        self.stored = self._unpacked = 0
+
+    def count_stored(self, size: int) -> None:
+        self.stored += size
+        if self._on_progress:
+            self._on_progress(size)
+
+    def count_unpacked(self, size: int) -> None:
+        self._unpacked += size
+        if self._unpacked > FREE_BYTES + MOST_EXPANSION * self.stored:
+            raise TooLargeError(f"it unpacks to over {MOST_EXPANSION} times its size: unpack it yourself to scan it")
+
+
+class _Counted(io.RawIOBase):
+    def __init__(self, fill: Callable[[Any], int], count: Callable[[int], None]) -> None:
+        self._fill, self._count = fill, count
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._fill(buffer)
+        self._count(size)
+        return size
+
+
+def counted(stream: Any, count: Callable[[int], None]) -> io.BufferedReader:
+    """`stream`, with a `peek` that sees its whole start even if it is a pipe."""
+    return io.BufferedReader(_Counted(stream.readinto, count), _BUFFER)
+
+
+def decompressed(stream: IO[bytes], head: bytes, meter: Meter) -> io.BufferedReader | None:
+    """None unless the stream is compressed."""
+    name = next((name for magic, name in _CODECS.items() if head.startswith(magic)), None)
+    if name is None:
+        return None
+    file = importlib.import_module(name).open(stream)
+
+    def fill(buffer: memoryview) -> int:
+        size = 0
+        try:
+            while size < len(buffer) and (more := file.readinto1(buffer[size:])):
+                size += more
+        except UnreadableError:
+            raise
+        except Exception as error:  # each codec has its own, with no common base
+            if not size:  # what came before the damage is still read
+                raise UnreadableError(f"the compressed data is damaged or cut short: {error}") from None
+        return size
+
+    return io.BufferedReader(_Counted(fill, meter.count_unpacked), _BUFFER)
+
+
+def is_tar(head: bytes) -> bool:
+    return head[257:263] in (b"ustar\0", b"ustar ")
+
+
+def is_zip(head: bytes) -> bool:
+    return head.startswith(b"PK\3\4")
+
+
+def tar_members(stream: IO[bytes], meter: Meter) -> Iterator[tuple[str, io.BufferedReader]]:
+    import tarfile
+
+    def fill_from(member: Any) -> Callable[[Any], int]:
+        def fill(buffer: Any) -> int:
+            try:
+                return int(member.readinto(buffer))
+            except tarfile.TarError as error:
+                raise UnreadableError(f"the archive is damaged or cut short: {error}") from None
+
+        return fill
+
+    try:
+        with tarfile.open(fileobj=stream, mode="r|", bufsize=_BUFFER) as archive:
+            for entry in archive:
+                if entry.isfile():
+                    count = meter.count_unpacked if entry.issparse() else _ignore
+                    yield entry.name, io.BufferedReader(_Counted(fill_from(archive.extractfile(entry)), count), _BUFFER)
+    except tarfile.TarError as error:
+        raise UnreadableError(f"the archive is damaged or cut short: {error}") from None
+
+
+def _ignore(size: int) -> None:
+    """A member's bytes were counted as the archive's."""

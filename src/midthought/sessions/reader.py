@@ -1,0 +1,168 @@
+"""What a format implements, and what formats share."""
+
+import functools
+import importlib
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, ClassVar, TypeVar
+
+import msgspec
+
+from midthought.errors import MidthoughtError
+from midthought.jsonio import Json
+from midthought.sessions.actions import Action, changes_files
+from midthought.sessions.model import Reply, Session
+from midthought.turn import Call, Ending
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
+
+T = TypeVar("T")
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**48)]
+Milliseconds = Annotated[float, msgspec.Meta(ge=0, le=1e14)]
+
+_LONGEST_ERROR = 300
+
+
+class UnreadableError(MidthoughtError):
+    """The message is the reason why a file cannot be read."""
+
+
+class NotASessionError(UnreadableError):
+    def __init__(self, reason: str = "not a session file, server log or journal") -> None:
+        super().__init__(reason)
+
+
+class Reader(ABC):
+    harness: ClassVar[str]
+    format: ClassVar[str]
+
+    def __init__(self, all_actions: bool = False) -> None:
+        """`all_actions` keeps every call's result. Results are most of a file, so a scan leaves them unread."""
+        self.all_actions = all_actions
+        self.awaited: dict[str, Action] = {}
+
+    @staticmethod
+    def usual_places() -> list[Path]:
+        """Where the harness keeps files of this format."""
+        return []
+
+    def called(self, reply: Reply, call_id: str, call: Call) -> None:
+        reply.calls.append(call)
+        if call.whole and (self.all_actions or changes_files(call.name, call.arguments)):
+            self.awaited[call_id] = action = Action(call.name, call.arguments)
+            reply.actions.append(action)
+
+    def answered(self, call_id: str, result: str, failed: bool) -> None:
+        if action := self.awaited.pop(call_id, None):
+            action.result, action.failed = result, failed
+
+
+class LineReader(Reader):
+    """Takes a file's lines as they come, so that one reader serves an archive and a live file."""
+
+    def __init__(self, all_actions: bool = False) -> None:
+        super().__init__(all_actions)
+        self.damaged_lines = 0
+        self._sessions: dict[str, Session] = {}
+
+    @staticmethod
+    @abstractmethod
+    def recognises(line: bytes, record: Json) -> bool:
+        """Whether this line shows the format. `record` is empty unless the line is a JSON object."""
+
+    @abstractmethod
+    def read(self, line: bytes) -> None:
+        """Raises ValueError for a line that it cannot decode."""
+
+    def feed(self, lines: Iterable[bytes]) -> None:
+        read = self.read
+        for line in lines:
+            try:
+                read(line)
+            except ValueError:
+                self.damaged_lines += line.lstrip().startswith(b"{")  # anything else is a runner's own output
+
+    def sessions(self) -> list[Session]:
+        """As of the lines so far."""
+        sessions = list(self._sessions.values())
+        if sessions:
+            sessions[0].damaged_lines = self.damaged_lines
+        return sessions
+
+    def session(self, session_id: str) -> Session:
+        if session_id not in self._sessions:
+            self._sessions[session_id] = Session(harness=self.harness, format=self.format, id=session_id)
+        return self._sessions[session_id]
+
+
+class DatabaseReader(Reader):
+    @staticmethod
+    @abstractmethod
+    def recognises(connection: "Connection") -> bool: ...
+
+    @abstractmethod
+    def sessions(self, connection: "Connection") -> Iterator[Session]:
+        """The sessions that changed since this reader last looked, each one whole."""
+
+
+@functools.cache
+def formats() -> tuple[list[type[LineReader]], list[type[DatabaseReader]]]:
+    for module in sorted(Path(__file__).with_name("formats").glob("[a-z]*.py")):
+        importlib.import_module(f"midthought.sessions.formats.{module.stem}")
+    return LineReader.__subclasses__(), DatabaseReader.__subclasses__()
+
+
+def decoder(kind: type[T]) -> Callable[[bytes | msgspec.Raw], T]:
+    """Decodes JSON into `kind`, with U+FFFD for half an emoji or a stray byte. It raises ValueError."""
+    strict = msgspec.json.Decoder(kind).decode
+
+    def decode(data: bytes | msgspec.Raw) -> T:
+        try:
+            try:
+                return strict(data)
+            except msgspec.ValidationError:
+                raise
+            except ValueError:
+                return strict(_mended(bytes(data)))
+        except RecursionError:
+            raise ValueError("the JSON is nested too deeply") from None
+
+    return decode
+
+
+def _mended(data: bytes) -> bytes:
+    text = json.dumps(json.loads(data.decode("utf-8-sig", "replace"), strict=False), ensure_ascii=False)
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+
+
+def text_of(raw: msgspec.Raw) -> str:
+    return str(raw, "utf-8", "replace")
+
+
+def epoch(timestamp: str | None) -> float | None:
+    try:
+        return datetime.fromisoformat(timestamp).timestamp() if timestamp else None
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def fail(reply: Reply, message: str, overflow: bool = False) -> Reply:
+    """Ends a reply in the error that the harness recorded."""
+    from midthought.upstreams.complaints import from_event
+
+    reply.error = message[:_LONGEST_ERROR]
+    reply.ending = Ending.WINDOW if overflow or from_event(message).overflow else Ending.DROPPED
+    reply.generated = bool(reply.thought or reply.text or reply.calls or reply.output_tokens)
+    reply.unfinished = False
+    return reply
+
+
+def place(variable: str, under_home: str) -> Path:
+    """A harness's folder, which an environment variable can move."""
+    moved = os.environ.get(variable)
+    return Path(moved).expanduser() if moved else Path.home() / under_home

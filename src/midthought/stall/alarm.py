@@ -1,0 +1,167 @@
+"""Counts what a team spends between one sign of progress and the next."""
+
+import re
+from collections import deque
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+from midthought import jsonio
+from midthought.sessions.actions import Action, changes_files, talks, waits
+
+Kind = Literal["tokens", "minutes", "repeats"]
+
+_LONGEST_GAP = 300
+"""A longer silence is someone's lunch break, unless `tick` says that the run is alive."""
+_STOPPED_AFTER = 2
+_MOST_SEATS = 1_000
+_LONGEST_CYCLE = 4
+_LABELS = ("description", "label", "title", "justification")
+_VOLATILE = re.compile(r"Chunk ID: \w+|(?<![\d.])\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b")
+
+
+class StallLimits(msgspec.Struct, frozen=True, kw_only=True):
+    """Zero turns a limit off."""
+
+    tokens: int = 500_000
+    """Spent by all seats together, with no progress."""
+    minutes: float = 45
+    """One good thought on a local model can take more than half an hour."""
+    repeats: int = 8
+    """The same call with the same result, by one seat."""
+
+
+class Stall(msgspec.Struct, frozen=True, kw_only=True):
+    kind: Kind
+    seat: str
+    """The one that stopped producing, or the likeliest."""
+    why: str
+    tokens: int
+    """Spent since the last progress, as is `minutes`."""
+    minutes: float
+
+    @property
+    def message(self) -> str:
+        """It can hold a seat's and a tool's name, so escape it for a terminal."""
+        return f"no progress for {self.tokens:,} tokens and {self.minutes:.0f} min: {self.seat} {self.why}"
+
+
+class _Seat(msgspec.Struct):
+    name: str
+    recent: deque[int]
+    """Fingerprints of its latest calls."""
+    spent: int = 0
+    last_tokens: int = 0
+    resent: int = 0
+    """How much of its last turn was history that the turn before had paid for too."""
+    empty_turns: int = 0
+    why: str = ""
+    wrote_at: float | None = None
+    last_write: int | None = None
+
+
+class StallAlarm:
+    def __init__(self, limits: StallLimits | None = None, sees_workspace: bool = False) -> None:
+        self.limits = limits or StallLimits()
+        self.sees_workspace = sees_workspace
+        self._seats: dict[str, _Seat] = {}
+        self._now: float | None = None
+        self._start_again()
+
+    def turn(self, seat: str, now: float, tokens: int, usable: bool, why: str = "") -> Stall | None:
+        """`why` says what was wrong with a turn that was not usable: its verdict, for example."""
+        self._advance(now)
+        state = self._seat(seat)
+        state.resent, state.last_tokens = min(tokens, state.last_tokens), tokens
+        state.spent += tokens
+        state.empty_turns, state.why = (0, "") if usable else (state.empty_turns + 1, why)
+        self._spent += tokens
+        return self._check()
+
+    def acted(self, seat: str, now: float, actions: Iterable[Action]) -> Stall | None:
+        self._advance(now)
+        state = self._seat(seat)
+        stalls = [self._note(state, action, now) for action in actions]
+        return next(filter(None, stalls), None)
+
+    def tick(self, now: float) -> Stall | None:
+        self._advance(now)
+        return self._check()
+
+    def progressed(self, now: float) -> None:
+        self._advance(now)
+        self._start_again()
+
+    def _start_again(self) -> None:
+        self._spent = self._excused = self._tokens_warned = 0
+        self._seconds = self._seconds_warned = 0.0
+        for seat in self._seats.values():
+            seat.spent = seat.resent = 0
+            seat.recent.clear()
+
+    def _advance(self, now: float) -> None:
+        if self._now is not None and self._seats:
+            self._seconds += min(max(now - self._now, 0), _LONGEST_GAP)
+        self._now = now if self._now is None else max(now, self._now)
+
+    def _seat(self, name: str) -> _Seat:
+        memory = _LONGEST_CYCLE * max(self.limits.repeats, 1)
+        seat = self._seats.pop(name) if name in self._seats else _Seat(name, deque(maxlen=memory))
+        self._seats[name] = seat  # last in the order, so that the seat forgotten is the one longest silent
+        if len(self._seats) > _MOST_SEATS:
+            del self._seats[next(iter(self._seats))]
+        return seat
+
+    def _note(self, seat: _Seat, action: Action, now: float) -> Stall | None:
+        mark = _fingerprint(action)
+        if not action.failed and mark != seat.last_write and changes_files(action.name, action.arguments):
+            seat.wrote_at, seat.last_write = now, mark
+            if not self.sees_workspace:
+                self._start_again()
+        polls = waits(action)
+        if not talks(action) and (polls or mark not in seat.recent):
+            # Every turn sends the history again, so an agent that is only reading would pass any limit in a few turns.
+            self._excused += seat.resent
+            seat.resent = 0
+        if polls:
+            return None
+        seat.recent.append(mark)
+        times = seat.recent.count(mark)
+        if not 0 < self.limits.repeats <= times:
+            return None
+        seat.recent = deque([mark], maxlen=seat.recent.maxlen)
+        return self._stall("repeats", seat, f"called {action.name[:80]} {times} times with the same result")
+
+    def _check(self) -> Stall | None:
+        someone_stopped = any(seat.empty_turns >= _STOPPED_AFTER for seat in self._seats.values())
+        charged = self._spent - (0 if someone_stopped else self._excused)
+        kind: Kind
+        if 0 < self.limits.tokens < charged - self._tokens_warned:
+            kind = "tokens"
+        elif 0 < self.limits.minutes * 60 < self._seconds - self._seconds_warned:
+            kind = "minutes"
+        else:
+            return None
+        self._tokens_warned, self._seconds_warned = charged, self._seconds
+        return self._stall(kind, *self._culprit())
+
+    def _culprit(self) -> tuple[_Seat, str]:
+        seats = self._seats.values()
+        if stopped := [seat for seat in seats if seat.empty_turns]:
+            seat = max(stopped, key=lambda each: (each.wrote_at is not None, each.empty_turns))
+            turns = "its last turn" if seat.empty_turns == 1 else f"{seat.empty_turns} turns in a row"
+            return seat, f"ended {turns} with nothing usable" + (f" ({seat.why})" if seat.why else "")
+        if writers := [seat for seat in seats if seat.wrote_at is not None]:
+            return max(writers, key=lambda each: each.wrote_at or 0), "was the last to change a file, and has stopped"
+        return max(seats, key=lambda each: each.spent), "has spent the most, and no seat has changed a file"
+
+    def _stall(self, kind: Kind, seat: _Seat, why: str) -> Stall:
+        return Stall(kind=kind, seat=seat.name, why=why, tokens=self._spent, minutes=round(self._seconds / 60, 1))
+
+
+def _fingerprint(action: Action) -> int:
+    """A stuck model varies the call's label, and a tool's result varies in its timings."""
+    fields = jsonio.loads_object(action.arguments)
+    arguments = repr(sorted(item for item in fields.items() if item[0] not in _LABELS)) if fields else action.arguments
+    return hash((action.name, arguments, _VOLATILE.sub("", action.result or "")))
