@@ -1,0 +1,84 @@
+"""The real programs, at pinned versions, in a cache that outlives the test run."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+
+LLAMA_WITH_PREFILL = 9222
+LLAMA_WITHOUT_PREFILL = 8646
+
+HARNESS_PACKAGES = (
+    "@anthropic-ai/claude-code@2.1.358",
+    "opencode-ai@1.19.5",
+    "@earendil-works/pi-coding-agent@1.11.0",
+    "@openai/codex@0.177.4",
+)
+# OpenCode and pi try to download ripgrep when it is missing.
+NODE_PACKAGES = ("nodejs>=22.19,<25", "ripgrep")
+
+CACHE = Path(os.environ.get("MIDTHOUGHT_TEST_CACHE") or platformdirs.user_cache_path("midthought") / "tests").resolve()
+
+
+class InstallError(Exception):
+    pass
+
+
+def install_everything() -> None:
+    """Runs while there is still a network, so whatever a test needs to download belongs here."""
+    llama_server(LLAMA_WITH_PREFILL)
+    llama_server(LLAMA_WITHOUT_PREFILL)
+    harness_directories()
+
+
+def llama_server(build: int) -> Path:
+    return _conda_packages("llama", f"llama.cpp={build}=cpu*") / "bin/llama-server"
+
+
+def harness_directories() -> list[Path]:
+    """What a PATH needs to run the four harnesses."""
+    node = _conda_packages("node", *NODE_PACKAGES) / "bin"
+
+    def install(prefix: Path) -> None:
+        flags = ["--no-audit", "--no-fund", "--no-package-lock", "--prefix", str(prefix)]
+        _run(str(node / "npm"), "install", *flags, *HARNESS_PACKAGES, PATH=f"{node}:{os.environ['PATH']}")
+
+    return [cached("harnesses", HARNESS_PACKAGES, install) / "node_modules/.bin", node]
+
+
+def cached(name: str, pins: tuple[str, ...], install: Callable[[Path], None]) -> Path:
+    """A directory that `install` fills once. A changed pin, or an install that was interrupted, starts afresh."""
+    directory = CACHE / f"{name}-{hashlib.sha256(' '.join(pins).encode()).hexdigest()[:8]}"
+    complete = directory / ".complete"
+    if not complete.exists():
+        print(f"installing {', '.join(pins)} in {directory}", flush=True)
+        shutil.rmtree(directory, ignore_errors=True)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        install(directory)
+        complete.touch()
+    return directory
+
+
+def _conda_packages(name: str, *packages: str) -> Path:
+    def install(prefix: Path) -> None:
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        _run(_conda(), "create", "--quiet", "--yes", "--prefix", str(prefix), *channel, *packages)
+
+    return cached(name, packages, install)
+
+
+def _conda() -> str:
+    for name in ("micromamba", "mamba", "conda"):
+        if found := shutil.which(name):
+            return found
+    raise InstallError("The real-parts suite gets llama-server and Node from conda-forge: put micromamba on PATH.")
+
+
+def _run(*command: str, **variables: str) -> None:
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise InstallError(f"`{' '.join(command)}` failed:\n{done.stdout}{done.stderr}")
