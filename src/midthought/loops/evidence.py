@@ -14,39 +14,40 @@ _MOST_NUMBERS = 256
 
 
 class Evidence:
-    """A cumulative sum that stops at zero. Where it last left zero is the best guess at the onset."""
-
     def __init__(self, thresholds: Thresholds) -> None:
-        self.all_new = True
-        """The last block was nearly all new, so the text does not end in a verbatim repeat."""
+        self.mostly_new = True
+        """The last block was mostly new, so the text does not end in a verbatim repeat."""
         self.fences = Fences()
         self._thresholds = thresholds
         self._phrases = Phrases(-thresholds.new_text)
-        self._level = 0.0
-        self._onset = 0
+        # Two sums, so that an honest enumeration is not thrown away with a loop that follows it.
+        self._repeating = _Sum(thresholds.evidence)
+        self._counting = _Sum(thresholds.evidence)
         self._alike_since = 0  # From here on, every block resembled earlier ones, be it prose or not.
         self._numbers: set[str] = set()
-        self._counting_blocks = 0
+        self._new_numbers_at = -2 * BLOCK
 
     def weigh(self, block: str, end: int) -> None:
         self.fences.read(block, end)
         new = -self._thresholds.new_text
         score = self._phrases.score(block)
-        self.all_new = score is not None and score < 0.8 * new
+        self.mostly_new = score is not None and score < new / 2
         if score is None or score <= 0:
             self._alike_since = end
-            rate = new if score is None else score
+            repeating = counting = new if score is None else score
         else:
-            rate = min(score, self._prose_limit(block), self._counter_limit(block))
-        # The ceiling lets the evidence fall soon after an escape, however long the loop was.
-        self._level = min(self._level + rate * BLOCK, self._thresholds.evidence + 2 * BLOCK)
-        if self._level <= 0:
-            self._level, self._onset = 0, end
+            rate = min(score, self._prose_limit(block))
+            repeating = min(rate, 0) if self._has_new_numbers(block, end) else rate
+            counting = min(rate, self._thresholds.counter)
+        self._repeating.add(repeating, end)
+        self._counting.add(counting, end)
 
     def finding(self, end: int) -> tuple[int, str] | None:
         """The rough onset of a loop and what it is like, if there is evidence enough."""
-        if self._level >= self._thresholds.evidence:
-            return self._onset, "a template with changing numbers" if self._counting_blocks else "the same phrases"
+        if self._repeating.level >= self._thresholds.evidence:
+            return self._repeating.onset, "the same phrases"
+        if self._counting.level >= self._thresholds.evidence:
+            return self._counting.onset, "a template with changing numbers"
         if end - self._alike_since >= self._thresholds.structure:
             return self._alike_since, "rows of one pattern"
         return None
@@ -55,13 +56,29 @@ class Evidence:
         rate = wordiness(block) * _RATE_PER_WORD * (_FENCED_SHARE if self.fences.inside else 1)
         return max(rate, _CODE_RATE)
 
-    def _counter_limit(self, block: str) -> float:
+    def _has_new_numbers(self, block: str, end: int) -> bool:
+        """The block before counts too, since a template can be longer than one."""
         numbers = NUMBER.findall(block)
-        if self._numbers.issuperset(numbers):
-            self._counting_blocks = max(0, self._counting_blocks - 1)
-        else:
+        if not self._numbers.issuperset(numbers):
             if len(self._numbers) > _MOST_NUMBERS:
                 self._numbers.clear()
             self._numbers.update(numbers)
-            self._counting_blocks = 2  # A template can be longer than a block.
-        return self._thresholds.counter if self._counting_blocks else float("inf")
+            self._new_numbers_at = end
+        return end - self._new_numbers_at <= BLOCK
+
+
+class _Sum:
+    """A cumulative sum that stops at zero. Where it last left zero is the best guess at the onset."""
+
+    def __init__(self, threshold: float) -> None:
+        self.level = 0.0
+        self.onset = 0
+        # The ceiling lets the level fall soon after an escape, however long the loop was.
+        self._ceiling = threshold + 2 * BLOCK
+
+    def add(self, rate: float, end: int) -> None:
+        level = self.level + rate * BLOCK
+        if level > 0:
+            self.level = min(level, self._ceiling)
+        else:
+            self.level, self.onset = 0, end

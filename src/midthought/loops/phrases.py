@@ -4,11 +4,12 @@ import re
 from array import array
 from zlib import crc32
 
-NUMBER = re.compile(r"[0-9]+")
+NUMBER = re.compile(r"[0-9][0-9]*")  # `re` skips ahead to a leading class, but not to a leading repeat.
 
 _PHRASE_LENGTH = 32
-# A phrase starts after a space. In the scripts from Thai to Khmer, and in CJK, it starts anywhere.
-_PHRASE = re.compile(rf"[ \u0e00-\u17ff\u2e80-\U0010ffff](?=(.{{{_PHRASE_LENGTH}}}))")
+# A phrase starts at each word of four characters or more: half the words, which does as well as all of them.
+# In the scripts from Thai to Khmer, and in CJK, it starts anywhere.
+_PHRASE = re.compile(rf"[ \u0e00-\u17ff\u2e80-\U0010ffff](?=([^ ]{{4}}.{{{_PHRASE_LENGTH - 4}}}))", re.DOTALL)
 
 _MOST_SLOTS = 8192
 _SLOTS_PER_BLOCK = 128
@@ -33,21 +34,24 @@ class Phrases:
         self._sightings = bytearray(1)
 
     def score(self, block: str) -> float | None:
-        """The mean score of the phrases that end in this block, or None if there are none."""
+        """The mean score of the phrases that end in this block, or None if there is nothing to go by."""
         self._block += 1
         if len(self._tags) < _MOST_SLOTS:
             self._grow()
-        phrases = self._split(block)
-        return self._record(phrases) / len(phrases) if phrases else None
+        text = self._normalise(block)
+        if phrases := _PHRASE.findall(text):
+            return self._record(phrases) / len(phrases)
+        # Text with no long words, such as "1,2,3", is compared with itself.
+        return _BY_DISTANCE[0] if self._unfinished in text[:-1] else None
 
-    def _split(self, block: str) -> list[str]:
+    def _normalise(self, block: str) -> str:
         """Every number reads as 0 and all whitespace as one space, so counters match and indentation does not."""
         # The brackets keep a space at either end.
         text = " ".join(NUMBER.sub("0", f"[{self._unfinished}{block}]").split())[1:-1]
         if not text.isascii():
             text = text.encode(errors="replace").decode()  # A lone surrogate cannot be hashed as UTF-8.
         self._unfinished = text[-_PHRASE_LENGTH:]
-        return _PHRASE.findall(text)
+        return text
 
     def _record(self, phrases: list[str]) -> float:
         tags, last_seen, sightings, now = self._tags, self._last_seen, self._sightings, self._block

@@ -33,7 +33,7 @@ class LoopDetector(BlockDetector):
         self._evidence.weigh(block, end)
         if visible := len(block.rstrip()):
             self._blank_since = end - BLOCK + visible
-        if self._evidence.all_new:
+        if self._evidence.mostly_new:
             return None
         return self._blank(end) or self._verbatim(end) or self._loose(end)
 

@@ -1,0 +1,154 @@
+"""Measures the loop detectors: `cost` needs no data, and `accuracy` needs labelled thoughts (see docs/loops.md)."""
+
+import argparse
+import itertools
+import json
+import lzma
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from midthought.loops import LoopDetector, OutputLoopDetector, final_loop
+from midthought.loops.thresholds import DEFAULT, Thresholds
+from midthought.testing.prose import prose
+
+TOKEN = 5
+BATCH = 128
+MOST_FALSE_ALARMS = 0.005
+CANDIDATES = [
+    Thresholds(evidence=evidence, new_text=new_text, counter=counter)
+    for evidence, new_text, counter in itertools.product((960, 1280, 1600), (0.9, 1.2, 1.5), (0.35, 0.45, 0.6))
+]
+
+
+class Case(NamedTuple):
+    text: str
+    source: str
+    onset: int | None
+    """None unless the thought is a loop."""
+
+
+class Outcome(NamedTuple):
+    case: Case
+    alarm: int | None
+    """The characters that were fed before the alarm, if there was one."""
+
+
+class Score(NamedTuple):
+    caught: int
+    loops: int
+    false_alarms: int
+    others: int
+    median_delay: int
+    p90_delay: int
+
+    def __str__(self) -> str:
+        return (
+            f"recall {self.caught / self.loops:.1%} ({self.caught}/{self.loops}), "
+            f"false alarms {self.false_alarms / self.others:.2%} ({self.false_alarms}/{self.others}), "
+            f"delay median {self.median_delay:,}, p90 {self.p90_delay:,}"
+        )
+
+
+def read_cases(paths: Sequence[Path]) -> Iterator[Case]:
+    for path in paths:
+        with lzma.open(path) if path.suffix == ".xz" else path.open("rb") as lines:
+            for row in map(json.loads, lines):
+                source = (row.get("source") or {}).get("repo", "generated")
+                yield Case(row["text"], source, row["onset"] if row["label"] == "loop" else None)
+
+
+def watch(case: Case, thresholds: Thresholds) -> Outcome:
+    feed = LoopDetector(thresholds).feed
+    starts = range(0, len(case.text), BATCH)
+    return Outcome(case, next((start + BATCH for start in starts if feed(case.text[start : start + BATCH])), None))
+
+
+def score(outcomes: Sequence[Outcome]) -> Score:
+    loops = [(case.onset, alarm) for case, alarm in outcomes if case.onset is not None]
+    others = [alarm for case, alarm in outcomes if case.onset is None]
+    delays = sorted(max(0, alarm - onset) for onset, alarm in loops if alarm)
+    median, p90 = (delays[int(share * len(delays))] if delays else 0 for share in (0.5, 0.9))
+    return Score(len(delays), len(loops), sum(map(bool, others)), len(others), median, p90)
+
+
+def merit(outcomes: Sequence[Outcome]) -> tuple[float, ...]:
+    """Few enough false alarms come first, then the fewest mistakes, then the shortest delay."""
+    result = score(outcomes)
+    excess = max(0, result.false_alarms / result.others - MOST_FALSE_ALARMS)
+    return -excess, result.caught - result.false_alarms, -result.median_delay
+
+
+def accuracy(cases: Sequence[Case]) -> None:
+    print("defaults, all data:", score([watch(case, DEFAULT) for case in cases]))
+    runs = {thresholds: [watch(case, thresholds) for case in cases] for thresholds in CANDIDATES}
+    held_out: list[Outcome] = []
+    for source in sorted({case.source for case in cases}):
+        best = max(runs, key=lambda candidate: merit([run for run in runs[candidate] if run.case.source != source]))
+        held_out += [run for run in runs[best] if run.case.source == source]
+        print(f"  without {source}: evidence {best.evidence}, new text {best.new_text}, counter {best.counter}")
+    print("each source held out:", score(held_out))
+    print("final_loop, all data:", end=" ")
+    ends = score([Outcome(case, len(case.text) if final_loop(case.text) else None) for case in cases])
+    print(f"{ends.caught}/{ends.loops} loops, {ends.false_alarms}/{ends.others} false alarms")
+    healthy = [case.text for case in cases if case.onset is None]
+    print(f"CPU on the healthy thoughts: {microseconds(LoopDetector, healthy, BATCH):.2f} us a token")
+
+
+def microseconds(detector: Callable[[], LoopDetector | OutputLoopDetector], texts: Sequence[str], chunk: int) -> float:
+    """CPU time for each token's worth of text that was read before any alarm."""
+    spent, fed = 0.0, 0
+    for text in texts:
+        chunks = [text[start : start + chunk] for start in range(0, len(text), chunk)]
+        began = time.process_time()
+        feed = detector().feed
+        fed += chunk * next((count for count, piece in enumerate(chunks, 1) if feed(piece)), len(chunks))
+        spent += time.process_time() - began
+    return spent / fed * TOKEN * 1e6
+
+
+def kilobytes_held(detector: Callable[[], LoopDetector | OutputLoopDetector], text: str) -> float:
+    tracemalloc.start()
+    watcher = detector()
+    watcher.feed(text)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return held / 1000
+
+
+def cost() -> None:
+    thought = prose(2_500_000)
+    table = "".join(f"| {row} | {row * 7919 % 1000} ms | done |\n" for row in range(1800))
+    samples = {"prose, 10 kB": thought[:10_000], "prose, 1 MB": thought[:1_000_000]}
+    samples |= {"prose, 10 MB": thought[:10_000_000], "table, 40 kB": table[:40_000]}
+    for detector in (LoopDetector, OutputLoopDetector):
+        print(f"{detector.__name__}: us of CPU a {TOKEN}-character token, fed in batches of {BATCH} and one by one")
+        for name, text in samples.items():
+            assert detector().feed(text) is None, f"false alarm on {name}"
+            batched, single = (min(microseconds(detector, [text], size) for _ in range(3)) for size in (BATCH, TOKEN))
+            print(f"  {name:14} {batched:.2f}  {single:.2f}")
+        held = (f"{size:,}: {kilobytes_held(detector, thought[:size]):.0f}" for size in (0, 1000, 100_000, 1_000_000))
+        print("  kB held, by characters read:", "; ".join(held))
+    for size in (2000, 100_000):
+        texts = [thought[start : start + size] for start in range(0, 100 * size, size)]
+        began = time.process_time()
+        assert not any(map(final_loop, texts))
+        print(f"final_loop on {size:,} characters: {(time.process_time() - began) / len(texts) * 1e6:.0f} us")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("cost", help="CPU time and memory on generated text")
+    commands.add_parser("accuracy", help="recall, false alarms and delay").add_argument("files", nargs="+", type=Path)
+    args = parser.parse_args()
+    if args.command == "cost":
+        cost()
+    else:
+        accuracy(list(read_cases(args.files)))
+
+
+if __name__ == "__main__":
+    main()

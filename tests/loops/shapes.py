@@ -1,0 +1,134 @@
+"""Generated text in the shapes that a detector must stop, and in those that it must pass."""
+
+import base64
+import json
+import random
+from collections.abc import Callable
+
+from midthought.testing.prose import prose
+
+NAMES = sorted({word for word in prose(5000).split() if word.isalpha() and word.islower() and len(word) > 3})
+SENTENCE = "Wait, I should check the offset again. The offset looks right, but the cursor may be stale.\n\n"
+ARGUMENTS = (
+    "But what if two transfers run at once and each holds the lock that the other one wants?",
+    "They would wait for each other, unless the smaller account is always locked first.",
+    "We sort the accounts before we lock them, so that should never happen.",
+    "Hmm, but the test still hangs, so something must be waiting for a lock.",
+    "Let me think about the order of the two locks once more.",
+)
+CHINESE_ARGUMENTS = (
+    "但是如果两笔转账同时进行并且各自拿着对方需要的那把锁会怎么样呢。",
+    "除非总是先锁编号较小的那个账户否则它们就会一直互相等待下去。",
+    "我们在加锁之前已经给账户排过序了所以这种情况应该不会发生。",
+    "可是测试仍然卡住不动说明一定还有什么东西在等待某一把锁。",
+)
+FUNCTION = '''def merge(spans: list[Span], gap: int = {gap}) -> list[Span]:
+    """Join the spans that touch or overlap, and return them in order."""
+    merged: list[Span] = []
+    for span in sorted(spans, key=lambda span: span.{key}):
+        # A span that starts inside the last one only makes it longer.
+        if merged and span.start <= merged[-1].end + gap:
+            merged[-1] = Span(merged[-1].start, max(merged[-1].end, span.end))
+        else:
+            merged.append(span)
+    return merged
+'''
+
+Row = Callable[[int, random.Random], str]
+
+
+def rows(count: int, row: Row) -> str:
+    rng = random.Random(count)
+    return "".join(row(number, rng) for number in range(1, count + 1))
+
+
+def script(first: int, last: int, word_length: int, space: str, words: int = 6000) -> str:
+    """Healthy text in the alphabet between two code points. As in a language, a few words are very common."""
+    rng = random.Random(first)
+    lengths = (rng.randint(1, 2 * word_length) for _ in range(800))
+    vocabulary = ["".join(chr(rng.randint(first, last)) for _ in range(length)) for length in lengths]
+    return space.join(rng.choices(vocabulary, [1 / rank for rank in range(1, 801)], k=words))
+
+
+def drafts(fence: str, remark_tokens: int) -> str:
+    def draft(number: int, rng: random.Random) -> str:
+        code = FUNCTION.format(gap=number, key=rng.choice(("start", "end")))
+        return f"{prose(remark_tokens, seed=number)}\n\nDraft {number}:\n\n{fence}\n{code}{fence}\n\n"
+
+    return rows(8, draft)
+
+
+def _name(rng: random.Random) -> str:
+    return "_".join(rng.sample(NAMES, 2))
+
+
+def _diff(number: int, rng: random.Random) -> str:
+    path, call = f"src/{_name(rng)}.py", _name(rng)
+    return (
+        f"--- a/{path}\n+++ b/{path}\n@@ -{number},3 +{number},3 @@\n     with self._lock:\n"
+        f"-        result = self.client.{call}(request, timeout=DEFAULT_TIMEOUT)\n"
+        f"+        result = await self.client.{call}(request, timeout=DEFAULT_TIMEOUT)\n"
+    )
+
+
+def _go_case(number: int, rng: random.Random) -> str:
+    return f'\t{{\n\t\tname: "case {number}",\n\t\tinput: []int{{{rng.randrange(99)}}},\n\t\twantErr: false,\n\t}},\n'
+
+
+HEALTHY = {
+    "table of numbers": rows(400, lambda n, rng: f"| {n} | {rng.random():.3f} | {rng.randrange(999)} ms | ok |\n"),
+    "table of words": rows(200, lambda n, rng: f"| {_name(rng)} | not supported | yes | same as the default |\n"),
+    "numbered tests": rows(400, lambda n, _: f"tests/test_parser.py::test_case_{n} PASSED\n"),
+    "named tests": rows(300, lambda _, rng: f"tests/unit/storage/test_ledger.py::TestLedger::test_{_name(rng)} ok\n"),
+    "test results": rows(300, lambda n, _: f"Test {n}: passed\n"),
+    "go test results": rows(200, lambda n, _: f"=== RUN   TestMerge/case_{n}\n--- PASS: TestMerge/case_{n} (0.00s)\n"),
+    "test plan": rows(120, lambda n, rng: f"- test_{_name(rng)}: checks that the {rng.choice(NAMES)} is kept\n"),
+    "assertions": rows(300, lambda n, _: f"    assert square({n}) == {n * n}\n"),
+    "go cases": rows(100, _go_case),
+    "csv": rows(600, lambda n, rng: f"{n},2024-03-{rng.randint(10, 28)},{rng.random() * 100:.2f},true\n"),
+    "json": json.dumps([{"id": n, "name": f"user {n}", "active": True, "tags": []} for n in range(200)], indent=2),
+    "log": rows(
+        150, lambda n, rng: f"12:00:{n % 60:02} INFO worker[{n % 4}] request_id={rng.getrandbits(32):x} done\n"
+    ),
+    "bit matrix": rows(80, lambda _, rng: " ".join(rng.choices("01", k=40)) + "\n"),
+    "empty board": rows(20, lambda *_: ". " * 20 + "\n"),
+    "zeroed array": "[" + "0, " * 512 + "]",
+    "base64": base64.b64encode(random.Random(0).randbytes(20_000)).decode(),
+    "diff": rows(40, _diff),
+    "deep indentation": rows(200, lambda n, rng: " " * (60 + n % 5 * 4) + f"{_name(rng)}()\n"),
+    "worked cases": rows(25, lambda n, _: f"For n = {n}, the sum is {n * (n + 1) // 2}, which matches the formula.\n"),
+    "eight drafts": drafts("```", 60),
+    "eight drafts with no remarks": drafts("```", 0),
+    "eight drafts with no fences": drafts("", 15),
+    "a passage quoted three times": rows(3, lambda n, _: prose(30, seed=n) + prose(600, seed=9)),
+    "chinese": script(0x4E00, 0x5FFF, 1, ""),
+    "russian": script(0x430, 0x44F, 5, " "),
+    "thai": script(0xE01, 0xE2E, 3, ""),
+}
+
+VERBATIM_UNITS = {
+    "one character": "!",
+    "no spaces": "00-",
+    "one word": "the ",
+    "sentence": SENTENCE,
+    "chinese": CHINESE_ARGUMENTS[0],
+    "emoji": "\N{THINKING FACE}\N{ELECTRIC LIGHT BULB}",
+    "lone surrogate": "so \ud83d then ",
+    "line of code": "    total += weights[index]\n",
+    "fenced function": "```python\n" + FUNCTION.format(gap=0, key="start") + "```\n",
+    "data with a run inside": "0" * 900 + "1" + "0" * 50 + "2",
+    "long paragraph": prose(400, seed=7)[:999] + "\n",
+}
+
+LOOSE_LOOPS = {
+    "whitespace": rows(4000, lambda _, rng: rng.choice(" \n\t") * rng.randint(1, 5)),
+    "counter": rows(200, lambda n, _: f"{n}. Press the button again, and the total becomes {3 * n}.\n"),
+    "counter in one line": rows(200, lambda n, _: f"Then we try {n * 7}, which does not work either. "),
+    "chinese counter": rows(400, lambda n, _: f"第{n}次尝试仍然没有成功所以我们再试一次。"),
+    "growing string": rows(
+        80, lambda n, _: f"Replace the ending, which gives '{'ab' * n}c'. Now apply the rule again. "
+    ),
+    "swapped word": rows(200, lambda _, rng: f"Wait, I'll check if I should mention {_name(rng)}. No.\nOkay, done.\n"),
+    "argued again": rows(150, lambda _, rng: rng.choice(ARGUMENTS) + rng.choice((" ", "\n\n"))),
+    "argued again in chinese": rows(300, lambda _, rng: rng.choice(CHINESE_ARGUMENTS)),
+}

@@ -1,0 +1,133 @@
+import random
+import subprocess
+import sys
+import tracemalloc
+
+import pytest
+
+from midthought.loops import Loop, LoopDetector
+from midthought.testing.prose import prose
+from tests.loops.shapes import HEALTHY, LOOSE_LOOPS, SENTENCE, VERBATIM_UNITS, rows
+
+# No unit ends as this does, so a repeat cannot reach back into it.
+OPENING = prose(500) + "\N{SECTION SIGN}"
+
+
+def first_alarm(text: str, chunk: int = 16) -> tuple[Loop, int]:
+    """The loop, and how much of the text it took."""
+    detector = LoopDetector()
+    for start in range(0, len(text), chunk):
+        if loop := detector.feed(text[start : start + chunk]):
+            return loop, start + chunk
+    raise AssertionError("no loop was found")
+
+
+@pytest.mark.parametrize("opening", ["", OPENING], ids=["from the start", "after sound work"])
+@pytest.mark.parametrize("shape", VERBATIM_UNITS)
+def test_a_verbatim_loop_is_stopped_early_and_rewinds_to_its_first_copy(shape: str, opening: str) -> None:
+    unit = VERBATIM_UNITS[shape]
+    loop, fed = first_alarm(opening + unit * (6000 // len(unit)))
+    assert (loop.onset, loop.unit) == (len(opening) + len(unit), unit)
+    assert fed - loop.onset < 3000
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_unit_of_up_to_a_thousand_characters_is_stopped(seed: int) -> None:
+    rng = random.Random(seed)
+    source = rng.choice(list(HEALTHY.values()))
+    start = rng.randrange(len(source) // 2)
+    unit = source[start : start + rng.randint(1, 1000)]
+    opening = prose(rng.randrange(300), seed)
+    loop, fed = first_alarm(opening + unit * (6000 // len(unit)))
+    assert len(opening) - 16 <= loop.onset <= len(opening) + len(unit)
+    assert fed - len(opening) - len(unit) < 3000
+
+
+@pytest.mark.parametrize("tokens", [600, 2000, 6000])
+def test_a_long_unit_is_stopped_in_its_third_copy(tokens: int) -> None:
+    unit = prose(tokens, seed=5) + "#"
+    loop, fed = first_alarm(OPENING + unit * 3)
+    assert (loop.onset, loop.unit) == (len(OPENING) + len(unit), unit)
+    assert fed - loop.onset < len(unit) + 2100
+
+
+@pytest.mark.parametrize("shape", LOOSE_LOOPS)
+def test_a_loop_whose_copies_differ_is_stopped_and_the_work_before_it_is_kept(shape: str) -> None:
+    loop, fed = first_alarm(OPENING + LOOSE_LOOPS[shape])
+    assert len(OPENING) <= loop.onset < len(OPENING) + 500
+    assert fed - len(OPENING) < 6000
+
+
+def test_a_loose_loop_rewinds_to_the_end_of_a_sentence() -> None:
+    text = OPENING + LOOSE_LOOPS["counter in one line"]
+    assert text[: first_alarm(text)[0].onset].endswith("either. ")
+
+
+@pytest.mark.parametrize("shape", ["table of numbers", "worked cases", "eight drafts"])
+def test_honest_repetition_just_before_a_loop_is_kept(shape: str) -> None:
+    sound = OPENING + HEALTHY[shape]
+    assert first_alarm(sound + SENTENCE * 50)[0].onset >= len(sound)
+
+
+@pytest.mark.parametrize("row", ["| {} | ok |\n", "{},"])
+def test_rows_without_end_are_stopped_at_last(row: str) -> None:
+    loop, fed = first_alarm(OPENING + rows(20_000, lambda number, _: row.format(number)))
+    assert len(OPENING) <= loop.onset < len(OPENING) + 500
+    assert 40_000 < fed - loop.onset < 60_000
+
+
+def test_a_fence_that_is_never_closed_hides_no_loop_for_good() -> None:
+    sound = "```python\n" + prose(5000)
+    assert first_alarm(sound + LOOSE_LOOPS["argued again"])[0].onset >= len(sound)
+
+
+@pytest.mark.parametrize("shape", HEALTHY)
+def test_honest_repetition_passes(shape: str) -> None:
+    for tokens in (0, 9, 200):
+        assert LoopDetector().feed(f"{prose(tokens)}\n{HEALTHY[shape]}\n{prose(100, seed=1)}") is None
+
+
+def test_a_long_healthy_thought_passes() -> None:
+    assert LoopDetector().feed(prose(100_000)) is None
+
+
+@pytest.mark.parametrize("shape", [*LOOSE_LOOPS, *VERBATIM_UNITS])
+def test_the_result_does_not_depend_on_the_chunks(shape: str) -> None:
+    text = OPENING + (LOOSE_LOOPS.get(shape) or VERBATIM_UNITS[shape] * 3000)[:8000]
+    whole = LoopDetector().feed(text)
+    assert [first_alarm(text, chunk)[0] for chunk in (1, 5, 127, 128, 1000)] == [whole] * 5
+
+
+def test_the_result_is_the_same_in_another_process() -> None:
+    text = OPENING + LOOSE_LOOPS["swapped word"]
+    code = "import sys, midthought.loops as loops; print(loops.LoopDetector().feed(sys.stdin.buffer.read().decode()))"
+    child = subprocess.run([sys.executable, "-c", code], input=text.encode(), capture_output=True, check=True)
+    assert child.stdout.decode().strip() == str(first_alarm(text)[0])
+
+
+def test_the_alarm_stays_whatever_follows() -> None:
+    detector = LoopDetector()
+    loop = detector.feed(SENTENCE * 50)
+    assert loop is not None
+    assert [detector.feed(""), detector.feed(prose(2000)), detector.feed("!" * 5000)] == [loop] * 3
+
+
+@pytest.mark.parametrize("row", ["The password is hunter. ", "Try number {} with the password hunter. "])
+def test_the_evidence_does_not_quote_the_thought(row: str) -> None:
+    loop, _ = first_alarm(rows(200, lambda number, _: row.format(number)))
+    assert "hunter" in loop.unit
+    assert loop.evidence
+    assert "hunter" not in loop.evidence
+
+
+@pytest.mark.parametrize(("tokens", "most_bytes"), [(0, 3000), (200, 15_000), (60_000, 200_000)])
+def test_memory_is_small_and_bounded(tokens: int, most_bytes: int) -> None:
+    text = prose(tokens)
+    tracemalloc.start()
+    try:
+        detector = LoopDetector()
+        assert detector.feed(text) is None
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < most_bytes
