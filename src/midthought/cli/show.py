@@ -1,50 +1,55 @@
 import json
-import sqlite3
-from contextlib import closing
 from datetime import datetime
 
 import click
 import msgspec
 
-from midthought.cli.terminal import one_line, plain
-from midthought.errors import UsageError
-from midthought.guard.session import describe
-from midthought.journal.store import JournalError, Store, default_path
-from midthought.record import TurnRecord
+from midthought.audit.evidence import examine
+from midthought.audit.words import number
+from midthought.cli.cut_text import as_json, render
+from midthought.cli.terminal import plain
+from midthought.sessions.finding import find_cut, recent_cuts
 
 
 @click.command("show")
-@click.argument("cut", required=False)
-@click.option("--json", "as_json", is_flag=True, help="Print the record and the thought as JSON.")
-def command(cut: str | None, as_json: bool) -> None:
-    """Print one cut turn and its whole thought. CUT is an id or the start of one; the latest by default.
+@click.argument("source", metavar="[CUT]", required=False)
+@click.option("--list", "listing", is_flag=True, help="List recent cuts, from the journal and from scans.")
+@click.option("-n", "--count", type=click.IntRange(1), default=20, metavar="N", help="How many to list. Default: 20.")
+@click.option("--thought", "only_thought", is_flag=True, help="Print the thought alone.")
+@click.option("--json", "wants_json", is_flag=True, help="Print JSON, with the thought exactly as it was.")
+def command(source: str | None, listing: bool, count: int, only_thought: bool, wants_json: bool) -> None:
+    """Print one cut turn: its verdict, the evidence, what happened next, its drafts and its whole thought.
+
+    CUT is an id or the start of one, or a session file. The default is the latest cut in the journal or a scan.
 
     \b
     Example:
-      midthought show
+      midthought show --list
+      midthought show 3fa9
     """
-    record = _find(cut)
-    if as_json:
-        click.echo(json.dumps(msgspec.to_builtins(record) | {"verdict": record.verdict}, indent=2))
+    if listing:
+        _list(count, source or "", wants_json)
         return
-    started = datetime.fromtimestamp(record.started)
-    lines = [f"{record.id}  {started:%Y-%m-%d %H:%M:%S}  {record.model}  {record.verdict}, {record.outcome}"]
-    lines += [
-        f"  {number}. {describe(record, each) or each.verdict.meaning}"
-        for number, each in enumerate(record.attempts, 1)
-    ]
-    click.echo_via_pager("\n".join(map(one_line, lines)) + "\n\n" + (plain(record.thought) or "No thought was kept."))
+    cut = find_cut(source)
+    if wants_json:
+        click.echo(json.dumps(msgspec.to_builtins(as_json(cut, examine(cut))), indent=2))
+    else:
+        click.echo_via_pager(plain(cut.thought) if only_thought else render(cut, examine(cut)))
 
 
-def _find(cut: str | None) -> TurnRecord:
-    path = default_path()
-    if not path.exists():
-        raise UsageError(f"There is no journal at {path} yet: run a harness with `midthought run` first.")
-    try:
-        with closing(Store.for_reading(path)) as store:
-            found = store.starting_with(cut) if cut else store.latest_troubled()
-            if len(found) != 1:
-                raise UsageError(f"{len(found) or 'No'} cut turns in the journal match.")
-            return msgspec.structs.replace(found[0], thought=store.thought(found[0].id))
-    except (sqlite3.Error, JournalError) as error:
-        raise UsageError(f"Cannot read the journal {path}: {error}.") from None
+def _list(count: int, prefix: str, wants_json: bool) -> None:
+    cuts = recent_cuts(count, prefix)
+    if wants_json:
+        names = ("id", "time", "verdict", "tokens", "model", "file")
+        click.echo(json.dumps([{name: getattr(cut, name) for name in names} for cut in cuts]))
+    elif not cuts:
+        click.echo("No cut is on record.")
+    else:
+        from midthought.cli.scan_table import print_table
+
+        rows = [[cut.id, _when(cut.time), cut.verdict, number(cut.tokens), cut.model, cut.file or "-"] for cut in cuts]
+        print_table(["cut", "time", "verdict", "tokens", "model", "from"], rows, range(4))
+
+
+def _when(time: float | None) -> str:
+    return f"{datetime.fromtimestamp(time):%Y-%m-%d %H:%M}" if time else "?"

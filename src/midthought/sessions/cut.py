@@ -4,7 +4,6 @@ from pathlib import Path
 
 import msgspec
 
-from midthought import jsonio
 from midthought.record import TurnRecord
 from midthought.sessions.actions import written_paths
 from midthought.sessions.model import Limit, Reply, Session
@@ -39,9 +38,6 @@ class Cut(msgspec.Struct, kw_only=True):
     @property
     def verdict(self) -> Verdict:
         return self.reply.verdict
-
-    def encode(self) -> msgspec.Raw:
-        return msgspec.Raw(jsonio.dumps(self))
 
 
 def cut_of(session: Session, position: int) -> Cut:

@@ -65,7 +65,10 @@ def read_file(
 ) -> Found:
     """Each judged session in a file or an archive, and each part that could not be read. It never raises."""
     for found in _guarded(path, _open(path, packing.Meter(on_progress))):
-        yield judge_session(found, cap, window) if isinstance(found, Session) else found
+        if isinstance(found, Session):
+            found.file = path
+            judge_session(found, cap, window)
+        yield found
 
 
 def _guarded(name: str, reading: Found, passing: type[Exception] | tuple[()] = ()) -> Found:

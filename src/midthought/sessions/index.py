@@ -1,6 +1,5 @@
 """Remembers where `scan` and `watch` saw each cut, so that its id opens it later."""
 
-import logging
 import os
 import sqlite3
 import time
@@ -12,8 +11,7 @@ import msgspec
 
 from midthought import jsonio
 from midthought.errors import UsageError
-
-log = logging.getLogger("midthought")
+from midthought.sessions.model import Session
 
 _KEEP_SECONDS = 30 * 86_400
 _SCHEMA = "CREATE TABLE IF NOT EXISTS cuts (id TEXT PRIMARY KEY, noted REAL, time REAL, entry BLOB)"
@@ -43,12 +41,31 @@ def state_folder() -> Path:
     return platformdirs.user_state_path("midthought")
 
 
-def remember(entries: Iterable[Entry]) -> None:
-    """A folder that cannot be written costs only the ids, so it is a warning."""
+def entry_for(session: Session, position: int, cap: int | None, window: int | None) -> Entry:
+    file, reply = session.file, session.replies[position]
+    entry = Entry(
+        id=session.cut_id(reply),
+        file=str(Path(file).absolute()),
+        verdict=reply.verdict,
+        model=reply.model,
+        time=reply.ended or reply.started,
+        tokens=reply.output_tokens,
+        cap=cap,
+        window=window,
+    )
+    if file == "-" or not Path(file).is_file():
+        from midthought.sessions.cut import cut_of
+
+        entry.file, entry.copy = "", msgspec.Raw(jsonio.dumps(cut_of(session, position)))
+    return entry
+
+
+def remember(entries: Iterable[Entry]) -> str | None:
+    """A folder that cannot be written costs only the ids, so this returns a warning and does not raise."""
     path, now = state_folder() / "cuts.db", time.time()
     rows = [(e.id, now, e.time or 0, jsonio.dumps(msgspec.structs.replace(e, noted=now))) for e in entries]
     if not rows:
-        return
+        return None
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)
@@ -58,7 +75,8 @@ def remember(entries: Iterable[Entry]) -> None:
             connection.execute("DELETE FROM cuts WHERE noted < ?", (now - _KEEP_SECONDS,))
             connection.executemany("REPLACE INTO cuts VALUES (?, ?, ?, ?)", rows)
     except (OSError, sqlite3.Error) as error:
-        log.warning("Cannot write %s (%s), so `show` will need a file and not an id.", path, error)
+        return f"Cannot write {path} ({error}), so `show` will need a file and not an id."
+    return None
 
 
 def recall(prefix: str = "", count: int = 10) -> list[Entry]:

@@ -14,9 +14,8 @@ _LONG_TEXT = 16_384
 _KEPT = frozenset((Verdict.ANSWERED, Verdict.CUT_TEXT, Verdict.REFUSED, Verdict.UNKNOWN))
 
 
-def judge_session(session: Session, cap: int | None = None, window: int | None = None) -> Session:
+def judge_session(session: Session, cap: int | None = None, window: int | None = None) -> None:
     Judging(cap, window).rule(session, session.replies)
-    return session
 
 
 class Judging:

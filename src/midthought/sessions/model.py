@@ -81,8 +81,9 @@ class Session(msgspec.Struct, kw_only=True):
     id: str = ""
     parent: str = ""
     """For a delegated task, the id of the session that delegated it."""
+    file: str = ""
     source: str = ""
-    """The file. A member of an archive is written `archive.tar/member`."""
+    """The file or, for a member of an archive, `archive.tar/member`."""
     directory: str | None = None
     """Where the agent worked."""
     replies: list[Reply] = []

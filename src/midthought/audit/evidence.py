@@ -1,0 +1,93 @@
+"""Why a cut got its verdict, and what its thought holds."""
+
+from itertools import accumulate
+
+import msgspec
+
+from midthought.audit.words import duration
+from midthought.drafts import Draft, find_drafts
+from midthought.loops import MIN_CHARS_PER_TOKEN, MIN_UNIQUE_8GRAMS, ClassicMeasures, classic_measures
+from midthought.sessions.cut import Cut
+from midthought.sessions.model import Wall
+from midthought.verdict import Verdict
+
+
+class Findings(msgspec.Struct, kw_only=True):
+    meaning: str
+    evidence: list[str]
+    classic: ClassicMeasures
+    drafts: list[Draft]
+    loops: list[tuple[int, int]]
+    """Where each begins and ends in the thought. The guard can meet more than one in a turn."""
+
+
+def examine(cut: Cut) -> Findings:
+    reply = cut.reply
+    tokens = sum(attempt.output_tokens for attempt in cut.record.attempts) if cut.record else reply.output_tokens
+    only_thought = not reply.has_content and not reply.delivered  # or the count covers more than the thought
+    classic = classic_measures(cut.thought, tokens if only_thought else None)
+    capped = reply.verdict is Verdict.UNKNOWN and reply.wall is Wall.CAP
+    return Findings(
+        meaning="the cap ended the reply, and a server's log keeps no text" if capped else reply.verdict.meaning,
+        evidence=list(filter(None, (_size(cut), _window(cut), _content(cut), _loop(cut), reply.error))),
+        classic=classic,
+        drafts=find_drafts(cut.thought),
+        loops=[(onset, end) for onset, end in _loops(cut) if onset < end <= len(cut.thought)],
+    )
+
+
+def _loops(cut: Cut) -> list[tuple[int, int]]:
+    if cut.record is None:
+        return [(cut.reply.loop.onset, len(cut.thought))] if cut.reply.loop and not cut.reply.has_content else []
+    ends = accumulate(attempt.thought_characters for attempt in cut.record.attempts)
+    return [(attempt.loop.onset, end) for attempt, end in zip(cut.record.attempts, ends, strict=True) if attempt.loop]
+
+
+def describe_classic(classic: ClassicMeasures) -> str:
+    parts = []
+    if classic.unique_8grams is not None:
+        parts.append(f"{classic.unique_8grams:.0%} unique 8-grams (a loop is under {MIN_UNIQUE_8GRAMS:.0%})")
+    if classic.chars_per_token is not None:
+        parts.append(f"{classic.chars_per_token:.1f} characters per token (under {MIN_CHARS_PER_TOKEN})")
+    return ", ".join(parts)
+
+
+def describe_draft(draft: Draft) -> str:
+    lines = len(draft.text.splitlines())
+    parts = (draft.language, f"{lines:,} line{'' if lines == 1 else 's'}", draft.title)
+    return ", ".join(filter(None, parts)) + ("" if draft.complete else " (unfinished)")
+
+
+def _size(cut: Cut) -> str:
+    reply = cut.reply
+    if not reply.output_tokens:
+        return "no token count is recorded" if reply.generated else ""
+    text = f"{reply.output_tokens:,} tokens"
+    if reply.seconds and not cut.record:
+        text += f" in {duration(reply.seconds)}"
+    if reply.cap:
+        text += f", {reply.output_tokens / reply.cap:.0%} of the {cut.cap_source} cap of {reply.cap:,}"
+    return text
+
+
+def _window(cut: Cut) -> str:
+    reply = cut.reply
+    if reply.wall is not Wall.WINDOW or not reply.input_tokens:
+        return ""
+    text = f"prompt and reply came to {reply.input_tokens + (reply.output_tokens or 0):,} tokens"
+    return text + (f"; the {cut.window.source} window is {cut.window.tokens:,}" if cut.window else "")
+
+
+def _content(cut: Cut) -> str:
+    reply = cut.reply
+    if cut.record or not reply.generated or reply.verdict is Verdict.UNKNOWN:
+        return ""
+    thought = f"a thought of {len(reply.thought):,} characters" if reply.thought else "no recorded thought"
+    text = f"{len(reply.text):,} characters of text" if reply.text.strip() else "no text"
+    calls = f"calls to {', '.join(call.name for call in reply.calls)}" if reply.calls else "no tool call"
+    return f"{thought}, {text}, {calls}"
+
+
+def _loop(cut: Cut) -> str:
+    loop = cut.reply.loop
+    return f"it says nothing new from character {loop.onset:,}: {loop.evidence}" if loop else ""

@@ -1,0 +1,64 @@
+"""A scan as JSON and as CSV."""
+
+import io
+
+import msgspec
+from msgspec.structs import asdict
+
+from midthought.audit.figures import Figures
+from midthought.audit.runs import Runs
+from midthought.audit.scan import Grouping, Scan, Total
+from midthought.audit.summary import Summary
+from midthought.jsonio import Json
+
+_NAMES = ("source", "id", "parent", "harness", "format", "model", "folder")
+_LIMITS = ("cap", "cap_source", "window", "window_source")
+_STATES = ("recovered", "wrote", "killed", "damaged_lines")
+_SESSION_COLUMNS = (*_NAMES, *Figures.__struct_fields__, *_LIMITS, *_STATES, "cuts")
+_GROUP_COLUMNS = ("name", "sessions", *Figures.__struct_fields__, *(f"runs_{n}" for n in Runs.__struct_fields__))
+
+
+def as_json(scan: Scan, by: Grouping | None) -> Json:
+    totals = _total(scan.total())
+    del totals["name"]
+    document = {"sessions": list(map(_session, scan.sessions)), "unread": scan.unread, "totals": totals}
+    document |= {"cross_checks": scan.cross_checks, "copies": scan.copies}
+    if by:
+        document["groups"] = list(map(_total, scan.groups(by)))
+    return document
+
+
+def as_csv(scan: Scan, by: Grouping | None) -> str:
+    """A row per session or group, then one per unread file. An empty cell is a figure that cannot be told."""
+    # A model's or a file's name must not become a spreadsheet formula.
+    from defusedcsv import csv  # type: ignore[import-untyped]
+
+    if by:
+        columns = (*_GROUP_COLUMNS, "recommended_cap")
+        rows = [_flat_total(total) for total in scan.groups(by)]
+    else:
+        columns = _SESSION_COLUMNS
+        rows = [_session(each) | {"cuts": " ".join(cut.id for cut in each.cuts)} for each in scan.sessions]
+    rows += [{columns[0]: file.source, "unread": file.reason} for file in scan.unread if file.suspect]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, (*columns, "unread"), extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def _session(session: Summary) -> Json:
+    row = {name: getattr(session, name) for name in _NAMES} | asdict(session.figures)
+    for name, limit in (("cap", session.cap), ("window", session.window)):
+        row |= {name: limit and limit.tokens, f"{name}_source": limit and limit.source}
+    return row | {name: getattr(session, name) for name in (*_STATES, "cuts")}
+
+
+def _total(total: Total) -> Json:
+    head = {"name": total.name, "sessions": total.sessions} | asdict(total.figures)
+    return head | {"not_counted": total.not_counted, "runs": total.runs, "recommended_cap": total.recommended_cap}
+
+
+def _flat_total(total: Total) -> Json:
+    runs = {f"runs_{name}": value for name, value in msgspec.structs.asdict(total.runs).items()}
+    return _total(total) | runs | {"recommended_cap": total.recommended_cap and total.recommended_cap.tokens}

@@ -1,0 +1,122 @@
+"""Reads every session under some paths, and keeps only their summaries."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from midthought.audit.advice import Advice, recommend_cap
+from midthought.audit.crosscheck import Copy, CrossCheck, cross_check, drop_copies
+from midthought.audit.figures import Figures, add_up, not_counted
+from midthought.audit.runs import Runs, count_runs
+from midthought.audit.summary import Summary, summarise
+from midthought.sessions.files import read_file, walk
+from midthought.sessions.model import Limit, Session, Unread
+
+Grouping = Literal["folder", "model", "harness"]
+
+
+class Total(msgspec.Struct, kw_only=True):
+    name: str
+    sessions: int
+    figures: Figures
+    not_counted: dict[str, int]
+    runs: Runs
+    recommended_cap: Advice | None
+
+
+class Scan(msgspec.Struct, kw_only=True):
+    sessions: list[Summary]
+    unread: list[Unread]
+    cross_checks: list[CrossCheck]
+    copies: list[Copy]
+
+    def total(self) -> Total:
+        return _total("total", self.sessions)
+
+    def grouped(self, by: Grouping) -> dict[str, list[Summary]]:
+        groups = defaultdict(list)
+        for session in self.sessions:
+            groups[getattr(session, by) or "unknown"].append(session)
+        return dict(sorted(groups.items()))
+
+    def groups(self, by: Grouping) -> list[Total]:
+        return [_total(name, sessions) for name, sessions in self.grouped(by).items()]
+
+
+class Files:
+    """The files under some paths. One that two paths lead to is read once."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self.roots: dict[str, str] = {}
+        """Each file, and the path under which it was found."""
+        self.unread: list[Unread] = []
+        self.bytes = 0
+        self._seen: set[tuple[int, int]] = set()
+        for path in paths:
+            for file in walk(path):
+                if isinstance(file, Unread):
+                    self.unread.append(file)
+                elif self._is_new(file):
+                    self.roots[file] = path
+
+    def _is_new(self, file: str) -> bool:
+        try:
+            status = Path(file).stat()
+        except OSError:
+            return True  # reading it gives the reason
+        if (status.st_dev, status.st_ino) in self._seen and status.st_nlink == 1:
+            return False
+        self._seen.add((status.st_dev, status.st_ino))
+        self.bytes += status.st_size
+        return True
+
+
+def scan(
+    files: Files,
+    cap: int | None = None,
+    window: int | None = None,
+    on_session: Callable[[Session, Summary], None] | None = None,
+    on_progress: Callable[[int], None] | None = None,
+) -> Scan:
+    """`on_session` sees each session's text before that is let go."""
+    summaries, unread = [], list(files.unread)
+    for file, root in files.roots.items():
+        for found in read_file(file, cap, window, on_progress):
+            if isinstance(found, Unread):
+                unread.append(msgspec.structs.replace(found, suspect=found.suspect or found.source == root))
+                continue
+            summaries.append(summary := summarise(found, root))
+            if on_session:
+                on_session(found, summary)
+    summaries, copies = drop_copies(summaries)
+    _share_caps(summaries)
+    summaries, checks = cross_check(summaries)
+    return Scan(sessions=summaries, unread=unread, cross_checks=checks, copies=copies)
+
+
+def _share_caps(summaries: list[Summary]) -> None:
+    """A healthy session shows no cap. If the others of its harness and model agree on one, it had that one too."""
+    caps = defaultdict(set)
+    for each in summaries:
+        if each.cap:
+            caps[each.harness, each.model].add(each.cap.tokens)
+    for each in summaries:
+        shared = caps[each.harness, each.model]
+        if not each.cap and len(shared) == 1 and (each.figures.largest_reply_tokens or 0) < max(shared):
+            each.cap = Limit(max(shared), "inferred")
+        each.measure_against_cap()
+
+
+def _total(name: str, sessions: list[Summary]) -> Total:
+    parts = [session.figures for session in sessions]
+    return Total(
+        name=name,
+        sessions=len(sessions),
+        figures=add_up(parts),
+        not_counted=not_counted(parts),
+        runs=count_runs(sessions),
+        recommended_cap=recommend_cap(sessions),
+    )

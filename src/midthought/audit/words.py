@@ -1,0 +1,118 @@
+"""The sentences that the terminal and the page share."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+
+from midthought.audit.crosscheck import CrossCheck
+from midthought.audit.runs import Runs
+from midthought.audit.scan import Scan, Total
+from midthought.audit.summary import Summary
+from midthought.sessions.model import Limit, Wall
+from midthought.verdict import Verdict
+
+UNKNOWN = "?"
+_MOST_NAMED = 3
+
+
+def number(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:,.0f}"
+
+
+def counted(value: int | None, noun: str) -> str:
+    return f"{number(value)} {noun}{'' if value == 1 else 's'}"
+
+
+def share(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:.0%}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return UNKNOWN
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5_400 else f"{seconds / 3_600:.1f} h"
+
+
+def limit(value: Limit | None) -> str:
+    return UNKNOWN if value is None else f"{'~' if value.source == 'inferred' else ''}{value.tokens:,}"
+
+
+def ending(recovered: bool | None, wrote: bool | None, killed: bool) -> str:
+    states = {"recovered": recovered, "not recovered": recovered is False, "wrote nothing": wrote is False}
+    return ", ".join(word for word, holds in (states | {"killed": killed}).items() if holds)
+
+
+def headline(total: Total) -> list[str]:
+    figures = total.figures
+    lines = [_funnel(total.runs)]
+    lines.append(
+        f"{counted(figures.turns, 'turn')}: {counted(figures.cap_hits, 'cap hit')}"
+        f" ({number(figures.reasoning_only)} reasoning-only), {counted(figures.loops, 'loop')},"
+        f" {number(figures.context_full)} context-full, {number(figures.silent)} silent,"
+        f" {number(figures.near_misses)} near the cap."
+    )
+    if figures.tokens_lost:
+        lines.append(f"Lost: {number(figures.tokens_lost)} tokens and {duration(figures.seconds_lost)}.")
+    if blind := total.not_counted.get("cap_hits"):
+        lines.append(f"Cap hits could not be counted in {counted(blind, 'session')}: no stop reasons are recorded.")
+    return lines
+
+
+def _funnel(runs: Runs) -> str:
+    text = f"{counted(runs.total, 'run')}: {number(runs.with_cap_hit)} with a cap hit"
+    if runs.with_cap_hit:
+        text += f", {number(runs.reasoning_only)} of those reasoning-only"
+    if runs.reasoning_only:
+        text += f", {number(runs.wrote_nothing)} of those wrote nothing"
+    if runs.wrote_nothing:
+        text += f" ({counted(runs.lost_to_draft, 'draft')}, {counted(runs.lost_to_loop, 'loop')})"
+    return text + (f"; {runs.killed:,} killed mid-reply." if runs.killed else ".")
+
+
+def advice(scan: Scan) -> list[str]:
+    models = [(model.name, model.recommended_cap) for model in scan.groups("model")]
+    return [f"Recommended cap for {name}: {cap.tokens:,} ({cap.why})." for name, cap in models if cap]
+
+
+def caveats(scan: Scan) -> list[str]:
+    """Everything that was left out of the totals, and why."""
+    lines = [_checked(check) for check in scan.cross_checks if check.disagreements]
+    if agreeing := [log for check in scan.cross_checks if not check.disagreements for log in check.logs]:
+        lines.append(f"Server logs that agree with their sessions, and are not counted again: {_some(agreeing)}.")
+    if scan.copies:
+        lines.append(f"Not counted twice, as copies in another format: {_some([c.source for c in scan.copies])}.")
+    lines += [
+        f"Damaged: {session.source}: skipped {counted(session.damaged_lines, 'record')} that could not be read."
+        for session in scan.sessions
+        if session.damaged_lines
+    ]
+    lines += [f"Not read: {file.source}: {file.reason}." for file in scan.unread if file.suspect]
+    if others := [file.source for file in scan.unread if not file.suspect]:
+        lines.append(f"Not session files: {_some(others)}.")
+    return lines
+
+
+def _checked(check: CrossCheck) -> str:
+    found = (f"{d.figure.replace('_', ' ')} {number(d.log)} against {number(d.sessions)}" for d in check.disagreements)
+    beside = counted(check.sessions, "session")
+    return f"The server log {_some(check.logs)} disagrees with {beside} beside it: {', '.join(found)}."
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def kind(verdict: Verdict, wall: Wall | None) -> str:
+    """A server's log shows that the cap was hit, but not in what."""
+    return "cap hit" if verdict is Verdict.UNKNOWN and wall is Wall.CAP else verdict
+
+
+def short_names(sessions: Sequence[Summary]) -> list[str]:
+    """Paths without the folders that all share, and with an id where one file holds several sessions."""
+    shared = os.path.commonprefix([session.source for session in sessions])  # noqa: RUF071
+    start = shared.rfind(os.sep) + 1
+    per_file = Counter(session.source for session in sessions)
+    return [session.source[start:] + (f" {session.id}" if per_file[session.source] > 1 else "") for session in sessions]

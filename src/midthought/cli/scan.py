@@ -1,0 +1,136 @@
+import gc
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+import msgspec
+
+from midthought.audit import export
+from midthought.audit.gates import GATES, failures
+from midthought.audit.scan import Files, Grouping, Scan, scan
+from midthought.audit.summary import Summary
+from midthought.cli.terminal import one_line, plain
+from midthought.errors import UsageError
+from midthought.sessions import index
+from midthought.sessions.files import usual_places
+from midthought.sessions.model import Session
+
+if TYPE_CHECKING:
+    from midthought.audit.page import Page
+
+_PROGRESS_AFTER_SECONDS = 0.5
+
+
+def _gates(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    names = [name.strip().replace("_", "-") for value in values for name in value.split(",")]
+    return [click.Choice(list(GATES)).convert(name, parameter, context) for name in names]
+
+
+@click.command("scan")
+@click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(allow_dash=True, readable=False))
+@click.option("--cap", type=click.IntRange(1), metavar="N", help="The output cap, where files do not record it.")
+@click.option("--window", type=click.IntRange(1), metavar="N", help="The context window, likewise.")
+@click.option("--by", type=click.Choice(["folder", "model", "harness"]), help="Add up the sessions of each.")
+@click.option("--all", "everything", is_flag=True, help="List every session and cut, however many.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV in place of the table.")
+@click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write a report page.")
+@click.option("--fail-on", multiple=True, callback=_gates, metavar="WHAT", help=f"Exit 3 on: {', '.join(GATES)}.")
+def command(
+    paths: tuple[str, ...],
+    cap: int | None,
+    window: int | None,
+    by: Grouping | None,
+    everything: bool,
+    as_json: bool,
+    as_csv: bool,
+    html: Path | None,
+    fail_on: list[str],
+) -> None:
+    """Audit the session files of Claude Code, OpenCode, pi and Codex, llama-server logs, and journals.
+
+    A PATH is a file, a folder, a compressed file, a tar archive, or - for standard input. With none, the harnesses'
+    usual folders are read. Exits 2 if no session could be read.
+
+    \b
+    Example:
+      midthought scan runs/ --by model --html report.html --fail-on reasoning-only,unread
+    """
+    if as_json and as_csv:
+        raise UsageError("Choose one of --json and --csv.")
+    page = _page(html) if html else None
+    result = _read(Files(paths or _usual_paths()), cap, window, page)
+    if as_json:
+        click.echo(json.dumps(msgspec.to_builtins(export.as_json(result, by))))
+    elif as_csv:
+        click.echo(plain(export.as_csv(result, by)), nl=False)
+    else:
+        from midthought.cli.scan_table import print_scan
+
+        print_scan(result, by, everything)
+    if not result.sessions:
+        raise UsageError("No session could be read: name the files or folders that a harness wrote.")
+    if page:
+        page.write(result, by)
+        click.echo(f"Wrote {one_line(str(html))}", err=True)
+    if failed := failures(result, fail_on):
+        click.echo(f"midthought: failing on {', '.join(f'{gate} ({n:,})' for gate, n in failed.items())}", err=True)
+        sys.exit(3)
+
+
+def _usual_paths() -> list[str]:
+    places = usual_places()
+    if not (found := [str(place) for place in places if place.exists()]):
+        raise UsageError(f"No harness has sessions in {', '.join(map(str, places))}: name a file or a folder.")
+    return found
+
+
+def _page(path: Path) -> "Page":
+    from midthought.audit.page import Page
+
+    return Page(path, plain)
+
+
+def _read(files: Files, cap: int | None, window: int | None, page: "Page | None") -> Scan:
+    entries: list[index.Entry] = []
+
+    def note(session: Session, summary: Summary) -> None:
+        entries.extend(index.entry_for(session, cut.turn - 1, cap, window) for cut in summary.cuts)
+        if page:
+            page.add(session, summary)
+
+    gc.freeze()  # the collector would walk every imported module again and again
+    with _progress(files.bytes) as advance:
+        result = scan(files, cap, window, note, advance)
+    if warning := index.remember(entries):
+        click.echo(f"midthought: {one_line(warning)}", err=True)
+    return result
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[int], None] | None]:
+    """A bar on a terminal, once the scan has turned out to be a long one."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    due, done, bar = time.monotonic() + _PROGRESS_AFTER_SECONDS, 0, None
+
+    def advance(size: int) -> None:
+        nonlocal done, bar
+        done += size
+        if bar is None and time.monotonic() > due:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
+            bar.add_task("Scanning", total=total or None)
+        if bar:
+            bar.update(bar.task_ids[0], completed=done)
+
+    with ExitStack() as stack:
+        yield advance

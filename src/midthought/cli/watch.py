@@ -1,0 +1,155 @@
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from midthought.audit.hook import Hook
+from midthought.audit.target import Target
+from midthought.audit.watching import Event, Watcher
+from midthought.cli.terminal import one_line
+from midthought.errors import UsageError
+from midthought.sessions import Unread, index
+from midthought.sessions.following import Follower
+from midthought.stall import StallAlarm, StallLimits, Workspace
+
+_POLL_SECONDS = 0.25
+_WORKSPACE_SECONDS = 5
+
+
+def _limit(name: str, kind: click.ParamType, text: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    default, variable = getattr(StallLimits(), name), f"MIDTHOUGHT_STALL_{name.upper()}"
+    text += f" 0 is off. Default: {default:,}."
+    return click.option(f"--stall-{name}", type=kind, default=default, envvar=variable, metavar="N", help=text)
+
+
+@click.command("watch")
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(readable=False))
+@click.option("--pid", type=click.IntRange(2), metavar="N", help="Stop this process if it loops; end when it ends.")
+@click.option("--max-loops", type=click.IntRange(1), default=2, metavar="N", help="Loops before a stop. Default: 2.")
+@click.option("--on-event", metavar="COMMAND", help="A shell command that gets each event as JSON on standard input.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON lines on a terminal too.")
+@click.option("--from-start", is_flag=True, help="Also report what the files already hold.")
+@click.option("--cap", type=click.IntRange(1), metavar="N", help="The output cap, where files do not record it.")
+@click.option("--window", type=click.IntRange(1), metavar="N", help="The context window, likewise.")
+@click.option(
+    "--workspace",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Judge progress by changes in this folder, and not by tool calls.",
+)
+@_limit("tokens", click.IntRange(0), "Alarm after this many tokens with no progress.")
+@_limit("minutes", click.FloatRange(0), "Alarm after this many minutes with no progress.")
+@_limit("repeats", click.IntRange(0), "Alarm after this many equal calls with equal results.")
+@click.option("--stop-on-stall", is_flag=True, envvar="MIDTHOUGHT_STOP_ON_STALL", help="Stop, and not only warn.")
+def command(
+    paths: tuple[str, ...],
+    pid: int | None,
+    max_loops: int,
+    on_event: str | None,
+    as_json: bool,
+    from_start: bool,
+    cap: int | None,
+    window: int | None,
+    workspace: Path | None,
+    stall_tokens: int,
+    stall_minutes: float,
+    stall_repeats: int,
+    stop_on_stall: bool,
+) -> None:
+    """Follow live session files, and report each cut and each stall as it happens.
+
+    A PATH is a session file, OpenCode's database, or a folder in which they appear. Exits 4 after it has stopped the
+    process, or on a stall with --stop-on-stall.
+
+    \b
+    Example:
+      pi -p "Fix the failing test" &
+      midthought watch ~/.pi/agent/sessions --pid $!
+    """
+    if "-" in paths:
+        raise UsageError("watch follows files: send the stream to one with `tee`, and name that.")
+    target = Target(pid) if pid else None
+    since = 0 if from_start else target.started if target else time.time()
+    limits = StallLimits(tokens=stall_tokens, minutes=stall_minutes, repeats=stall_repeats)
+    folder = _workspace(workspace, paths) if workspace else None
+    alarm = StallAlarm(limits, sees_workspace=folder is not None)
+    watcher, follower = Watcher(alarm, since, cap, window), Follower(paths, since)
+    names = [path if Path(path).exists() else f"{path} (not there yet)" for path in paths]
+    _warn(f"watching {', '.join(names)}")
+    with _Output(as_json or not sys.stdout.isatty(), on_event) as output:
+        for event in _events(follower, watcher, alarm, folder, target):
+            output.emit(event)
+            if target and watcher.loops >= max_loops and target.alive:
+                _stop(output, target, "loops", f"{watcher.loops} looping replies")
+            if event.event == "stall" and stop_on_stall:
+                _stop(output, target, "stall", "a stall")
+
+
+def _workspace(folder: Path, paths: tuple[str, ...]) -> Workspace:
+    workspace = Workspace(folder, ignore=[index.state_folder(), *map(Path, paths)])
+    if not workspace.visible:
+        raise UsageError(f"{folder} has too many files to watch: name a smaller folder, or leave --workspace out.")
+    return workspace
+
+
+def _events(
+    follower: Follower, watcher: Watcher, alarm: StallAlarm, workspace: Workspace | None, target: Target | None
+) -> Iterator[Event]:
+    """Once the target has ended, two more polls collect what it wrote last."""
+    polls_left, look_at = 2, 0.0
+    while polls_left:
+        now, ended = time.monotonic(), target is not None and not target.alive
+        for number, found in enumerate(follower.poll(thorough=ended)):
+            if workspace and not number and workspace.changed():
+                alarm.progressed(now)
+            if isinstance(found, Unread):
+                yield Event("unread", f"{found.source}: {found.reason}", {"file": found.source})
+            else:
+                yield from watcher.update(found, now)
+        if target and not ended and now >= look_at:
+            look_at = now + (_WORKSPACE_SECONDS if workspace else 0)
+            if workspace and workspace.changed():
+                alarm.progressed(now)
+            yield from watcher.tick(now)
+        polls_left -= ended
+        time.sleep(0 if ended else _POLL_SECONDS)
+
+
+class _Output:
+    def __init__(self, as_json: bool, command: str | None) -> None:
+        self._as_json = as_json
+        self._hook = Hook(command, _warn) if command else None
+
+    def __enter__(self) -> "_Output":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if self._hook:
+            self._hook.close(abandon=kind is KeyboardInterrupt)
+        if kind is KeyboardInterrupt:
+            sys.exit(130)
+
+    def emit(self, event: Event) -> None:
+        if event.entry and (warning := index.remember([event.entry])):
+            _warn(warning)
+        now = datetime.now(UTC)
+        head = {"time": now.isoformat(timespec="milliseconds"), "event": event.event, "message": event.message}
+        line = json.dumps(head | event.details)
+        click.echo(line if self._as_json else one_line(f"{now.astimezone():%H:%M:%S} {event.event:6} {event.message}"))
+        if self._hook:
+            self._hook.call(event.event, line)
+
+
+def _stop(output: _Output, target: Target | None, reason: str, cause: str) -> None:
+    if target and not target.stop():
+        raise UsageError(f"Could not stop process {target.pid} after {cause}: run watch as the user who owns it.")
+    message = f"stopped process {target.pid} after {cause}" if target else f"ending after {cause}"
+    output.emit(Event("stop", message, {"reason": reason, "pid": target and target.pid}))
+    sys.exit(4)
+
+
+def _warn(message: str) -> None:
+    click.echo(f"midthought: {one_line(message)}", err=True)
