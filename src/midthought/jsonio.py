@@ -4,6 +4,7 @@ Harnesses write half an emoji (a lone surrogate) into requests and files, and ms
 """
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -52,3 +53,19 @@ def merged(base: Json, patch: Json) -> Json:
         old = result.get(key)
         result[key] = merged(old, value) if isinstance(old, dict) and isinstance(value, dict) else value
     return result
+
+
+def objects(value: Any) -> Iterator[Json]:
+    """Every object inside `value`, at any depth."""
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            yield value
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value
+
+
+def nested(path: tuple[str, ...], value: Any) -> Json:
+    return {path[0]: nested(path[1:], value) if path[1:] else value}

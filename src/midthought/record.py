@@ -84,6 +84,8 @@ class TurnRecord(msgspec.Struct, kw_only=True):
     attempts: list[AttemptRecord] = []
     kept_tokens: int = 0
     """Thought tokens that were carried past a cut, and so not generated again."""
+    delivered_tokens: int = 0
+    """The output that the client was left with, and was told of."""
     bad_frames: int = 0
     repeated: bool = False
     """It failed at once, as a copy of a request that had just been given up."""
@@ -99,6 +101,10 @@ class TurnRecord(msgspec.Struct, kw_only=True):
         """What first went wrong, or else the verdict on the reply."""
         judged = [attempt.verdict for attempt in self.attempts if attempt.verdict is not Verdict.UNKNOWN]
         return judged[0] if judged else Verdict.UNKNOWN
+
+    @property
+    def billed_tokens(self) -> int:
+        return sum(attempt.output_tokens for attempt in self.attempts)
 
     @property
     def troubled(self) -> bool:

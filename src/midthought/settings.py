@@ -15,6 +15,7 @@ from msgspec import Meta
 from midthought.errors import UsageError
 from midthought.policy import words
 from midthought.policy.bounds import Bounds
+from midthought.upstreams.address import Address
 from midthought.upstreams.known import KNOWN
 from midthought.upstreams.profile import Upstream
 
@@ -63,6 +64,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """Settings for the models whose name matches a glob pattern."""
     servers: dict[str, dict[str, Any]] = {}
     """The user's own server profiles. `like` names one to start from."""
+
+    def address(self) -> Address:
+        if not self.upstream:
+            raise UsageError("No upstream is set: pass --upstream http://localhost:8080, or set MIDTHOUGHT_UPSTREAM.")
+        return Address.parse(self.upstream)
 
     def for_model(self, model: str) -> "Settings":
         changes = {k: v for pattern, table in self.models.items() if fnmatch(model, pattern) for k, v in table.items()}

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 from midthought.turn import Ending, Turn
 
+NEAR_MISS = 0.8
+"""A healthy reply that used this share of its cap was close to being cut."""
 _WINDOW_SLACK = 4  # servers count the last token, and a few of the template's, differently
 
 

@@ -92,7 +92,11 @@ def test_a_refusal_of_the_clients_own_request_is_passed_on_and_teaches_nothing()
 
 @pytest.mark.parametrize(
     ("settings", "cap", "budget"),
-    [({}, 32_768, 16_384), ({"raise_cap": False}, 16_384, 12_288), ({"raise_cap": False, "fit_budget": False}, 16_384, 16_384)],
+    [
+        ({}, 32_768, 16_384),
+        ({"raise_cap": False}, 16_384, 12_288),
+        ({"raise_cap": False, "fit_budget": False}, 16_384, 16_384),
+    ],
 )
 def test_a_budget_as_large_as_the_cap_leaves_room_for_the_answer(settings, cap, budget):
     body = request("messages", cap=16_384, thinking={"type": "enabled", "budget_tokens": 16_384})

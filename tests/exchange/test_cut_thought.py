@@ -63,7 +63,9 @@ def test_a_second_hand_back_lowers_the_effort_and_the_next_turn_is_as_the_client
 
 @each_wire
 def test_at_the_ceiling_the_thought_is_closed_in_words_that_the_client_never_sees(wire):
-    guard = Table(Reply(prose(9000), calls=(WRITE,)), "llama.cpp", raise_cap=False, max_thinking=5000, wrap_up="Enough.")
+    guard = Table(
+        Reply(prose(9000), calls=(WRITE,)), "llama.cpp", raise_cap=False, max_thinking=5000, wrap_up="Enough."
+    )
 
     played = guard.play(wire, request(wire))
 

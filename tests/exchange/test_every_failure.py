@@ -85,7 +85,9 @@ def test_a_failure_that_happens_once_ends_in_the_call(kind, plays, wire, stream)
     assert played.seen.calls == [("write", WRITE.arguments)]
     assert (played.seen.stop, played.record.outcome) == ("calls", Outcome.RESCUED)
     assert len(played.asked) == 2
-    can_tell = not dialect.drops_cut_call and not (dialect.hides_thought and wire == "chat") and dialect.labels_responses
+    can_tell = (
+        not dialect.drops_cut_call and not (dialect.hides_thought and wire == "chat") and dialect.labels_responses
+    )
     assert played.record.verdict == verdict or not can_tell
     if dialect.signs == "checked":
         assert all(signed == signature(thought) for thought, signed in played.seen.signatures)

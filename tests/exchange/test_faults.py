@@ -41,7 +41,9 @@ def at_every_boundary(wire, plays, attempt, fault):
             return fault(frames, at) if number == attempt and at < len(frames) else frames
 
         script = sequence(*[CUT] * (attempt - 1), GOOD)
-        played = Table(script, plays, meddle=meddle, raise_cap=False, upstream_idle=200, max_thinking=9000).play(wire, request(wire))
+        played = Table(script, plays, meddle=meddle, raise_cap=False, upstream_idle=200, max_thinking=9000).play(
+            wire, request(wire)
+        )
         if at >= sizes[0]:
             return
         yield played

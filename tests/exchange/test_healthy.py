@@ -128,7 +128,10 @@ def test_a_streaming_client_is_rescued_from_whole_bodies_too(wire):
         ("responses", {"store": True}, "the server stores this response"),
         ("responses", {"background": True}, "the server stores this response"),
         ("responses", {"previous_response_id": "resp_1"}, "the server stores this response"),
-        *[(w, {history_field(w): [{"role": "assistant", "content": "Su"}]}, "the client sent its own prefill") for w in WIRES],
+        *[
+            (w, {history_field(w): [{"role": "assistant", "content": "Su"}]}, "the client sent its own prefill")
+            for w in WIRES
+        ],
     ],
 )
 def test_the_guard_stays_out_and_says_why(wire, changes, reason):
@@ -148,7 +151,13 @@ def test_a_store_flag_is_no_reason_on_a_server_that_keeps_nothing_nor_is_an_offe
     assert played.record.outcome is Outcome.RESCUED
 
 
-@pytest.mark.parametrize(("wire", "ours", "theirs"), [("messages", b'"tool_use", "id"', b'"server_tool_use", "id"'), ("responses", b'"function_call"', b'"web_search_call"')])
+@pytest.mark.parametrize(
+    ("wire", "ours", "theirs"),
+    [
+        ("messages", b'"tool_use", "id"', b'"server_tool_use", "id"'),
+        ("responses", b'"function_call"', b'"web_search_call"'),
+    ],
+)
 def test_a_turn_in_which_a_server_side_tool_ran_is_left_alone(wire, ours, theirs):
     def search(_, frames):
         return [frame.replace(ours, theirs) for frame in frames if b"function_call_arguments" not in frame]

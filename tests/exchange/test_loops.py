@@ -117,7 +117,9 @@ def test_whoever_asks_for_one_line_a_thousand_times_gets_it(wire):
 def test_runaway_text_gives_up_and_a_runaway_call_is_redone(wire):
     runaway = "00-" * 110_000
     text = Table(Reply("Go.", runaway)).play(wire, big_request(wire))
-    call = Table(sequence(Reply("Go.", calls=(ToolCall("write", {"content": runaway}),)), ESCAPED)).play(wire, big_request(wire))
+    call = Table(sequence(Reply("Go.", calls=(ToolCall("write", {"content": runaway}),)), ESCAPED)).play(
+        wire, big_request(wire)
+    )
 
     assert text.story == ["loop give_up"] and text.seen.gave_up
     assert call.story == ["loop hand_back", "answered deliver"] and b"00-00" not in call.body

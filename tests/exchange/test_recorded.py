@@ -22,7 +22,9 @@ def replay(wire, *names, cap=4000, stream=True, **settings):
     def recorded(attempt, _):
         body = (RECORDED / f"{wire}-{names[attempt - 1]}.sse").read_bytes()
         for tiny in (10, 11, 31) if "cut" in names[attempt - 1] else ():
-            body = body.replace(b'_tokens":%d,' % tiny, b'_tokens":%d,' % cap).replace(b'_tokens":%d}' % tiny, b'_tokens":%d}' % cap)
+            body = body.replace(b'_tokens":%d,' % tiny, b'_tokens":%d,' % cap).replace(
+                b'_tokens":%d}' % tiny, b'_tokens":%d}' % cap
+            )
         return [body]
 
     guard = Table(Reply(), "llama.cpp", meddle=recorded, raise_cap=False, **settings)

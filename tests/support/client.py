@@ -72,7 +72,9 @@ def _chat(chunks):
                     assert fragment["index"] == len(message["tool_calls"])
                     message["tool_calls"].append(fragment)
                 else:
-                    message["tool_calls"][fragment["index"]]["function"]["arguments"] += fragment["function"]["arguments"]
+                    message["tool_calls"][fragment["index"]]["function"]["arguments"] += fragment["function"][
+                        "arguments"
+                    ]
     assert (reason is None) == (error is not None)
     return _chat_body({"choices": [{"message": message, "finish_reason": reason}], "usage": usage}, error)
 
@@ -137,7 +139,7 @@ def _messages_body(message, error=None):
         signatures=[(block["thinking"], block["signature"]) for block in blocks if block.get("signature")],
         stop=_STOPS.get(message["stop_reason"], message["stop_reason"]),
         error=error,
-        usage=(usage["input_tokens"] + usage.get("cache_read_input_tokens", 0), usage["output_tokens"]),
+        usage=(usage["input_tokens"] + (usage.get("cache_read_input_tokens") or 0), usage["output_tokens"]),
         replay=[{"role": "assistant", "content": blocks}],
     )
 
@@ -148,7 +150,9 @@ def _responses(stream):
     assert numbers == list(range(numbers[0], numbers[0] + len(numbers)))
     start, *rest, last = stream
     assert start["type"] == "response.created"
-    assert last["type"] == f"response.{last['response']['status']}" and last["response"]["id"] == start["response"]["id"]
+    assert (
+        last["type"] == f"response.{last['response']['status']}" and last["response"]["id"] == start["response"]["id"]
+    )
     texts, done = {}, {}
     for event in rest:
         name = event["type"].removeprefix("response.")

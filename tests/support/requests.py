@@ -46,7 +46,9 @@ def next_request(wire, body, seen):
             {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call_id, "content": "ok"}]}
             for call_id in seen.call_ids
         ],
-        "responses": [{"type": "function_call_output", "call_id": call_id, "output": "ok"} for call_id in seen.call_ids],
+        "responses": [
+            {"type": "function_call_output", "call_id": call_id, "output": "ok"} for call_id in seen.call_ids
+        ],
     }[wire]
     field = history_field(wire)
     return body | {field: [*body[field], *seen.replay, *(results or [{"role": "user", "content": "Go on."}])]}

@@ -97,7 +97,9 @@ class Table:
         response = self.model.respond("POST", PATHS[played.wire], body)
         if response.frames is None:
             played.upstream.append(response.body)
-            return exchange.replied(response.status, response.body, float(response.headers.get("Retry-After", 0)) or None)
+            return exchange.replied(
+                response.status, response.body, float(response.headers.get("Retry-After", 0)) or None
+            )
         read = []
         for chunk in self.meddle(len(played.asked), response.frames):
             if isinstance(chunk, bytes):

@@ -6,7 +6,7 @@ from midthought.cli.logs import log_to_stderr
 from midthought.cli.options import server_options
 from midthought.settings import Settings
 from midthought.system import catching_stop_signals, run_async
-from midthought.upstreams.address import Address, is_loopback
+from midthought.upstreams.address import is_loopback
 
 log = logging.getLogger("midthought")
 
@@ -42,7 +42,7 @@ async def _serve(settings: Settings) -> None:
         with catching_stop_signals(on_signal):
             async with serving(settings) as url:
                 verb = "observing" if settings.observe else "guarding"
-                log.info("%s %s at %s", verb, Address.parse(settings.upstream or ""), url)
+                log.info("%s %s at %s", verb, settings.address(), url)
                 if not is_loopback(settings.host):
                     log.warning("Whoever can reach this port can reach the upstream: the guard has no login.")
                 await stop.wait()

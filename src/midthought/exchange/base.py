@@ -20,6 +20,7 @@ from midthought.turn import Ending, Turn
 from midthought.upstreams.profile import Upstream
 from midthought.verdict import Verdict, copies, hit_cap
 from midthought.wire.protocols import Wire
+from midthought.wire.reader import WRONG_SHAPE
 from midthought.wire.request import Request
 
 _TOKENS_OF_AN_EMPTY_THOUGHT = 4
@@ -122,7 +123,7 @@ class BaseExchange(ABC):
         """A whole 200 body as frames, or None if it is not a reply."""
         try:
             return self.context.wire.unfold(jsonio.loads(body))
-        except (ValueError, TypeError, LookupError, AttributeError):
+        except WRONG_SHAPE:
             return None
 
     def _turn(self, cap: int | None, thought_start: int = 0) -> Turn:

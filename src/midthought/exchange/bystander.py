@@ -75,4 +75,5 @@ class Bystander(BaseExchange):
             verdict = Verdict.ANSWERED
         self._book(verdict, record.cap)
         record.outcome = _OUTCOMES.get(verdict, Outcome.EMPTY)
+        record.delivered_tokens = record.billed_tokens if record.outcome.usable else 0
         record.tools = [call.name for call in turn.calls if call.whole]

@@ -68,5 +68,6 @@ class Endings:
     def _succeed(self, outcome: Outcome, tools: list[str]) -> None:
         context, record = self._context, self._record
         record.outcome, record.tools, record.kept_tokens = outcome, tools, self._ledger.carried
+        record.delivered_tokens = self._ledger.usage().output_tokens if outcome.usable else 0
         if context.memory.has_overflows and context.caller.role is not Role.SIDE:
             context.memory.note_fit(context.caller.conversation(context.request))

@@ -134,7 +134,7 @@ class GuardedExchange(BaseExchange):
         if plan:
             self._reply.writer.splice(prefilled)
         self._reply.begin(self.attempt, withhold_thought=kept.signed)
-        self._pulse.new_attempt()
+        self._pulse.new_attempt(self.now + delay)
         self._next, self.hang_up, self._unbooked = None, False, True
         return Ask(body, send, delay)
 

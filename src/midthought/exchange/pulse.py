@@ -19,8 +19,8 @@ class Pulse:
         self._last_tick = self._heard_at = self._spoke_at = now
         self._first_token_at: float | None = None
 
-    def new_attempt(self) -> None:
-        self.heard, self._first_token_at = True, None
+    def new_attempt(self, starts: float) -> None:
+        self.heard, self._heard_at, self._first_token_at = False, starts, None
 
     def advance(self, now: float, attempt: Attempt) -> None:
         self._heard_at = now if self.heard else self._heard_at

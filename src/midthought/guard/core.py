@@ -7,7 +7,6 @@ from pathlib import Path
 import msgspec
 from cachetools import LRUCache
 
-from midthought.errors import UsageError
 from midthought.exchange.base import Context, Timing
 from midthought.exchange.caller import Caller
 from midthought.exchange.memory import Memory
@@ -17,7 +16,6 @@ from midthought.journal.store import default_path
 from midthought.journal.writer import Journal
 from midthought.record import TurnRecord
 from midthought.settings import Settings
-from midthought.upstreams.address import Address
 from midthought.upstreams.detect import Detection, detect
 from midthought.upstreams.known import UNKNOWN
 from midthought.upstreams.profile import Upstream
@@ -36,9 +34,7 @@ class Guard:
         self, settings: Settings, listeners: Sequence[Listener] = (), one_run: bool = False, journal: Path | None = None
     ) -> None:
         """With `one_run` the deadline counts from now; otherwise from each label's or session's first turn."""
-        if not settings.upstream:
-            raise UsageError("No upstream is set: pass --upstream http://localhost:8080, or set MIDTHOUGHT_UPSTREAM.")
-        self.address = Address.parse(settings.upstream)
+        self.address = settings.address()
         self.settings = settings
         self.listeners = list(listeners)
         self._profiles = settings.profiles()

@@ -11,6 +11,7 @@ from midthought.exchange.commands import Ask, Command, Finish, Respond
 from midthought.guard.session import SAVE_SECONDS, Session
 from midthought.proxy import headers, link
 from midthought.proxy.link import Link
+from midthought.upstreams.complaints import seconds_to_wait
 
 _STREAM = "text/event-stream"
 
@@ -27,6 +28,7 @@ class Driver:
         self._link = upstream
         self._stream: web.StreamResponse | None = None
         self._headers: CIMultiDict[str] = CIMultiDict()
+        self._first = self._exchange.start()
         self._attempt: asyncio.Timeout | None = None
         self._writing = False
 
@@ -41,7 +43,7 @@ class Driver:
             self._session.close()
 
     async def _turn(self) -> web.StreamResponse:
-        command = self._exchange.start()
+        command = self._first
         while isinstance(command, Ask):
             await self._send(command.send)
             if command.delay:
@@ -64,7 +66,7 @@ class Driver:
                 self._headers = headers.for_client(response.headers, same_body=False)
                 if response.status != 200 or not exchange.is_stream(response.content_type):
                     return exchange.replied(
-                        response.status, await link.read_whole(response), link.retry_after(response)
+                        response.status, await link.read_whole(response), seconds_to_wait(response.headers)
                     )
                 await self._pump(response.content)
         except link.ERRORS as error:

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import urllib.request
-from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
@@ -67,12 +66,6 @@ async def read_whole(response: aiohttp.ClientResponse, limit: int = MAX_WHOLE_BO
         if len(body) > limit:
             raise aiohttp.ClientPayloadError("the body is too large")
     return bytes(body)
-
-
-def retry_after(response: aiohttp.ClientResponse) -> float | None:
-    with suppress(ValueError):
-        return max(0.0, float(response.headers.get("Retry-After", "")))
-    return None
 
 
 def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:

@@ -9,12 +9,10 @@ from midthought.exchange.caller import CREDENTIAL_HEADERS
 from midthought.guard.core import Guard
 from midthought.proxy import link
 from midthought.proxy.link import Link
-from midthought.upstreams.detect import Answer, Detection, Probe
+from midthought.upstreams.detect import PROBE_SECONDS, UNAVAILABLE, Answer, Detection, Probe
 from midthought.upstreams.profile import Upstream
 
-_PROBE_SECONDS = 3
 _MOST_BYTES = 16 * 2**20
-_LOADING = 503
 
 
 class Prober:
@@ -47,7 +45,7 @@ async def run_probes(detection: Detection, upstream: Link, headers: Mapping[str,
     credentials = {name: headers[name] for name in CREDENTIAL_HEADERS if name in headers}
     try:
         probe = next(detection)
-        while (answer := await _ask(probe, upstream, credentials)).status != _LOADING:
+        while (answer := await ask(probe, upstream, credentials)).status != UNAVAILABLE:
             probe = detection.send(answer)
     except StopIteration as done:
         found: Upstream = done.value
@@ -55,16 +53,16 @@ async def run_probes(detection: Detection, upstream: Link, headers: Mapping[str,
     return None
 
 
-async def _ask(probe: Probe, upstream: Link, credentials: dict[str, str]) -> Answer:
+async def ask(probe: Probe, upstream: Link, credentials: dict[str, str]) -> Answer:
     headers = CIMultiDict(credentials | ({"Content-Type": "application/json"} if probe.body else {}))
     method = "POST" if probe.body else "GET"
     try:
-        async with asyncio.timeout(_PROBE_SECONDS):
+        async with asyncio.timeout(PROBE_SECONDS):
             async with await upstream.request(
                 method, probe.path, "", headers, probe.body, pooled=True, decode=True
             ) as got:
                 return Answer(got.status, await link.read_whole(got, _MOST_BYTES))
     except link.CANNOT_CONNECT:
-        return Answer(_LOADING)
+        return Answer(UNAVAILABLE)
     except link.ERRORS:
         return Answer(0)

@@ -1,7 +1,7 @@
 """Listens, and sends each request to the driver, the relay or one of our own endpoints."""
 
 import errno
-from collections import Counter
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -13,6 +13,7 @@ from midthought.guard.core import Guard, Listener
 from midthought.proxy.driver import Driver
 from midthought.proxy.gate import Gate, refusal
 from midthought.proxy.link import Link
+from midthought.proxy.metrics import Metrics
 from midthought.proxy.probing import Prober
 from midthought.proxy.relay import relay
 from midthought.settings import Settings
@@ -58,7 +59,8 @@ class Router:
         self._gate = Gate(guard.settings)
         self._link = Link(guard.address)
         self._prober = Prober(guard, self._link)
-        self._relayed: Counter[str] = Counter()
+        self._metrics = Metrics(lambda: guard.journal.failures)
+        guard.listeners.append(self._metrics.count_turn)
 
     async def close(self) -> None:
         await self._prober.close()
@@ -69,6 +71,8 @@ class Router:
             return web.json_response({"status": "ok"})
         if (refused := self._gate.check(request)) is not None:
             return refused
+        if request.path == "/midthought/metrics":
+            return self._metrics.page()
         if request.path.startswith("/midthought/"):
             return refusal(404, "there is no such endpoint.")
         self._on_request()
@@ -76,20 +80,24 @@ class Router:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         if request.method == "POST" and (wire := wire_for(request.path)):
             return await self._turn(request, wire)
-        self._relayed["another path"] += 1
+        self._metrics.count_unguarded("another path")
         return await relay(request, self._link)
 
     async def _turn(self, request: web.BaseRequest, wire: Wire) -> web.StreamResponse:
         body = await _read(request)
         if body is None:
             return refusal(413, f"the request is larger than {MAX_REQUEST // 2**20} MB.")
+        received = time.perf_counter()
         try:
             parsed = wire.request(body)
         except ValueError:
-            self._relayed["a body that does not parse"] += 1
+            self._metrics.count_unguarded("the body does not parse")
             return await relay(request, self._link, body)
         upstream = await self._prober.upstream_for(parsed.model, request.headers)
-        return await Driver(request, self._guard.begin(wire, parsed, request.headers, upstream), self._link).run()
+        driver = Driver(request, self._guard.begin(wire, parsed, request.headers, upstream), self._link)
+        self._metrics.added_latency.observe(time.perf_counter() - received)
+        with self._metrics.open_turns.track_inprogress():
+            return await driver.run()
 
 
 async def _read(request: web.BaseRequest) -> bytes | None:

@@ -1,6 +1,7 @@
 """Reads a server's error: what it objects to, and the limits that it names."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -59,6 +60,11 @@ def from_response(status: int, body: bytes) -> Complaint:
 def from_event(error: object) -> Complaint:
     """An error inside a stream has no status, so it is retryable unless it blames the request."""
     return _read(error, None)
+
+
+def seconds_to_wait(headers: Mapping[str, str]) -> float | None:
+    value = headers.get("Retry-After", "")
+    return float(value) if re.fullmatch(r"\d{1,9}(\.\d+)?", value) else None
 
 
 def _read(error: Any, retryable: bool | None) -> Complaint:

@@ -4,9 +4,8 @@ No I/O: `detect` yields each request that it wants made, and is sent the answer.
 """
 
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from fnmatch import fnmatch
-from typing import Any
 
 import msgspec
 
@@ -14,6 +13,9 @@ from midthought import jsonio
 from midthought.upstreams.known import UNKNOWN
 from midthought.upstreams.profile import Upstream
 
+PROBE_SECONDS = 3
+UNAVAILABLE = 503
+"""A server that is down or still loading. Its answers mean nothing, so a driver stops there."""
 _MARKER = "midthought probe"
 
 
@@ -84,9 +86,9 @@ def _render(upstream: Upstream, request: jsonio.Json) -> Generator[Probe, Answer
 def _number(page: bytes, key: str, model: str) -> int | None:
     """The value of `key` in the entry for `model`, or anywhere if the page has only one."""
     document = jsonio.loads_object(page)
-    named = [entry for entry in _objects(document) if any(_names(value, model) for value in entry.values())]
+    named = [entry for entry in jsonio.objects(document) if any(_names(value, model) for value in entry.values())]
     for scope in (named, document):
-        values = {entry[key] for entry in _objects(scope) if isinstance(entry.get(key), int) and entry[key] > 0}
+        values = {entry[key] for entry in jsonio.objects(scope) if isinstance(entry.get(key), int) and entry[key] > 0}
         if len(values) == 1:
             return int(values.pop())
     return None
@@ -94,14 +96,3 @@ def _number(page: bytes, key: str, model: str) -> int | None:
 
 def _names(value: object, model: str) -> bool:
     return isinstance(value, str) and value.removesuffix(":latest") == model.removesuffix(":latest")
-
-
-def _objects(value: Any) -> Iterator[jsonio.Json]:
-    pending = [value]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, dict):
-            yield value
-            pending += value.values()
-        elif isinstance(value, list):
-            pending += value

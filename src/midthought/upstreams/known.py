@@ -1,6 +1,6 @@
 """The servers that midthought knows. To add one, describe it here and list it in KNOWN."""
 
-from midthought.upstreams.profile import Lookup, Prefill, Sign, Upstream
+from midthought.upstreams.profile import Checkup, Lookup, Prefill, Sign, Upstream
 
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 _NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
@@ -28,6 +28,16 @@ LLAMA_CPP = Upstream(
     whole_message={"content": ""},
     less_effort={"chat": _NO_THINKING, "messages": _NO_THINKING, "responses": _NO_THINKING},
     escape_sampling=_PENALISED,
+    checkup=Checkup(
+        budget_field=("thinking_budget_tokens",),
+        think_on={"logit_bias": [["</think>", -100_000]]},
+        last_cap_from=Lookup("/slots", "n_predict"),  # `/props` shows -1 whatever `--n-predict` is.
+        temperature_from=Lookup("/props", "temperature"),
+        window_setting="llama-server's --ctx-size",
+        default_cap_setting="llama-server's --n-predict",
+        budget_setting="llama-server's --reasoning-budget",
+        temperature_setting="llama-server's --temp",
+    ),
 )
 
 VLLM = Upstream(
@@ -40,6 +50,7 @@ VLLM = Upstream(
     checks_signatures=False,  # It signs with a random UUID.
     less_effort={"chat": _NO_THINKING},
     escape_sampling=_PENALISED,
+    checkup=Checkup(budget_field=("thinking_token_budget",), window_setting="vLLM's --max-model-len"),
 )
 
 SGLANG = Upstream(
@@ -52,6 +63,7 @@ SGLANG = Upstream(
     checks_signatures=False,
     less_effort={"chat": _NO_THINKING},
     escape_sampling=_PENALISED,
+    checkup=Checkup(budget_field=("custom_params", "thinking_budget"), window_setting="SGLang's --context-length"),
 )
 
 OLLAMA = Upstream(
@@ -67,6 +79,7 @@ OLLAMA = Upstream(
     unlabelled=("responses",),
     less_effort={"chat": {"reasoning_effort": "low"}},
     escape_sampling=_PENALISED,
+    checkup=Checkup(window_setting="the variable OLLAMA_CONTEXT_LENGTH"),
 )
 
 LM_STUDIO = Upstream(
@@ -77,6 +90,7 @@ LM_STUDIO = Upstream(
     shifts_context=True,  # By a setting that it does not report.
     checks_signatures=False,
     escape_sampling=_PENALISED,
+    checkup=Checkup(window_setting="the model's Context Length in LM Studio"),
 )
 
 ANTHROPIC = Upstream("anthropic", hosts=("api.anthropic.com",), hides_thought=True)
@@ -130,6 +144,7 @@ QWEN = Upstream(
     cap_field="max_completion_tokens",  # `max_tokens` may leave the thought out.
     less_effort={"chat": {"thinking_budget": 1_024}},
     escape_sampling=_PENALISED,
+    checkup=Checkup(budget_field=("thinking_budget",)),
 )
 
 OPENROUTER = Upstream(
@@ -138,6 +153,7 @@ OPENROUTER = Upstream(
     keeps_responses="never",
     always_reports_usage=True,
     less_effort={"chat": {"reasoning": {"effort": "low"}}, "responses": {"reasoning": {"effort": "low"}}},
+    checkup=Checkup(budget_field=("reasoning", "max_tokens")),
 )
 
 KNOWN = (

@@ -36,6 +36,21 @@ class Lookup(msgspec.Struct, frozen=True):
     key: str
 
 
+class Checkup(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What `doctor` needs in order to test a server, and to name the setting to change."""
+
+    budget_field: tuple[str, ...] = ()
+    """The path to a thinking budget in a Chat request."""
+    think_on: dict[str, Any] = {}
+    """Request fields that keep the model from ending its thought, so that only a budget can."""
+    last_cap_from: Lookup | None = None
+    temperature_from: Lookup | None = None
+    window_setting: str = "the server's context length"
+    default_cap_setting: str = "the server's default output limit"
+    budget_setting: str = "the server's thinking budget"
+    temperature_setting: str = "the server's default temperature"
+
+
 class Upstream(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     hosts: tuple[str, ...] = ()
@@ -76,3 +91,4 @@ class Upstream(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Request fields that make the model think less."""
     escape_sampling: dict[str, float] = msgspec.field(default_factory=lambda: {"temperature": 1.0})
     """The least value of each sampling field after a loop."""
+    checkup: Checkup = Checkup()

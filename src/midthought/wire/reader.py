@@ -1,12 +1,17 @@
 """The part of reading a stream that does not depend on the protocol."""
 
 from abc import ABC, abstractmethod
+from typing import TypeVar
 
 from midthought import jsonio
 from midthought.jsonio import Json
 from midthought.turn import Ending
 from midthought.wire import sse
 from midthought.wire.events import Event, Kind, Part, Phase
+
+T = TypeVar("T")
+WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError)
+"""What reading raises for data that is not JSON, or not the protocol's JSON."""
 
 _ENDINGS = {
     "length": Ending.LENGTH,
@@ -64,7 +69,7 @@ class Reader(ABC):
         data = sse.data_of(frame)
         try:
             return self._events(jsonio.loads(data), frame)
-        except (ValueError, TypeError, LookupError, AttributeError):  # not JSON, or not the protocol's shape
+        except WRONG_SHAPE:
             if data.strip() == b"[DONE]":
                 return self._done(frame)
             self.bad_frames += bool(data.strip())
@@ -82,6 +87,10 @@ class Reader(ABC):
         self.error, self.ending, self.finished = error, Ending.DROPPED, True
         return [Event(Phase.END, frame)]
 
+    def _count(self, usage: Json, input_name: str, output_name: str) -> None:
+        self.thought_tokens = count(usage.get(f"{output_name}_details") or {}, "reasoning_tokens")
+        self.usage, self.input_tokens, self.output_tokens = usage, count(usage, input_name), count(usage, output_name)
+
     def _new_part(self, kind: Kind, head: Json, name: object = "") -> Part:
         part = Part(kind, head, name=str(name or ""))
         self.parts.append(part)
@@ -89,6 +98,11 @@ class Reader(ABC):
 
 
 def text_of(value: object) -> str:
-    if not isinstance(value, str):
-        raise TypeError("a delta must be a string")
+    return shaped(value, str)
+
+
+def shaped(value: object, kind: type[T]) -> T:
+    """Whatever a writer will use later is checked here, while a wrong shape is still just a bad frame."""
+    if not isinstance(value, kind):
+        raise TypeError(f"expected {kind.__name__}")
     return value

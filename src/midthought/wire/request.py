@@ -84,7 +84,7 @@ class Request(ABC):
         return next((path for path in _BUDGETS if path[0] in self._fields and isinstance(self.get(*path), int)), ())
 
     def with_budget(self, tokens: int) -> Json:
-        return _nested(self._budget_path, tokens)
+        return jsonio.nested(self._budget_path, tokens)
 
     def with_cap(self, tokens: int, upstream: Upstream) -> Json:
         names = [name for name in self.cap_fields if self.get(name) is not None]
@@ -101,7 +101,7 @@ class Request(ABC):
         changes: Json = {}
         for path in _EFFORTS:
             if self.get(*path) not in (None, "none", "minimal", "low"):
-                changes = jsonio.merged(changes, _nested(path, "low"))
+                changes = jsonio.merged(changes, jsonio.nested(path, "low"))
         if self.budget and self.budget > _LEAST_BUDGET:
             changes = jsonio.merged(changes, self.with_budget(_LEAST_BUDGET))
         return changes
@@ -142,7 +142,3 @@ class Request(ABC):
 
 def decoded(value: object) -> Any:
     return jsonio.loads(value) if isinstance(value, msgspec.Raw) else value
-
-
-def _nested(path: tuple[str, ...], value: Any) -> Json:
-    return {path[0]: _nested(path[1:], value) if path[1:] else value}

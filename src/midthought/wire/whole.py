@@ -7,6 +7,7 @@ from midthought import jsonio
 from midthought.jsonio import Json
 from midthought.upstreams.profile import Upstream
 from midthought.wire import sse
+from midthought.wire.reader import WRONG_SHAPE
 
 
 class Folder(ABC):
@@ -23,7 +24,7 @@ class Folder(ABC):
         return jsonio.dumps(self._result())
 
     def _take(self, frame: bytes) -> None:
-        with suppress(ValueError, TypeError, LookupError, AttributeError):  # the reader has counted it
+        with suppress(*WRONG_SHAPE):  # the reader has counted it
             self._add(sse.payload(frame))
 
     @abstractmethod
@@ -38,8 +39,9 @@ class Pieces(list[str]):
 
 
 def append(target: Json, key: str, text: str) -> None:
-    if not isinstance(target.get(key), Pieces):
-        target[key] = Pieces([target.get(key) or ""])
+    old = target.get(key)
+    if not isinstance(old, Pieces):
+        target[key] = Pieces([old] if isinstance(old, str) else [])
     target[key].append(text)
 
 

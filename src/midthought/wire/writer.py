@@ -60,10 +60,10 @@ class Writer(ABC):
             if event.phase is Phase.NOISE:
                 return event.raw
         elif event.phase is DELTA:
-            self._slot_of[part].pieces.append(event.text)
+            (self._slot_of.get(part) or self._new_slot(part)).pieces.append(event.text)
         elif event.phase is Phase.OPEN:
             self._new_slot(part)
-        elif event.phase is Phase.CLOSE:
+        elif event.phase is Phase.CLOSE and part in self._slot_of:
             self._slot_of[part].open = False
         if event.joined:
             return b""

@@ -25,7 +25,7 @@ class ChatReader(Reader):
         if body.get("error") or (not choices and body.get("object") == "error"):
             return self._failed(body, frame)
         if body.get("usage") or "timings" in body:
-            self._count(body)
+            self._count_any(body)
         if not choices:
             ends = self.ending is not None or bool(body.get("usage"))
             return [Event(Phase.END if ends else Phase.NOISE, frame)]
@@ -97,7 +97,7 @@ class ChatReader(Reader):
             part.freeform = "custom" in fragment
             opening = [Event(Phase.OPEN, frame, part)]
         part.head = {key: value for key, value in fragment.items() if value} | part.head
-        part.name = part.name or function.get("name") or ""
+        part.name = part.name or text_of(function.get("name") or "")
         arguments = function.get("arguments") or function.get("input") or ""
         text = arguments if isinstance(arguments, str) else jsonio.dumps(arguments).decode()
         return [*opening, Event(DELTA, frame, part, text)]
@@ -106,11 +106,9 @@ class ChatReader(Reader):
         part = self._new_part(Kind.FOREIGN, {})
         return [Event(Phase.OPEN, frame, part), Event(Phase.DETAIL, frame, part)]
 
-    def _count(self, body: Json) -> None:
+    def _count_any(self, body: Json) -> None:
         if usage := body.get("usage"):
-            self.usage = usage
-            self.input_tokens, self.output_tokens = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
-            self.thought_tokens = count(usage.get("completion_tokens_details") or {}, "reasoning_tokens")
+            self._count(usage, "prompt_tokens", "completion_tokens")
         elif timings := body["timings"]:
             self.input_tokens, self.output_tokens = count(timings, "cache_n", "prompt_n"), count(timings, "predicted_n")
 

@@ -2,7 +2,7 @@ from midthought import jsonio
 from midthought.jsonio import Json
 from midthought.turn import Ending
 from midthought.wire.events import CALL, DELTA, TEXT, THOUGHT, Event, Kind, Part, Phase, join
-from midthought.wire.reader import Reader, count, ending_named, text_of
+from midthought.wire.reader import Reader, count, ending_named, shaped, text_of
 
 DELTAS = {
     THOUGHT: ("thinking_delta", "thinking"),
@@ -29,11 +29,11 @@ class MessagesReader(Reader):
             case "content_block_stop":
                 return self._close(body["index"], frame)
             case "message_start":
-                self._count(body["message"].get("usage") or {})
+                self._add_usage(shaped(body["message"], dict).get("usage") or {})
                 self.output_tokens = None  # a placeholder at this point
                 return [Event(Phase.START, frame)]
             case "message_delta":
-                self._count(body.get("usage") or {})
+                self._add_usage(body.get("usage") or {})
                 if reason := body["delta"].get("stop_reason"):
                     self.ending = ending_named(reason)
                 return [Event(Phase.END, frame)]
@@ -61,7 +61,7 @@ class MessagesReader(Reader):
         return [Event(Phase.DETAIL, frame, part)]
 
     def _open(self, index: int, block: Json, frame: bytes) -> list[Event]:
-        kind = _KINDS.get(block["type"], Kind.FOREIGN)
+        kind = _KINDS.get(text_of(block["type"]), Kind.FOREIGN)
         part = self._blocks[index] = self._new_part(kind, block, block.get("name"))
         part.signed = block["type"] == "redacted_thinking"
         if block.get("signature"):
@@ -83,7 +83,7 @@ class MessagesReader(Reader):
     def _sign(self, part: Part, signature: str) -> None:
         part.final, part.signed = {"signature": signature}, part.signed or bool(signature)
 
-    def _count(self, usage: Json) -> None:
+    def _add_usage(self, usage: Json) -> None:
         self.usage = self.usage | {name: value for name, value in usage.items() if value is not None}
         self.input_tokens = count(self.usage, *_INPUTS)
         self.output_tokens = count(usage, "output_tokens")

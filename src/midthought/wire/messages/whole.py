@@ -4,6 +4,7 @@ from midthought import jsonio
 from midthought.jsonio import Json
 from midthought.upstreams.profile import Upstream
 from midthought.wire import sse
+from midthought.wire.reader import shaped
 from midthought.wire.whole import Folder, append, settled
 
 _ENDING = ("stop_reason", "stop_sequence", "stop_details")
@@ -18,9 +19,9 @@ class MessagesFolder(Folder):
     def _add(self, event: Json) -> None:
         match event.pop("type"):
             case "message_start":
-                self._message = event["message"]
+                self._message = shaped(event["message"], dict)
             case "content_block_start":
-                self._blocks[event["index"]] = event["content_block"]
+                self._blocks[event["index"]] = shaped(event["content_block"], dict)
             case "content_block_delta":
                 _add_delta(self._blocks[event["index"]], event["delta"])
             case "message_delta":

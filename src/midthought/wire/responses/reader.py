@@ -3,7 +3,7 @@
 from midthought.jsonio import Json
 from midthought.turn import Ending
 from midthought.wire.events import CALL, DELTA, TEXT, THOUGHT, Event, Kind, Part, Phase, join
-from midthought.wire.reader import Reader, count, ending_named, text_of
+from midthought.wire.reader import Reader, ending_named, shaped, text_of
 
 SUMMARY_DELTA = "response.reasoning_summary_text.delta"
 _DELTAS = {
@@ -30,6 +30,7 @@ class ResponsesReader(Reader):
             return self._delta(name, body, frame)
         match name:
             case "response.created" | "response.in_progress" | "response.queued":
+                shaped(body["response"], dict)
                 return [Event(Phase.START, frame)]
             case "response.output_item.added":
                 return [self._open(body["item"], body.get("output_index"), frame)]
@@ -62,7 +63,7 @@ class ResponsesReader(Reader):
         return part if part and part.head["type"] == item_type and not part.final else None
 
     def _open(self, item: Json, index: int | None, frame: bytes) -> Event:
-        kind = CALL if item.get("execution") == "client" else _KINDS.get(item["type"], Kind.FOREIGN)
+        kind = CALL if item.get("execution") == "client" else _KINDS.get(text_of(item["type"]), Kind.FOREIGN)
         part = self._new_part(kind, item, item.get("name") or item["type"])
         part.freeform = item["type"] != "function_call"
         self._known |= {key: part for key in (item.get("id"), item.get("call_id"), index) if key is not None}
@@ -78,6 +79,7 @@ class ResponsesReader(Reader):
             events.append(self._open(item, index, frame))
             part = self.parts[-1]
         part.final, part.signed = item, bool(item.get("encrypted_content"))
+        part.name = str(item.get("name") or part.name)
         if not part.filled and not echoes and (text := self._text_in(item, part)):
             part.filled = True
             events.append(Event(DELTA, frame, part, text))
@@ -94,9 +96,7 @@ class ResponsesReader(Reader):
         return "".join(piece.get("text") or piece.get("refusal") or "" for piece in pieces)
 
     def _end(self, response: Json, frame: bytes) -> list[Event]:
-        self.usage = response.get("usage") or {}
-        self.input_tokens, self.output_tokens = count(self.usage, "input_tokens"), count(self.usage, "output_tokens")
-        self.thought_tokens = count(self.usage.get("output_tokens_details") or {}, "reasoning_tokens")
+        self._count(response.get("usage") or {}, "input_tokens", "output_tokens")
         if response.get("error") or response.get("status") == "failed":
             return self._failed(response.get("error") or "the response failed", frame)
         told = {part.head["type"] for part in self.parts if part.filled or part.final}

@@ -1,6 +1,7 @@
 from midthought.jsonio import Json
 from midthought.upstreams.profile import Upstream
 from midthought.wire import sse
+from midthought.wire.reader import shaped
 from midthought.wire.whole import Folder
 
 
@@ -13,7 +14,7 @@ class ResponsesFolder(Folder):
         self._items: list[Json] = []
 
     def _add(self, event: Json) -> None:
-        self._response = event.get("response", self._response)
+        self._response = shaped(event.get("response", self._response), dict)
         if event["type"] == "response.output_item.done":
             self._items.append(event["item"])
 

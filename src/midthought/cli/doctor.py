@@ -1,0 +1,107 @@
+import json
+import os
+import sys
+from typing import TYPE_CHECKING
+
+import click
+import msgspec
+
+from midthought.cli.options import settings_options
+from midthought.cli.terminal import one_line
+from midthought.errors import UsageError
+from midthought.settings import Settings
+from midthought.system import run_async
+
+if TYPE_CHECKING:
+    from midthought.doctor.report import Report
+
+_RECOVERIES = {
+    "resume": "resume: the thought goes on where it was cut",
+    "close": "close: the model acts on the thought so far",
+    "hand_back": "hand back: the thought returns to the model as a message",
+    "redo": "redo: the thought is hidden or signed, so the turn is redone with more room",
+}
+
+
+@click.command("doctor")
+@settings_options(("upstream", "server", "window", "deadline"))
+@click.option("--model", metavar="NAME", help="The model to test. Default: the first that the server lists.")
+@click.option("--api-key-env", metavar="NAME", help="The variable that holds the key for a hosted server.")
+@click.option("--cap", type=click.IntRange(1), metavar="N", help="Check this cap, in place of each harness's own.")
+@click.option("--budget", type=click.IntRange(1), metavar="N", help="Check this thinking budget, likewise.")
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+def command(
+    settings: Settings, model: str | None, api_key_env: str | None, cap: int | None, budget: int | None, as_json: bool
+) -> None:
+    """Check that a cap, budget, window and time limit will work, before a run depends on them.
+
+    It sends the model about four small requests, and reads the limits of each harness that is configured to use
+    this upstream. It exits 1 if the set-up will lose turns.
+
+    \b
+    Example:
+      midthought doctor --upstream http://localhost:8080 --deadline 40m
+    """
+    from midthought.doctor.report import check_up
+
+    key = os.environ.get(api_key_env, "").strip() if api_key_env else None
+    if api_key_env and not key:
+        raise UsageError("The variable that --api-key-env names is empty: give its name, and export the key in it.")
+    report = run_async(check_up(settings, model, key, cap, budget))
+    if as_json:
+        fields = msgspec.to_builtins(report)
+        click.echo(json.dumps({"ok": report.ok} | fields.pop("facts") | fields, indent=2))
+    else:
+        _print(report)
+    sys.exit(0 if report.ok else 1)
+
+
+def _print(report: "Report") -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    console, table = Console(highlight=False), Table.grid(padding=(0, 2))
+    for name, value in _rows(report):
+        table.add_row(Text(name, style="bold"), Text(one_line(value)))
+    console.print(table)
+    for finding in report.findings:
+        level = Text(f"\n{finding.level}: ", style="bold red" if finding.level == "error" else "bold yellow")
+        console.print(level + Text(f"{one_line(finding.problem)}\n{one_line(finding.fix)}"), soft_wrap=True)
+    if not report.findings:
+        console.print("\nNo problems found.")
+
+
+def _rows(report: "Report") -> list[tuple[str, str]]:
+    from midthought.doctor.findings import duration
+
+    def tokens(count: int | None, otherwise: str) -> str:
+        return f"{count:,}" if count else otherwise
+
+    facts = report.facts
+    caps = [f"the request's own is {'honoured' if facts.honours_cap else 'ignored'}"]
+    caps += [f"at most {facts.max_cap:,}"] if facts.max_cap else []
+    caps += [f"{facts.default_cap:,} if it sends none"] if facts.default_cap else []
+    time = f"{report.cap:,} tokens in {duration(report.seconds_for_cap)}" if report.seconds_for_cap else "unknown"
+    rows = [
+        ("Server", f"{facts.server} at {facts.url}"),
+        ("Model", facts.model),
+        ("Window", tokens(facts.window, "not reported")),
+        ("Cap", "; ".join(caps)),
+        (
+            "Thinking budget",
+            facts.budget + (f" by the server's {facts.server_budget:,}" if facts.server_budget else ""),
+        ),
+        ("Recovery", _RECOVERIES[facts.recovery]),
+        ("Speed", f"{facts.tokens_per_second:,.1f} tokens a second" if facts.tokens_per_second else "unknown"),
+        ("Full cap", time + (f", against a deadline of {duration(report.deadline)}" if report.deadline else "")),
+    ]
+    for client in report.clients:
+        cap, window, budget = (limit.tokens for limit in msgspec.structs.astuple(client.limits))
+        rows.append(
+            (
+                client.name,
+                f"cap {tokens(cap, 'not set')}, window {tokens(window, 'not set')}, budget {tokens(budget, 'not set')}",
+            )
+        )
+    return rows if report.clients else [*rows, ("Harnesses", "none is configured to use this upstream")]

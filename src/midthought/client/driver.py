@@ -1,0 +1,168 @@
+"""Drives one exchange through an SDK's HTTP client. It yields each effect, so sync and async clients share it."""
+
+import time
+from collections.abc import Generator
+from concurrent.futures import Future
+from typing import Any
+
+import msgspec
+
+from midthought.client.errors import GaveUp
+from midthought.exchange.caller import CREDENTIAL_HEADERS, LABEL_HEADER
+from midthought.exchange.commands import Ask, Command, Finish, Respond
+from midthought.guard.core import Guard
+from midthought.guard.session import Session
+from midthought.record import Outcome
+from midthought.upstreams.complaints import seconds_to_wait
+from midthought.upstreams.detect import PROBE_SECONDS, UNAVAILABLE, Answer
+from midthought.upstreams.profile import Upstream
+from midthought.wire.protocols import Wire
+from midthought.wire.request import Request
+
+_OF_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
+
+
+class Open(msgspec.Struct):
+    """Close the last response, send this request, and give back its response with the body unread."""
+
+    request: Any
+
+
+class Read(msgspec.Struct):
+    """Give back the open response's next chunk, or None at its end."""
+
+
+class Pause(msgspec.Struct):
+    """Close the open response. Then wait for the journal, if it is saving, and for some seconds."""
+
+    saving: Future[None] | None
+    seconds: float
+
+
+class Head(msgspec.Struct):
+    """The status and headers for the SDK. Bytes that are yielded afterwards are the body."""
+
+    status: int
+    headers: list[tuple[str, str]]
+
+
+Effect = Open | Read | Pause | Head | bytes
+Effects = Generator[Effect, Any, None]
+
+
+class Driver:
+    def __init__(self, guard: Guard, http: Any, gave_up: type[GaveUp], request: Any) -> None:
+        """`http` is the HTTP library's module, and `request` is one of its requests."""
+        self._guard = guard
+        self._http = http
+        self._gave_up = gave_up
+        self._request = request
+        self._headers: list[tuple[str, str]] = []
+        self._committed = False
+
+    def run(self, wire: Wire, parsed: Request) -> Effects:
+        upstream = yield from self._upstream(parsed.model)
+        session = self._guard.begin(wire, parsed, self._request.headers, upstream)
+        try:
+            command = session.exchange.start()
+            while isinstance(command, Ask):
+                yield from self._send(command.send)
+                command = yield from self._ask(session, command.body)
+                yield Pause(session.attempt_ended(), command.delay if isinstance(command, Ask) else 0)
+        finally:
+            session.close()
+        if session.exchange.record.outcome is Outcome.GAVE_UP:
+            raise self._gave_up(session.exchange.record)
+        yield from self._end(command)
+
+    def _ask(self, session: Session, body: bytes) -> Generator[Effect, Any, Command]:
+        exchange, request = session.exchange, self._request
+        headers = _without(request.headers, (*_OF_THE_BODY, LABEL_HEADER, "accept-encoding"))
+        headers.append(("accept-encoding", "identity"))
+        try:
+            response = yield Open(
+                self._http.Request("POST", request.url, headers=headers, content=body, extensions=request.extensions)
+            )
+        except self._http.TransportError:
+            command = exchange.unreachable(f"Cannot reach the upstream at {self._guard.address}.")
+            if isinstance(command, Respond):
+                raise  # the SDK has an error and a retry of its own for this
+            return command
+        self._headers = _without(response.headers, _OF_THE_BODY)
+        try:
+            if response.status_code != 200 or not exchange.is_stream(response.headers.get("content-type", "")):
+                whole = yield from _read_all()
+                return exchange.replied(response.status_code, whole, seconds_to_wait(response.headers))
+            yield from self._pump(session)
+        except self._http.TransportError:
+            return exchange.stream_ended(broken=True)
+        return exchange.stream_ended()
+
+    def _pump(self, session: Session) -> Effects:
+        exchange, ticked = session.exchange, time.monotonic()
+        while not exchange.hang_up and (chunk := (yield Read())) is not None:
+            yield from self._send(exchange.feed(chunk))
+            if time.monotonic() - ticked >= session.tick_seconds:
+                ticked = time.monotonic()
+                yield from self._send(session.tick())
+
+    def _send(self, frames: bytes) -> Effects:
+        if frames and not self._committed:
+            self._committed = True
+            yield Head(200, self._typed("text/event-stream"))
+        if frames:
+            yield frames
+
+    def _end(self, command: Finish | Respond) -> Effects:
+        if isinstance(command, Respond):
+            yield Head(command.status, self._headers if command.relayed else self._typed("application/json"))
+            yield command.body
+        elif command.broken:
+            raise self._http.ReadError("the upstream's reply broke off", request=self._request)
+        elif self._committed or command.send:
+            yield from self._send(command.send)
+        else:
+            yield Head(200, self._headers)
+
+    def _typed(self, content_type: str) -> list[tuple[str, str]]:
+        return [*(pair for pair in self._headers if pair[0].lower() != "content-type"), ("content-type", content_type)]
+
+    def _upstream(self, model: str) -> Generator[Effect, Any, Upstream]:
+        guard, headers = self._guard, self._request.headers
+        known, fresh = guard.known_upstream(model)
+        if known and fresh:
+            return known
+        credentials = {name: headers[name] for name in CREDENTIAL_HEADERS if name in headers}
+        detection, timeout = guard.detection(model), {"timeout": self._http.Timeout(PROBE_SECONDS).as_dict()}
+        try:
+            probe = next(detection)
+            while True:
+                method, url = "POST" if probe.body else "GET", guard.address.url_for(probe.path)
+                sent = credentials | {"content-type": "application/json"}
+                answer = yield from self._probe(
+                    self._http.Request(method, url, headers=sent, content=probe.body, extensions=timeout)
+                )
+                if answer.status == UNAVAILABLE:
+                    return guard.undetected(model)
+                probe = detection.send(answer)
+        except StopIteration as done:
+            found: Upstream = done.value
+            return found
+
+    def _probe(self, request: Any) -> Generator[Effect, Any, Answer]:
+        try:
+            response = yield Open(request)
+            return Answer(response.status_code, (yield from _read_all()))
+        except self._http.TransportError as error:
+            return Answer(UNAVAILABLE if isinstance(error, self._http.ConnectError) else 0)
+
+
+def _read_all() -> Generator[Effect, Any, bytes]:
+    chunks = []
+    while (chunk := (yield Read())) is not None:
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def _without(headers: Any, names: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [(name, value) for name, value in headers.multi_items() if name.lower() not in names]

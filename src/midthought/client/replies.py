@@ -1,0 +1,48 @@
+"""Judges a finished reply from either SDK, for a harness that does its own recovery."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from midthought import jsonio
+from midthought.errors import UsageError
+from midthought.exchange.attempt import Attempt
+from midthought.exchange.limits import Limits
+from midthought.exchange.sentry import loop_at_end
+from midthought.turn import Turn
+from midthought.verdict import Verdict, judge
+from midthought.wire.protocols import CHAT, MESSAGES, RESPONSES
+from midthought.wire.reader import WRONG_SHAPE
+
+_WIRES = {"choices": CHAT, "output": RESPONSES, "content": MESSAGES}
+
+
+class Judgement(msgspec.Struct, frozen=True):
+    verdict: Verdict
+    turn: Turn
+    """The thought, text, calls and usage, the same for every protocol."""
+
+
+def judge_reply(reply: Any, cap: int | None = None, window: int | None = None) -> Judgement:
+    """`reply` is a ChatCompletion, a Response or a Message, or its JSON as a dict.
+
+    Pass the request's `cap`: some servers label a cut as a normal ending, and only the token count shows it.
+    """
+    body = dict(reply) if isinstance(reply, Mapping) else _as_json(reply)
+    try:
+        (wire,) = [wire for field, wire in _WIRES.items() if isinstance(body.get(field), list)]
+        frames = wire.unfold(body)
+    except WRONG_SHAPE:
+        raise UsageError("judge_reply() takes a finished ChatCompletion, Response or Message.") from None
+    attempt = Attempt(wire.reader(), Limits(), [], in_inline_thought=False, sentry=None)
+    for frame in frames:
+        attempt.read(frame)
+    turn = attempt.turn(unlabelled=False)
+    if not turn.calls and not turn.text.strip():
+        turn.loop = loop_at_end(turn, 0)
+    return Judgement(judge(turn, cap or body.get("max_output_tokens"), window), turn)
+
+
+def _as_json(reply: Any) -> jsonio.Json:
+    return dict(reply.model_dump(mode="json", warnings=False)) if hasattr(reply, "model_dump") else {}

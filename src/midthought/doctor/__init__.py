@@ -1,0 +1,1 @@
+"""A check before the run: will this cap, budget, window and time limit work?"""

@@ -1,0 +1,42 @@
+"""One whole check-up."""
+
+import msgspec
+
+from midthought.doctor import clients as client_limits
+from midthought.doctor import findings, server
+from midthought.doctor.clients import Client
+from midthought.doctor.findings import Finding
+from midthought.doctor.server import ServerFacts
+from midthought.policy.bounds import THINKING_CEILING
+from midthought.proxy.link import Link
+from midthought.settings import Settings
+
+
+class Report(msgspec.Struct):
+    facts: ServerFacts
+    clients: list[Client]
+    cap: int
+    """The longest reply that a client can get."""
+    seconds_for_cap: float | None
+    deadline: float | None
+    findings: list[Finding]
+
+    @property
+    def ok(self) -> bool:
+        return not any(finding.level == "error" for finding in self.findings)
+
+
+async def check_up(
+    settings: Settings, model: str | None, key: str | None, cap: int | None, budget: int | None
+) -> Report:
+    address = settings.address()
+    clients = [client_limits.described(cap, budget)] if cap or budget else client_limits.configured_for(address)
+    link = Link(address)
+    try:
+        largest = max([THINKING_CEILING, *(client.limits.cap.tokens or 0 for client in clients)])
+        facts, checkup = await server.examine(link, settings, model, key, largest)
+    finally:
+        await link.close()
+    full, rate = findings.full_cap(facts, clients), facts.tokens_per_second
+    found = findings.find(facts, checkup, clients, settings.deadline)
+    return Report(facts, clients, full, round(full / rate, 1) if rate else None, settings.deadline, found)

@@ -1,0 +1,107 @@
+"""Sends one small request for a reply, and measures what comes back."""
+
+import asyncio
+import secrets
+import time
+
+import aiohttp
+import msgspec
+from multidict import CIMultiDict
+
+from midthought import jsonio
+from midthought.errors import UsageError
+from midthought.exchange.attempt import Attempt
+from midthought.exchange.limits import Limits
+from midthought.jsonio import Json
+from midthought.proxy import link
+from midthought.proxy.link import Link
+from midthought.turn import Turn
+from midthought.upstreams import complaints
+from midthought.upstreams.complaints import Complaint
+from midthought.upstreams.profile import Upstream
+from midthought.wire.protocols import Wire
+
+_TASK = "Think it through, then use the tool to write merge.py: a function that merges overlapping intervals."
+_SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}, "content": {"type": "string"}}}
+_TOOLS: dict[str, Json] = {
+    "chat": {"type": "function", "function": {"name": "write", "description": "Write a file", "parameters": _SCHEMA}},
+    "messages": {"name": "write", "description": "Write a file", "input_schema": _SCHEMA},
+    "responses": {"type": "function", "name": "write", "description": "Write a file", "parameters": _SCHEMA},
+}
+_LONGEST_SECONDS = 300
+
+
+class Enough(msgspec.Struct, frozen=True):
+    """We hang up once the reply has both this many tokens and this age."""
+
+    tokens: int
+    seconds: float = 0
+
+
+class Sample(msgspec.Struct):
+    status: int = 200
+    complaint: Complaint | None = None
+    turn: Turn = msgspec.field(default_factory=Turn)
+    tokens: int = 0
+    thought_tokens: int = 0
+    thought_ended: bool = False
+    signed: bool = False
+    tokens_per_second: float | None = None
+
+
+class Sampler(msgspec.Struct):
+    link: Link
+    credentials: dict[str, str]
+    model: str
+    upstream: Upstream
+    wire: Wire
+
+    async def take(self, cap: int | None, enough: Enough, fields: Json | None = None) -> Sample:
+        headers = CIMultiDict(self.credentials | {"Content-Type": "application/json"})
+        body = self._body(cap, fields or {})
+        try:
+            async with asyncio.timeout(_LONGEST_SECONDS):
+                sending = self.link.request(
+                    "POST", f"/v1{self.wire.path}", "", headers, body, pooled=False, decode=True
+                )
+                async with await sending as response:
+                    if response.status != 200:
+                        return Sample(response.status, complaints.from_response(response.status, await response.read()))
+                    return await self._read(response, enough)
+        except TimeoutError:
+            raise UsageError(
+                f"{self.link.address} gave no reply in five minutes: check that its model is loaded."
+            ) from None
+        except link.ERRORS as error:
+            raise UsageError(self.link.explain(error)) from None
+
+    def _body(self, cap: int | None, fields: Json) -> bytes:
+        # A prompt that equals its cache can crash llama-server on a recurrent model, so no two are the same.
+        question = {"role": "user", "content": f"({secrets.token_hex(4)}) {_TASK}"}
+        wanted = {"model": self.model, "stream": True, "tools": [_TOOLS[self.wire.name]]}
+        request = self.wire.request(jsonio.dumps(wanted | {self.wire.request.history_field: [question]}))
+        return request.edited(request.with_usage() | (request.with_cap(cap, self.upstream) if cap else {}) | fields)
+
+    async def _read(self, response: aiohttp.ClientResponse, enough: Enough) -> Sample:
+        attempt = Attempt(self.wire.reader(), Limits(), [], in_inline_thought=False, sentry=None)
+        first, first_tokens, thought_tokens = 0.0, 0, 0
+        async for chunk in response.content.iter_any():
+            for frame in attempt.splitter.feed(chunk):
+                attempt.read(frame)
+                attempt.review()
+                thought_tokens = attempt.estimate if attempt.thinking else thought_tokens
+            if attempt.deltas and not first:
+                first, first_tokens = time.monotonic(), attempt.estimate
+            if attempt.estimate >= enough.tokens and time.monotonic() - first >= enough.seconds:
+                break
+        seconds, turn = time.monotonic() - first, attempt.turn(self.wire.name in self.upstream.unlabelled)
+        later_share = 1 - first_tokens / attempt.estimate if attempt.estimate else 0
+        return Sample(
+            complaint=attempt.complaint,
+            turn=turn,
+            tokens=attempt.output_tokens,
+            thought_tokens=attempt.reader.thought_tokens or thought_tokens,
+            thought_ended=bool(turn.calls or turn.text.strip()),
+            signed=attempt.signed,
+            tokens_per_second=attempt.output_tokens * later_share / seconds if later_share else None,
+        )

@@ -1,0 +1,189 @@
+"""What the server really does, found with a few small requests."""
+
+from typing import Literal
+
+import msgspec
+
+from midthought import jsonio
+from midthought.doctor.samples import Enough, Sample, Sampler
+from midthought.errors import UsageError
+from midthought.policy.steps import Step
+from midthought.proxy import probing
+from midthought.proxy.link import Link
+from midthought.settings import Settings
+from midthought.turn import Ending
+from midthought.upstreams.detect import UNAVAILABLE, Probe, detect
+from midthought.upstreams.profile import Checkup, Lookup, Upstream
+from midthought.wire.protocols import CHAT, MESSAGES, WIRES
+
+_TINY_CAP = 16
+"""Never 1: a second request after a one-token reply can crash llama-server."""
+_TINY_BUDGET = 32
+_NOT_SERVED = (404, 405, 501)
+
+
+class ServerFacts(msgspec.Struct, kw_only=True):
+    url: str
+    server: str
+    model: str
+    protocol: str = ""
+    window: int | None = None
+    shifts_context: bool = False
+    max_cap: int | None = None
+    """The server refuses a larger cap, or stops here whatever it is given."""
+    honours_cap: bool | None = None
+    default_cap: int | None = None
+    """What a request with no cap gets."""
+    budget: Literal["honoured", "ignored", "overridden", "untested"] = "untested"
+    server_budget: int | None = None
+    """A thinking budget that the server applies by itself."""
+    recovery: Step = Step.HAND_BACK
+    tokens_per_second: float | None = None
+    temperature: float | None = None
+
+
+async def examine(
+    link: Link, settings: Settings, model: str | None, key: str | None, cap: int
+) -> tuple[ServerFacts, Checkup]:
+    credentials = {"authorization": f"Bearer {key}", "x-api-key": key} if key else {}
+    credentials["anthropic-version"] = "2023-06-01"
+    model = model or await _first_model(link, credentials)
+    settings = settings.for_model(model)
+    detection = detect(link.address.host, model, settings.profiles(), settings.chosen_profile())
+    upstream = await probing.run_probes(detection, link, credentials)
+    if upstream is None:
+        raise UsageError(f"{link.address} is down or still loading: start the model server, or correct --upstream.")
+    facts = ServerFacts(url=str(link.address), server=upstream.name, model=model, window=upstream.window)
+    await _Examination(Sampler(link, credentials, model, upstream, CHAT), facts).run(cap)
+    facts.window = settings.window or facts.window
+    return facts, upstream.checkup
+
+
+async def _first_model(link: Link, credentials: dict[str, str]) -> str:
+    answer = await probing.ask(Probe("/v1/models"), link, credentials)
+    match jsonio.loads_object(answer.body):
+        case {"data": [{"id": str(name)}, *_]}:
+            return name
+    if answer.status == UNAVAILABLE:
+        raise UsageError(f"{link.address} is down or still loading: start the model server, or correct --upstream.")
+    _refuse_bad_key(answer.status, link)
+    raise UsageError(f"{link.address} lists no model: name one with --model.")
+
+
+def _refuse_bad_key(status: int, link: Link) -> None:
+    if status in (401, 403):
+        raise UsageError(f"{link.address} wants a valid key: name the variable that holds it with --api-key-env.")
+
+
+class _Examination(msgspec.Struct):
+    sampler: Sampler
+    facts: ServerFacts
+
+    @property
+    def _upstream(self) -> Upstream:
+        return self.sampler.upstream
+
+    async def run(self, cap: int) -> None:
+        facts, upstream = self.facts, self._upstream
+        tiny = await self._find_protocol()
+        facts.honours_cap = tiny.tokens <= _TINY_CAP + 1
+        sample, cap = await self._full_sample(cap)
+        facts.tokens_per_second = sample.tokens_per_second and round(sample.tokens_per_second, 1)
+        facts.shifts_context = upstream.shifts_context
+        facts.recovery = self._recovery(sample)
+        if self._stopped_by_a_limit(sample) and sample.tokens < cap - 1:
+            facts.max_cap = sample.tokens
+        facts.window = facts.window or await self._window_once_loaded()
+        facts.temperature = await self._latest(upstream.checkup.temperature_from)
+        await self._try_no_cap()
+        await self._try_budget(sample, cap)
+
+    async def _find_protocol(self) -> Sample:
+        for wire in (MESSAGES, CHAT) if self._upstream.hides_thought else WIRES:
+            self.sampler.wire = wire
+            sample = await self.sampler.take(_TINY_CAP, Enough(4 * _TINY_CAP))
+            if sample.status not in _NOT_SERVED:
+                break
+        _refuse_bad_key(sample.status, self.sampler.link)
+        if sample.status != 200:
+            raise UsageError(
+                f"{self.facts.url} answered a small request with HTTP {sample.status}: check --upstream and --model."
+            )
+        self.facts.protocol = self.sampler.wire.name
+        return sample
+
+    async def _full_sample(self, cap: int) -> tuple[Sample, int]:
+        """At the largest cap, up to the one wanted, that the server takes."""
+        facts = self.facts
+        while True:
+            cap = min(cap, facts.max_cap or cap, (facts.window or 2 * cap) * 3 // 4)
+            sample = await self.sampler.take(cap, Enough(64, seconds=5))
+            complaint = sample.complaint
+            if sample.status == 200 or complaint is None or cap <= 4 * _TINY_CAP:
+                return sample, cap
+            if complaint.window and not facts.window:
+                facts.window = complaint.window
+            elif complaint.overflow or complaint.retryable:
+                cap //= 4
+            else:
+                facts.max_cap = complaint.max_cap if complaint.max_cap and complaint.max_cap < cap else cap // 2
+
+    def _recovery(self, sample: Sample) -> Step:
+        upstream, prefill = self._upstream, self._upstream.prefill.get(self.sampler.wire.name)
+        if upstream.hides_thought or (upstream.checks_signatures and sample.signed):
+            return Step.REDO
+        return (
+            Step.RESUME if prefill and prefill.resume else Step.CLOSE if prefill and prefill.close else Step.HAND_BACK
+        )
+
+    def _stopped_by_a_limit(self, sample: Sample) -> bool:
+        total = (sample.turn.input_tokens or 0) + sample.tokens
+        return sample.turn.ending is Ending.LENGTH and total < (self.facts.window or 2 * total) - 4
+
+    async def _window_once_loaded(self) -> int | None:
+        """Ollama and LM Studio tell the window only of a model that has answered something."""
+        sampler = self.sampler
+        detection = detect(sampler.link.address.host, sampler.model, (), self._upstream)
+        found = await probing.run_probes(detection, sampler.link, sampler.credentials)
+        return found.window if found else None
+
+    async def _try_no_cap(self) -> None:
+        lookup = self._upstream.checkup.last_cap_from
+        if self.sampler.wire is MESSAGES or self._upstream.hides_thought:
+            return
+        sample = await self.sampler.take(None, Enough(8) if lookup else Enough(64, seconds=3))
+        told = await self._latest(lookup)
+        self.facts.default_cap = (
+            int(told) if told and told > 0 else sample.tokens if self._stopped_by_a_limit(sample) else None
+        )
+
+    async def _try_budget(self, unbudgeted: Sample, cap: int) -> None:
+        checkup, facts = self._upstream.checkup, self.facts
+        would_think_on = bool(checkup.think_on) or unbudgeted.thought_tokens > 3 * _TINY_BUDGET
+        if self.sampler.wire is not CHAT or not checkup.budget_field or not would_think_on:
+            return
+        fields = jsonio.nested(checkup.budget_field, _TINY_BUDGET) | checkup.think_on
+        sample = await self.sampler.take(cap, Enough(4 * _TINY_BUDGET, seconds=20 if checkup.think_on else 0), fields)
+        if sample.status != 200 or not (sample.thought_tokens or unbudgeted.thought_tokens):
+            facts.budget = "ignored" if sample.status != 200 else "untested"
+        elif (
+            checkup.think_on and sample.thought_ended and abs(sample.thought_tokens - _TINY_BUDGET) > _TINY_BUDGET // 2
+        ):
+            facts.budget, facts.server_budget = "overridden", sample.thought_tokens
+        else:
+            facts.budget = (
+                "honoured" if sample.thought_ended and sample.thought_tokens <= 2 * _TINY_BUDGET else "ignored"
+            )
+
+    async def _latest(self, lookup: Lookup | None) -> float | None:
+        """A number from the page's entry for the most recent request."""
+        if lookup is None:
+            return None
+        answer = await probing.ask(Probe(lookup.path), self.sampler.link, self.sampler.credentials)
+        try:
+            page = jsonio.loads(answer.body)
+        except ValueError:
+            return None
+        newest = max(jsonio.objects(page), key=lambda entry: entry.get("id_task", -1), default={})
+        numbers = (entry.get(lookup.key) for entry in jsonio.objects(newest))
+        return next((number for number in numbers if isinstance(number, int | float)), None)

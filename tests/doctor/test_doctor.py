@@ -1,0 +1,114 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from midthought.cli import main
+from midthought.testing import Failure, Reply, prose
+from tests.support.requests import WRITE
+
+THINKS = Reply(prose(150), calls=(WRITE,))
+
+
+@pytest.fixture(autouse=True)
+def no_harness_installed(monkeypatch, tmp_path):
+    for name in [
+        name for name in os.environ if name.startswith(("ANTHROPIC_", "CLAUDE", "CODEX_", "OPENCODE_", "PI_"))
+    ]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+
+
+def doctor(model, *options):
+    result = CliRunner().invoke(main, ["doctor", "--upstream", model.url, "--model", "scripted", "--json", *options])
+    report = json.loads(result.stdout)
+    assert result.exit_code == (0 if report["ok"] else 1)
+    return report | {"levels": {finding["check"]: finding["level"] for finding in report["findings"]}}
+
+
+@pytest.mark.parametrize(
+    ("plays", "server", "recovery"),
+    [
+        ("llama.cpp", "llama.cpp", "resume"),
+        ("llama.cpp-old", "llama.cpp", "hand_back"),
+        ("vllm", "vllm", "close"),
+        ("sglang", "sglang", "resume"),
+        ("ollama", "ollama", "close"),
+        ("lm-studio", "lm-studio", "hand_back"),
+    ],
+)
+def test_it_names_the_server_its_window_and_the_recovery(scripted_model, plays, server, recovery):
+    model = scripted_model(THINKS, plays, window=100_000)
+
+    report = doctor(model)
+
+    assert (report["server"], report["window"], report["recovery"], report["ok"]) == (server, 100_000, recovery, True)
+    assert len(model.prompts) <= 4 and all(prompt.cap != 1 for prompt in model.prompts)
+    assert len({prompt.text for prompt in model.prompts}) == len(model.prompts)
+
+
+def test_it_finds_a_hosted_servers_protocol_and_largest_cap(scripted_model, monkeypatch):
+    model = scripted_model(THINKS, "anthropic")
+    monkeypatch.setenv("MY_KEY", "sesame")
+
+    report = doctor(model, "--api-key-env", "MY_KEY", "--cap", "128000")
+
+    assert (report["protocol"], report["max_cap"], report["recovery"]) == ("messages", 64_000, "redo")
+    assert report["levels"] == {"cap_too_large": "error"}
+    assert model.prompts[0].headers["x-api-key"] == "sesame" and "sesame" not in json.dumps(report)
+
+
+@pytest.mark.parametrize(("honours", "budget"), [(True, "honoured"), (False, "ignored")])
+def test_it_measures_whether_a_budget_binds(scripted_model, honours, budget):
+    def script(prompt):
+        return Reply(prose(prompt.body.get("thinking_token_budget", 300) if honours else 300), calls=(WRITE,))
+
+    assert doctor(scripted_model(script, "vllm"))["budget"] == budget
+
+
+def test_a_budget_as_large_as_the_cap_is_an_error_with_the_figures_to_set(scripted_model):
+    report = doctor(scripted_model(THINKS), "--cap", "16384", "--budget", "16384")
+
+    assert report["levels"]["budget_fills_cap"] == "error"
+    assert "32768" in report["findings"][0]["fix"] and "8192" in report["findings"][0]["fix"]
+
+
+def test_a_server_that_cuts_below_the_cap_is_caught(scripted_model):
+    report = doctor(scripted_model(Reply(prose(150), end="limit")))
+
+    assert (report["max_cap"], report["default_cap"], report["ok"]) == (150, 150, False)
+
+
+def test_a_full_cap_that_outlasts_the_deadline_is_an_error(scripted_model):
+    model = scripted_model(Reply(prose(30), calls=(WRITE,), pace=0.005))
+
+    report = doctor(model, "--cap", "32000", "--deadline", "1m")
+
+    assert report["tokens_per_second"] < 250 and report["seconds_for_cap"] > 60
+    assert report["levels"] == {"deadline": "error"}
+
+
+def test_it_reads_a_harnesss_own_limits_and_names_its_settings(scripted_model):
+    model = scripted_model(THINKS, "llama.cpp", window=16_384)
+    folder = Path.home() / ".pi" / "agent"
+    folder.mkdir(parents=True)
+    provider = {"baseUrl": f"{model.url}/v1", "api": "openai-completions", "models": [{"id": "scripted"}]}
+    (folder / "models.json").write_text(json.dumps({"providers": {"local": provider}}))
+    (folder / "settings.json").write_text(json.dumps({"defaultProvider": "local", "defaultModel": "scripted"}))
+
+    result = CliRunner().invoke(main, ["doctor", "--upstream", model.url])
+
+    assert result.exit_code == 1
+    assert "cap 16,384, window 128,000" in result.output
+    assert "--ctx-size" in result.output and f"contextWindow in {folder / 'models.json'} to 16384" in result.output
+
+
+def test_a_missing_key_or_server_is_one_sentence(scripted_model):
+    locked = scripted_model(lambda _: Failure(401), "vllm")
+
+    for url, fix in ((locked.url, "--api-key-env"), ("http://127.0.0.1:1", "start the model server")):
+        result = CliRunner().invoke(main, ["doctor", "--upstream", url])
+        assert (result.exit_code, fix in result.stderr) == (2, True)

@@ -1,0 +1,112 @@
+import json
+
+import pytest
+
+from midthought.upstreams import complaints
+from midthought.upstreams.address import Address
+from midthought.upstreams.detect import Answer, detect
+from midthought.upstreams.known import KNOWN
+
+
+@pytest.mark.parametrize(
+    ("upstream", "path", "url"),
+    [
+        ("http://h:1", "/v1/messages", "http://h:1/v1/messages"),
+        ("http://h:1/v1/", "/v1/messages", "http://h:1/v1/messages"),
+        ("http://h:1/v1", "/props", "http://h:1/props"),
+        ("http://h:1/v1", "/chat/completions", "http://h:1/v1/chat/completions"),
+        ("http://h:1/v1/chat/completions", "/v1/models", "http://h:1/v1/models"),
+        ("https://h/api/paas/v4", "/v1/chat/completions", "https://h/api/paas/v4/chat/completions"),
+        ("https://h/v1beta/openai/", "/v1/chat/completions", "https://h/v1beta/openai/chat/completions"),
+        ("https://h/v1/team/anthropic", "/v1/messages", "https://h/v1/team/anthropic/v1/messages"),
+        ("http://u:p@[::1]:1/v1?k=s", "/v1/responses", "http://[::1]:1/v1/responses?k=s"),
+    ],
+)
+def test_a_clients_path_maps_onto_the_upstream(upstream, path, url):
+    assert Address.parse(upstream).url_for(path) == url
+
+
+@pytest.mark.parametrize(
+    ("host", "name"),
+    [
+        ("api.anthropic.com", "anthropic"),
+        ("api.openai.com", "openai"),
+        ("api.deepseek.com", "deepseek"),
+        ("api.z.ai", "z.ai"),
+        ("api.moonshot.cn", "kimi"),
+        ("dashscope-intl.aliyuncs.com", "qwen"),
+        ("openrouter.ai", "openrouter"),
+    ],
+)
+def test_a_hosted_service_is_known_with_no_request(host, name):
+    with pytest.raises(StopIteration) as done:
+        next(detect(host, "m", KNOWN))
+
+    assert done.value.value.name == name
+
+
+def detected(answer, model="m"):
+    detection = detect("localhost", model, KNOWN)
+    try:
+        probe = next(detection)
+        while True:
+            probe = detection.send(Answer(200, json.dumps(answer(probe)).encode()))
+    except StopIteration as done:
+        return done.value
+
+
+def test_a_server_that_answers_every_path_is_still_unknown():
+    assert detected(lambda _: {"error": "Unexpected endpoint", "version": "1"}).name == "unknown"
+
+
+def test_a_template_that_drops_the_thought_cannot_be_prefilled():
+    upstream = detected(lambda _: {"default_generation_settings": {"n_ctx": 99}, "prompt": "<|assistant|>"})
+
+    assert (upstream.name, upstream.window, upstream.prefill) == ("llama.cpp", 99, {})
+
+
+@pytest.mark.parametrize(("model", "window"), [("b", 2), ("c", None)])
+def test_the_window_is_that_of_the_model_in_the_request(model, window):
+    models = [{"id": name, "owned_by": "vllm", "max_model_len": size} for name, size in (("a", 1), ("b", 2))]
+
+    assert detected(lambda _: {"data": models}, model).window == window
+
+
+@pytest.mark.parametrize(
+    ("message", "max_cap", "window"),
+    [
+        ("max_tokens=65536 cannot be greater than max_model_len=max_total_tokens=32768.", 32_768, None),
+        ("This model supports at most 16384 completion tokens, whereas you provided 65536.", 16_384, None),
+        ("max_tokens: 65536 > 64000, which is the maximum allowed", 64_000, None),
+        ("integer above maximum value. Expected a value <= 32768, but got 65536", 32_768, None),
+        ("the valid range of max_tokens is [1, 8192]", 8_192, None),
+        ("限制数值范围[1,98304]", 98_304, None),
+        ("the supported range is from 1 (inclusive) to 8193 (exclusive)", 8_192, None),
+        ("Range of input length should be [1, 129024]", None, 129_024),
+        ("This model's maximum context length is 131072 tokens. However, you requested 140000", None, 131_072),
+        ("input length and `max_tokens` exceed context limit: 190000 + 32000 > 200000", None, 200_000),
+        ("Your request exceeded model token limit: 262144 (requested: 270000)", None, 262_144),
+        ("Context size has been exceeded.", None, None),
+    ],
+)
+@pytest.mark.parametrize(
+    "wrap", [lambda m: {"error": {"message": m}}, lambda m: [{"error": {"message": m}}], lambda m: {"error": m}]
+)
+def test_the_limit_that_an_error_names_is_read(message, max_cap, window, wrap):
+    complaint = complaints.from_response(400, json.dumps(wrap(message)).encode())
+
+    assert (complaint.max_cap, complaint.window, complaint.overflow) == (max_cap, window, window is not None)
+
+
+@pytest.mark.parametrize(
+    ("error", "retryable"),
+    [
+        ({"code": 500}, True),
+        ({"type": "overloaded_error"}, True),
+        ({"code": 429}, True),
+        ({"code": 400}, False),
+        ({"type": "invalid_request_error"}, False),
+    ],
+)
+def test_an_error_event_is_retryable_unless_it_blames_the_request(error, retryable):
+    assert complaints.from_event({"error": error | {"message": "x"}}).retryable is retryable
