@@ -1,0 +1,128 @@
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from midthought.cli.terminal import one_line, plain
+from midthought.salvage import Placement, Salvaged, saving
+from midthought.salvage.salvager import Salvager
+from midthought.salvage.source import read_source
+from midthought.salvage.writing import apply
+
+if TYPE_CHECKING:
+    from midthought.salvage.checking import Run
+
+_CHECK_FAILED = 1
+_NOTHING_USABLE = 3
+
+
+@click.command("salvage")
+@click.argument("source")
+@click.option("--repo", type=click.Path(path_type=Path), default=".", metavar="DIR", help="The project. Default: here.")
+@click.option(
+    "--check",
+    "check",
+    metavar="CMD",
+    help="Run CMD in temporary copies, without the patch and with it. This runs the model's code.",
+)
+@click.option(
+    "--check-timeout",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    default=600,
+    metavar="SECONDS",
+    help="For each run. Default: 600.",
+)
+@click.option(
+    "--apply", "applies", is_flag=True, help="Also write the changes, all or none. With --check, only if it passes."
+)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Save every block, the patch and a report in a new folder.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the report, with the patch in it, as JSON.")
+def command(
+    source: str, repo: Path, check: str | None, check_timeout: float, applies: bool, out: Path | None, as_json: bool
+) -> None:
+    """Rebuild a patch from the code that a cut thought drafted. No model is needed.
+
+    SOURCE is a cut's id, a session file, a text file or - for standard input. The patch goes to standard output, and
+    where each block went to standard error. Exits 1 if --check fails, and 3 if the thought has no usable code.
+
+    \b
+    Example:
+      midthought salvage session.jsonl > salvaged.patch
+      midthought salvage 3fa9 --repo ~/ledger --check "go test ./..." --apply
+    """
+    if out:
+        saving.require_empty(out)
+    found = read_source(source)
+    if found.description:
+        _say(found.description)
+    salvager = Salvager(found.thought, repo, found.written_later)
+    result, passed = salvager.without(), None
+    if check and result.patch:
+        from midthought.salvage import checking
+
+        passing = checking.check(salvager, result, check, check_timeout, _tell_run)
+        result, passed = passing or result, passing is not None
+    _tell_blocks(result)
+    if out:
+        saving.save(result, passed, out)
+        _say(f"Saved every block in {out}.")
+    if applies and result.patch and passed is not False:
+        apply(result.changes, repo)
+    if as_json:
+        click.echo(json.dumps(saving.report(result, passed), indent=2))
+    else:
+        _print_patch(result.patch)
+    _conclude(result, repo, passed, applies=applies)
+
+
+def _say(text: str) -> None:
+    click.echo(one_line(text), err=True)
+
+
+def _print_patch(patch: bytes) -> None:
+    """A pipe gets the exact bytes. A terminal gets them as text that cannot drive it."""
+    click.echo(plain(patch.decode(errors="replace")) if sys.stdout.isatty() else patch, nl=False)
+
+
+def _tell_blocks(result: Salvaged) -> None:
+    for each in result.blocks:
+        outcome = each.path if isinstance(each, Placement) else "left out"
+        _say(f"{each.block:>3}. {each.draft.title or '(no title)'} -> {outcome}: {each.why}")
+
+
+def _tell_run(run: "Run") -> None:
+    outcome = (
+        "passes" if run.passed else "ran out of time" if run.exit_code is None else f"fails (exit {run.exit_code})"
+    )
+    if run.without is None:
+        _say(f"check, with no patch: {outcome}" + (", so it shows only that the patch breaks nothing" * run.passed))
+        return
+    held_back = f" less block {', '.join(map(str, run.without))}" if run.without else ""
+    _say(f"check, with the patch{held_back}: {outcome}")
+    if not run.passed and not run.without:
+        for line in run.output.splitlines()[-10:]:
+            _say(f"    | {line}")
+
+
+def _conclude(result: Salvaged, repo: Path, passed: bool | None, *, applies: bool) -> None:
+    doubtful = sum(each.reason == "doubtful" for each in result.unplaced)
+    if not result.patch:
+        hint = f" Check that --repo {repo} is its project, or save its blocks with --out DIR." if doubtful else ""
+        _say(f"The thought holds no code{' that can be placed' if result.unplaced else ''}.{hint}")
+        sys.exit(_NOTHING_USABLE)
+    blocks, files = len(result.blocks), len(result.changes)
+    summary = (
+        f"Salvaged {len(result.placements)} of {blocks} block{'s' * (blocks > 1)} into {files} file{'s' * (files > 1)}"
+    )
+    summary += f"; {doubtful} found no sure place (--out DIR saves every block)." if doubtful else "."
+    if passed is False:
+        _say(f"{summary} No patch passed the check, and nothing was written.")
+        sys.exit(_CHECK_FAILED)
+    _say(f"{summary} {f'Wrote them in {repo}.' if applies else 'Nothing was written: add --apply, or use git apply.'}")

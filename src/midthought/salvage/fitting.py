@@ -1,0 +1,152 @@
+"""Tries one block in one file, by the surest method that suits it."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from midthought.salvage import insertions
+from midthought.salvage.blocks import Block
+from midthought.salvage.definition import Definition, walk
+from midthought.salvage.document import Document, Splice
+from midthought.salvage.doubt import Doubt
+from midthought.salvage.edits import by_edits
+from midthought.salvage.imports import split_off
+from midthought.salvage.lines import (
+    Lines,
+    balance,
+    is_elision,
+    least_margin,
+    margin,
+    masked,
+    squeezed,
+    telling,
+    trimmed,
+)
+from midthought.salvage.merging import by_name
+from midthought.salvage.outline import DATA, outline, outline_of_draft
+from midthought.salvage.scopes import NAMED
+from midthought.salvage.sections import by_heading
+from midthought.salvage.snippets import Fit, by_context
+
+_INLINE_ELISION = re.compile(
+    r"(?<!Field)(?<!Query)(?<!Path)(?<!Body)(?<!catch )\( ?\.\.\. ?[),]"
+    r"|, \.\.\.(?:,| ?\})|\{ ?\.\.\. ?\}|= \[?\.\.\.(?!\]\w)|…"
+)
+_CONSTANT = re.compile(r"\s*(?:[A-Z_][A-Z_0-9]+\b|export |pub |static |#define|const [A-Z_]{2})")
+
+
+def fit(block: Block, document: Document) -> Fit:
+    """Raises `Doubt` unless the block has one clear place in the file."""
+    if block.draft.edits:
+        return by_edits(block.draft.edits, block.number, document)
+    if _is_all_of(block, document):
+        return as_whole_file(block, document)
+    if document.language == "markdown":
+        return by_heading(block, document)
+    lines, _ = split_off(block.lines, document.language)
+    lines = _spelled_out(trimmed(lines), document)
+    if not any(line.strip() and not is_elision(line) for line in lines):
+        raise Doubt("it holds only imports, and the patch needs none of them")
+    drafted = outline_of_draft(lines, document.language)
+    if not _is_structural(drafted, lines, document):
+        return _as_snippet(lines, block, document)
+    inside = {row for each in drafted for row in range(each.start, each.end)}
+    loose = telling(line for row, line in enumerate(lines) if row not in inside)
+    if loose and not block.starts_a_file and len(loose) * 2 > len(telling(lines)):
+        return _as_snippet(lines, block, document)
+    try:
+        return by_name(lines, drafted, block, document)
+    except Doubt:
+        with suppress(Doubt):
+            if document.language in DATA:
+                return _as_snippet(lines, block, document)
+        raise
+
+
+def as_whole_file(block: Block, document: Document) -> Fit:
+    if block.is_elided or (
+        _INLINE_ELISION.search("\n".join(masked(block.lines, document.language)))
+        and document.language not in ("markdown", "text", "html", "")
+    ):
+        raise Doubt(f"it leaves code out, so it cannot be all of {document.path}")
+    shared = set(telling(block.lines)).intersection(document.keys)
+    changed = document.spliced([Splice(0, len(document.lines), block.lines)], block.number)
+    return Fit(changed, len(shared) / 2, "is a new file" if document.source is None else "is the whole file")
+
+
+def _is_all_of(block: Block, document: Document) -> bool:
+    """A fragment never replaces a file: the draft must claim to be whole, and be of a size to be."""
+    if not telling(document.lines):
+        return not document.lines and not block.is_elided
+    is_ours = document.source is None and block.starts_a_file
+    if block.is_elided or not (block.draft.whole_file or block.prose.gives_whole_file or is_ours):
+        return False
+    old, new = telling(document.lines), telling(block.lines)
+    if len(new) * 2 < len(old):
+        return False
+    if block.draft.whole_file:
+        return True
+    names = {each.name for _, each in walk(outline(document))}
+    kept = names & {each.name for _, each in walk(outline_of_draft(block.lines, document.language))}
+    starts_alike = block.starts_a_file or old[:1] == new[:1]
+    return starts_alike and (len(kept) * 2 > len(names) or len(set(old) & set(new)) * 2 > len(set(old)))
+
+
+def _is_structural(drafted: Sequence[Definition], lines: Lines, document: Document) -> bool:
+    """An assignment alone may be a statement from inside a function."""
+    if document.language in DATA or any(each.kind != "value" for each in drafted):
+        return bool(drafted)
+    top = {each.name for each in outline(document)}
+    is_go_global = document.language == "go" and len(telling(lines)) <= sum(each.end - each.head for each in drafted)
+    return bool(drafted) and all(
+        each.name in top or _CONSTANT.match(lines[each.head]) or is_go_global for each in drafted
+    )
+
+
+def _as_snippet(lines: Lines, block: Block, document: Document) -> Fit:
+    code = masked(lines, document.language)
+    if code[0].rstrip().endswith("{") and lines[-1] == margin(lines[0]) + "}" and balance(code) > 0:
+        raise Doubt("it leaves a bracket open")
+    within = insertions.named_definition(block, document)
+    if branch := insertions.as_branch(lines, block, document, within):
+        return branch
+    is_all_new = not set(telling([lines[0], lines[-1]])).intersection(document.keys)
+    if is_all_new and (anchored := insertions.by_anchor(lines, block, document, within)):
+        return anchored
+    if within:
+        with suppress(Doubt):
+            found = by_context(lines, document, block.number, range(within.start, within.end))
+            return found._replace(evidence=found.evidence + NAMED)
+    if said := insertions.by_anchor(lines, block, document, within) if within else None:
+        return said
+    if within and (said := insertions.at_an_edge(lines, block, document, within)):
+        return said
+    try:
+        return by_context(lines, document, block.number, range(len(document.lines)))
+    except Doubt:
+        if not within and (said := insertions.at_an_edge(lines, block, document, None)):
+            return said
+        raise
+
+
+def _spelled_out(lines: Lines, document: Document) -> list[str]:
+    """Completes a line such as `fn parse(...) {` from the one place in the file that starts the same way."""
+    result: list[str] = []
+    for line, code in zip(lines, masked(lines, document.language), strict=True):
+        if is_elision(line) or not _INLINE_ELISION.search(code) or document.language in ("lua", "html", "text", ""):
+            result.append(line)
+            continue
+        start = squeezed(re.split(r"\.\.\.|…", line)[0])
+        rows = [at for at, key in enumerate(document.keys) if key.startswith(start)]
+        is_statement = not balance([code]) and not code.rstrip().endswith(":")
+        if rows and is_statement and (len(rows) > 1 or not start.endswith("(")):
+            result.append(f"{margin(line)}...")
+            continue
+        if len(rows) != 1 or not start.endswith("("):
+            raise Doubt("it is a sketch, with `...` in the place of code")
+        end = rows[0] + 1
+        while end < min(len(document.lines), rows[0] + 40) and balance(document.code[rows[0] : end]) > balance([code]):
+            end += 1
+        old = document.lines[rows[0] : end]
+        result += [margin(line) + each.removeprefix(least_margin(old, document.language)) for each in old]
+    return result

@@ -1,0 +1,157 @@
+"""Places the blocks of one thought, in order, so that a later draft takes the place of an earlier one."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from midthought.drafts import Edit
+from midthought.salvage import importing, triage
+from midthought.salvage.blocks import Block
+from midthought.salvage.choosing import Choice, Chooser
+from midthought.salvage.document import Document
+from midthought.salvage.doubt import Doubt, Superseded
+from midthought.salvage.edits import by_edits
+from midthought.salvage.import_requests import ImportRequests, holds_only_imports
+from midthought.salvage.patch import patch_of
+from midthought.salvage.result import Placement, Salvaged, Unplaced
+from midthought.salvage.search import Search
+from midthought.salvage.soundness import checked
+from midthought.salvage.workspace import Workspace, WrittenLater
+
+
+class Placer:
+    def __init__(self, blocks: Sequence[Block], workspace: Workspace, search: Search, failed: Collection[int]) -> None:
+        self.blocks = {block.number: block for block in blocks}
+        self.workspace = workspace
+        self.chooser = Chooser(blocks, workspace, search)
+        self.left = triage.by_the_thought([block for block in blocks if block.number not in failed])
+        for earlier, later in triage.repeats([block for block in blocks if block.number not in {*self.left, *failed}]):
+            self._supersede(earlier, later)
+        self.left |= dict.fromkeys(failed, ("failed_check", "the check fails with it"))
+        self.placed: dict[int, Placement] = {}
+        self.quoted: dict[int, str] = {}
+        self.requests = ImportRequests(blocks, workspace.replaced_by)
+
+    def run(self) -> Salvaged:
+        for block in self.blocks.values():
+            if block.number not in self.left and not self._is_quotation(block):
+                self._try(block, self._first_choice)
+        # A helper is often drafted before the code that calls it, and a snippet before its function has a place.
+        for or_recent in (False, True):
+            for block in self._doubtful():
+                self._try(block, partial(self._second_choice, or_recent=or_recent), keeps_reason=True)
+        self.workspace.drop_orphans(self.blocks)
+        self._retire_replaced()
+        for path in self.workspace.changed:
+            self._add_imports(path)
+        return self._result()
+
+    def _doubtful(self) -> list[Block]:
+        return [self.blocks[number] for number, (reason, _) in sorted(self.left.items()) if reason == "doubtful"]
+
+    def _is_quotation(self, block: Block) -> bool:
+        if path := triage.quoted_file(block, self._originals(block)):
+            self.left[block.number] = "quotation", f"it quotes {path}"
+            self.quoted[block.number] = path
+            self.chooser.mentions.visit(block, path)
+        return path is not None
+
+    def _originals(self, block: Block) -> Iterator[Document]:
+        for path in self.chooser.candidates(block):
+            with suppress(Doubt):
+                yield self.workspace.repository.document(path)
+
+    def _first_choice(self, block: Block) -> Choice:
+        quotation = self.blocks.get(block.number - 1)
+        if quotation and quotation.number in self.quoted and _replaces(block, quotation):
+            edit = Edit(*("\n".join(each.lines) + "\n" for each in (quotation, block)))
+            with suppress(Doubt):
+                found = by_edits([edit], block.number, self.workspace.document(self.quoted[quotation.number]))
+                return Choice(found._replace(how=f"replaces the code quoted in block {quotation.number}"), "")
+        return self.chooser.choose(block)
+
+    def _second_choice(self, block: Block, *, or_recent: bool) -> Choice:
+        if self._has_new_company(block):
+            with suppress(Doubt):
+                return self.chooser.choose(block)
+        return self.chooser.by_company(block, or_recent=or_recent)
+
+    def _has_new_company(self, block: Block) -> bool:
+        """Whether a block that was placed after this one was tried may have given it a place."""
+        own = block.keys | set(block.names)
+        others = (self.blocks[number] for number in self.placed)
+        return any(not own.isdisjoint(other.names) or not own.isdisjoint(other.keys) for other in others)
+
+    def _try(self, block: Block, choose: Callable[[Block], Choice], *, keeps_reason: bool = False) -> None:
+        try:
+            choice = choose(block)
+            self.workspace.commit(block, choice.fit.document, is_named=choice.is_named)
+        except Superseded as doubt:
+            self._supersede(block.number, doubt.later)
+        except WrittenLater as doubt:
+            self.left[block.number] = "written_later", str(doubt)
+        except Doubt as doubt:
+            if not keeps_reason:
+                self.left[block.number] = triage.of_unplaced(block, doubt)
+        else:
+            path, why = choice.fit.document.path, "; ".join(filter(None, (choice.fit.how, choice.why)))
+            self.left.pop(block.number, None)
+            self.placed[block.number] = Placement(block.number, block.draft, path, why)
+            self.chooser.mentions.visit(block, path)
+
+    def _retire_replaced(self) -> None:
+        surviving = self.workspace.surviving_blocks()
+        for number, later in self.workspace.replaced_by.items():
+            if number in self.placed and number not in surviving:
+                del self.placed[number]
+                self._supersede(number, later)
+
+    def _supersede(self, number: int, later: int) -> None:
+        self.workspace.replaced_by[number] = later
+        self.left[number] = "superseded", str(Superseded(later))
+
+    def _add_imports(self, path: str) -> None:
+        document = self.workspace.changed[path]
+        here = [self.blocks[number] for number, placement in self.placed.items() if placement.path == path]
+        spare = [block for block in self._doubtful() if holds_only_imports(block)]
+        asked = spare if len(self.workspace.changed) == 1 else [block for block in spare if block.names_file(path)]
+        for number, wanted in self.requests.for_file(document, here, asked) if here else ():
+            with suppress(Doubt):
+                if (after := importing.with_import(document, wanted, number)) is not document:
+                    document = checked(document, after)
+                    self._note_import(self.blocks[number], here[-1], path, wanted.name)
+        self.workspace.changed[path] = importing.without_unused(document)
+
+    def _note_import(self, source: Block, user: Block, path: str, name: str) -> None:
+        if source in self._doubtful() and holds_only_imports(source):
+            del self.left[source.number]
+            self.placed[source.number] = Placement(source.number, source.draft, path, f"imports {name}")
+            return
+        own = self.placed.get(source.number)
+        placement = own if own and own.path == path else self.placed[user.number]
+        joint = ", " if "imports " in placement.why else "; imports "
+        self.placed[placement.block] = replace(placement, why=f"{placement.why}{joint}{name}")
+
+    def _result(self) -> Salvaged:
+        changes = self.workspace.changes()
+        paths = {change.path for change in changes}
+        for number, placement in list(self.placed.items()):
+            if placement.path not in paths:
+                self.left[number] = "quotation", f"{self.placed.pop(number).path} already has it"
+        unplaced = (Unplaced(number, self.blocks[number].draft, *why) for number, why in sorted(self.left.items()))
+        redrafts = set(self.workspace.replaced_by.values())
+        return Salvaged(
+            patch_of(changes),
+            tuple(changes),
+            tuple(placement for _, placement in sorted(self.placed.items())),
+            tuple(unplaced),
+            tuple(sorted(redrafts.intersection(self.placed))),
+        )
+
+
+def _replaces(block: Block, quotation: Block) -> bool:
+    """ "Change [quotation] to [block]". Blocks that define other things are neighbours, not replacements."""
+    is_plain = not (block.is_elided or quotation.is_elided or block.draft.edits or block.draft.path)
+    is_same_thing = len(block.top_names) <= 1 and len(quotation.top_names) == len(block.top_names)
+    return is_plain and is_same_thing and block.prose.replaces_previous and len(block.lines) * 3 >= len(quotation.lines)

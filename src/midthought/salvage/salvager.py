@@ -1,0 +1,41 @@
+"""One thought against one repository."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from midthought.errors import UsageError
+from midthought.salvage.blocks import blocks_of
+from midthought.salvage.placing import Placer
+from midthought.salvage.repository import Repository
+from midthought.salvage.result import Salvaged
+from midthought.salvage.search import Search
+from midthought.salvage.workspace import Workspace
+
+LONGEST_THOUGHT = 2_000_000
+MOST_BLOCKS = 1_000
+
+
+class Salvager:
+    """Reads the repository once, and can then build the patch again without some blocks."""
+
+    def __init__(self, thought: str, repo: str | os.PathLike[str], written_later: Collection[str] = ()) -> None:
+        if len(thought) > LONGEST_THOUGHT:
+            raise UsageError(f"The thought is over {LONGEST_THOUGHT:,} characters. Pass the part that holds the code.")
+        self.repository = Repository(Path(repo))
+        self._blocks = blocks_of(thought)
+        if len({block.draft.text for block in self._blocks}) > MOST_BLOCKS:
+            raise UsageError(f"The thought has over {MOST_BLOCKS:,} blocks of code. Pass the part that you need.")
+        self._search = Search(self.repository, self._blocks)
+        self._written_later = [path.replace("\\", "/").removeprefix("./") for path in written_later]
+
+    def without(self, failed: Collection[int] = ()) -> Salvaged:
+        return Placer(self._blocks, Workspace(self.repository, self._written_later), self._search, failed).run()
+
+
+def salvage(thought: str, repo: str | os.PathLike[str], *, written_later: Collection[str] = ()) -> Salvaged:
+    """Rebuild a patch from the code that `thought` drafts for the project in `repo`. Nothing is written.
+
+    Files in `written_later` are never patched. Raises `UsageError` if `repo` is no folder or the thought is too large.
+    """
+    return Salvager(thought, repo, written_later).without()

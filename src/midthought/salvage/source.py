@@ -1,0 +1,52 @@
+"""Gets the thought out of whatever the user names: a cut's id, a session file, a text file or standard input."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from charset_normalizer import from_bytes
+
+from midthought.errors import UsageError
+from midthought.salvage.salvager import LONGEST_THOUGHT
+
+_MOST_BYTES = 4 * LONGEST_THOUGHT
+# What editors and shells save text as, in order of preference.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+
+class Source(NamedTuple):
+    thought: str
+    written_later: Sequence[str] = ()
+    description: str = ""
+
+
+def read_source(source: str) -> Source:
+    from midthought import sessions
+
+    path = Path(source)
+    try:
+        if source == "-":
+            return _text(sys.stdin.buffer.read(_MOST_BYTES + 1), "Standard input")
+        if path.exists() and not path.is_dir() and not sessions.is_session_file(path):
+            with path.open("rb") as file:
+                return _text(file.read(_MOST_BYTES + 1), source)
+    except OSError as error:
+        raise UsageError(f"Cannot read {source}: {error.strerror}.") from None
+    cut = sessions.find_cut(source)
+    recovered = "; the session recovered from it, so its work may be done" * cut.recovered
+    description = f"Cut {cut.id} ({cut.verdict}), with a thought of {len(cut.thought):,} characters{recovered}."
+    return Source(cut.thought, [_relative(path, cut.directory) for path in cut.written_after], description)
+
+
+def _text(data: bytes, name: str) -> Source:
+    if len(data) > _MOST_BYTES:
+        raise UsageError(f"{name} is over {_MOST_BYTES:,} bytes. Pass the part that holds the code.")
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False).best()
+    if match is None or "\0" in str(match):
+        raise UsageError(f"{name} is neither text nor a session file that midthought can read.")
+    return Source(str(match).removeprefix("\ufeff"))
+
+
+def _relative(path: str, directory: str | None) -> str:
+    return path.replace("\\", "/").removeprefix(directory.replace("\\", "/").rstrip("/") + "/") if directory else path
