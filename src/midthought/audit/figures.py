@@ -38,7 +38,8 @@ _LARGEST = ("largest_reply_tokens", "largest_share_of_cap")
 def count(session: Session) -> Figures:
     """All but the figures that need a cap, which another session may supply."""
     sizes = [reply.output_tokens for reply in session.replies if reply.output_tokens]
-    odd = [reply for reply in session.replies if reply.verdict is not Verdict.ANSWERED]
+    answered = Verdict.ANSWERED
+    odd = [reply for reply in session.replies if reply.verdict is not answered]
     unlabelled = [r for r in odd if r.generated and r.ending is Ending.UNKNOWN and r.verdict is Verdict.UNKNOWN]
     capped = [reply for reply in odd if reply.wall is Wall.CAP]
     figures = Figures(

@@ -63,10 +63,9 @@ class Summary(msgspec.Struct, kw_only=True):
 
 def summarise(session: Session, root: str) -> Summary:
     replies = session.replies
+    answered = Verdict.ANSWERED
     cuts = [
-        summarise_cut(session, position)
-        for position, reply in enumerate(replies)
-        if reply.verdict is not Verdict.ANSWERED and reply.is_cut
+        summarise_cut(session, n) for n, reply in enumerate(replies) if reply.verdict is not answered and reply.is_cut
     ]
     models = Counter([reply.model for reply in replies if reply.model])
     return Summary(
@@ -85,7 +84,7 @@ def summarise(session: Session, root: str) -> Summary:
         killed=session.killed,
         damaged_lines=session.damaged_lines,
         cuts=cuts,
-        sizes=[(reply.output_tokens, reply.cap) for reply in replies if reply.output_tokens and reply.wall != Wall.CAP],
+        sizes=[(reply.output_tokens, reply.cap) for reply in replies if reply.output_tokens and reply.wall != "cap"],
         textless=session.textless,
     )
 

@@ -104,7 +104,8 @@ def _read(files: Files, cap: int | None, window: int | None, page: "Page | None"
         if page:
             page.add(session, summary)
 
-    gc.freeze()  # the collector would walk every imported module again and again
+    gc.freeze()  # or the collector walks every imported module again and again
+    gc.set_threshold(50_000)
     with _progress(files.bytes) as advance:
         result = scan(files, cap, window, note, advance)
     if warning := index.remember(entries):

@@ -20,7 +20,9 @@ _POLL_SECONDS = 0.25
 _WORKSPACE_SECONDS = 5
 
 
-def _limit(name: str, kind: click.ParamType, text: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def _limit(
+    name: str, kind: click.IntRange | click.FloatRange, text: str
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
     default, variable = getattr(StallLimits(), name), f"MIDTHOUGHT_STALL_{name.upper()}"
     text += f" 0 is off. Default: {default:,}."
     return click.option(f"--stall-{name}", type=kind, default=default, envvar=variable, metavar="N", help=text)

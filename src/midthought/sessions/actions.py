@@ -14,10 +14,10 @@ _EDITORS_THAT_ALSO_VIEW = {"str_replace_editor", "str_replace_based_edit_tool"}
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path")
 
 _WRITING_PROGRAM = re.compile(
-    r"[\n;&|] *(?:tee +(?!/dev/|/tmp/)|(?:cp|mv|rm|touch|patch|apply_patch)\b|(?:sed|perl) [^\n;|]{0,200}?-\w*i\b"
-    r"|git (?:apply|am|mv|rm|merge|revert|cherry-pick)\b"
-    r"|(?:python3?|node) (?s:.*?)(?:write_text|writeFile|\.write\(|\Z(?P<only_runs>)))"
+    r"\n *+(?:tee +(?!/dev/|/tmp/)|(?:cp|mv|rm|touch|patch|apply_patch)\b|(?:sed|perl) (?:[^\n]{0,200}? )??-\w*i\b"
+    r"|git (?:apply|am|mv|rm|merge|revert|cherry-pick)\b|(?:python3?|node)(?P<script> ))"
 )
+_WRITING_SCRIPT = re.compile(r"write_text\(|writeFile|(?<!stdout)(?<!stderr)\.write\(")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _HEREDOC = re.compile(r"(<<-? *['\"\\]?\w+[^\n]*)\n.*", re.DOTALL)
 _REDIRECT = re.compile(r"(?<![-=<>2])>>? *(?!/dev/|/tmp/)([\w./~$][^\s;&|<>()]*)")
@@ -46,15 +46,16 @@ class _ShellInput(msgspec.Struct, gc=False):
 _decode_shell_input = msgspec.json.Decoder(_ShellInput).decode
 
 
-def changes_files(name: str, arguments: str) -> bool:
+def changes_files(name: str, arguments: str | bytes) -> bool:
     """Whether the call evidently writes. A program that writes as a side effect, such as a compiler, is not seen."""
     name = name.lower()
     if name in _SHELLS:
         command = _command(arguments)
         if ">" in command and any(_redirects(command)):
             return True
-        found = _WRITING_PROGRAM.search("\n" + command)
-        return found is not None and found["only_runs"] is None
+        # One program per line, since a pattern that starts with a fixed character is several times quicker.
+        programs = _WRITING_PROGRAM.findall("\n" + command.replace(";", "\n").replace("&", "\n").replace("|", "\n"))
+        return bool(programs and ("" in programs or _WRITING_SCRIPT.search(command)))
     name = name.rpartition("__")[2]  # an MCP tool has its server's name in front
     return name in _EDITORS or (name in _EDITORS_THAT_ALSO_VIEW and _command(arguments) != "view")
 
@@ -83,7 +84,7 @@ def talks(action: Action) -> bool:
     return bool(_TALKS.search(action.name.lower()))
 
 
-def _command(arguments: str) -> str:
+def _command(arguments: str | bytes) -> str:
     try:
         given = _decode_shell_input(arguments)
     except (ValueError, RecursionError):

@@ -11,6 +11,7 @@ _SMALLEST_CAP = 256
 _NEAR = 64
 _CHANCE = 0.01
 _LONG_TEXT = 16_384
+_STOP, _ANSWERED = Ending.STOP, Verdict.ANSWERED  # looking up an enum's member is slow, and most replies are these
 _KEPT = frozenset((Verdict.ANSWERED, Verdict.CUT_TEXT, Verdict.REFUSED, Verdict.UNKNOWN))
 
 
@@ -48,12 +49,12 @@ class Judging:
         if tokens > largest:
             self._largest[reply.model] = tokens
         window = session.window.tokens if session.window and session.window.source != "inferred" else None
-        if not (reply.ending is Ending.STOP and reply.calls and reply.calls[-1].whole):
+        if not (reply.ending is _STOP and reply.calls and reply.calls[-1].whole):
             _separate_thought(reply)
             self._infer_limits(session, reply, largest, window)
             _find_loop(reply)
         reply.verdict = judge(reply, reply.cap, window)
-        if reply.verdict is not Verdict.ANSWERED:
+        if reply.verdict is not _ANSWERED:
             _name_wall(reply, window)
             if reply.verdict not in _KEPT:
                 reply.lost_tokens = reply.output_tokens or estimate_tokens(len(reply.thought) + len(reply.text))

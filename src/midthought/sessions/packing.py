@@ -13,7 +13,8 @@ FREE_BYTES = 256 * 2**20
 MOST_EXPANSION = 500
 """A file may unpack to `FREE_BYTES` plus this many times its own size."""
 
-_BUFFER = 2**17
+_BUFFER = 2**20  # a line that spans two buffers is copied twice
+_FIRST_READ = 1024  # `peek` copies all that has been read
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _CODECS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": _ZSTD}
 
@@ -43,12 +44,13 @@ class Meter:
 class _Counted(io.RawIOBase):
     def __init__(self, fill: Callable[[Any], int], count: Callable[[int], None]) -> None:
         self._fill, self._count = fill, count
+        self._most: int | None = _FIRST_READ
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        size = self._fill(buffer)
+        size, self._most = self._fill(buffer[: self._most]), None
         self._count(size)
         return size
 
@@ -101,7 +103,7 @@ def tar_members(stream: IO[bytes], meter: Meter) -> Iterator[tuple[str, io.Buffe
         return fill
 
     try:
-        with tarfile.open(fileobj=stream, mode="r|", bufsize=_BUFFER) as archive:
+        with tarfile.open(fileobj=stream, mode="r|", bufsize=2**16) as archive:
             for entry in archive:
                 if entry.isfile():
                     count = meter.count_unpacked if entry.issparse() else _ignore

@@ -51,10 +51,11 @@ class Reader(ABC):
         """Where the harness keeps files of this format."""
         return []
 
-    def called(self, reply: Reply, call_id: str, call: Call) -> None:
-        reply.calls.append(call)
-        if call.whole and (self.all_actions or changes_files(call.name, call.arguments)):
-            self.awaited[call_id] = action = Action(call.name, call.arguments)
+    def called(self, reply: Reply, call_id: str, name: str, arguments: bytes, whole: bool = True) -> None:
+        text = arguments.decode(errors="replace")
+        reply.calls.append(Call(name, text, whole))
+        if whole and (self.all_actions or changes_files(name, arguments)):
+            self.awaited[call_id] = action = Action(name, text)
             reply.actions.append(action)
 
     def answered(self, call_id: str, result: str, failed: bool) -> None:

@@ -11,16 +11,18 @@ import msgspec
 from midthought.jsonio import Json
 from midthought.sessions.model import Reply, Session
 from midthought.sessions.reader import Count, LineReader, decoder, epoch, fail, place, text_of
-from midthought.turn import Call, Ending
+from midthought.turn import Ending
 
 _ENDINGS = {
+    "tool_use": Ending.STOP,
     "max_tokens": Ending.LENGTH,
     "model_context_window_exceeded": Ending.WINDOW,
     "refusal": Ending.REFUSAL,
 }
 # Quotes inside a JSON string are escaped, so a tool's output cannot imitate this.
 _USER_LINE = b'"type":"user","message":{"role":"user"'
-_HEAD = 1024
+_HEAD = 640
+_CUT_CALL = b"__unparsedToolInput"
 _NO_PROMPT = re.compile(r"\s*(?:<(?:local-)?command-|<bash-|\[Request interrupted)")
 _CAP_IN_ERROR = re.compile(r"exceeded the (\d{1,9}) output token")
 
@@ -148,18 +150,23 @@ class Claude(LineReader):
             self._harness_error(record, message)
             return
         reply = self._replies.get(message.id) or self._begin(record, message)
-        for block in _blocks(message):
-            if block.type == "tool_use":
-                arguments = text_of(block.input)
-                self.called(reply, block.id, Call(block.name, arguments, "__unparsedToolInput" not in arguments[:30]))
-            elif block.thinking:
-                reply.thought += block.thinking
-            elif block.text:
-                reply.text += block.text
-        reply.ended = epoch(record.timestamp)
-        self._unlabelled = not message.stop_reason
-        if message.stop_reason:  # without it, the usage is from the start of the stream
-            _end(reply, message.stop_reason, message.usage)
+        if isinstance(message.content, str):
+            reply.text += message.content
+        else:
+            for block in message.content:
+                if block.thinking:
+                    reply.thought += block.thinking
+                elif block.text:
+                    reply.text += block.text
+                elif block.type == "tool_use":
+                    arguments = bytes(block.input)
+                    self.called(reply, block.id, block.name, arguments, arguments.find(_CUT_CALL, 0, 32) < 0)
+        stop_reason = message.stop_reason
+        self._unlabelled = not stop_reason
+        if reply.ended is None or stop_reason != "tool_use":
+            reply.ended = epoch(record.timestamp)
+        if stop_reason:  # without it, the usage is from the start of the stream
+            _end(reply, stop_reason, message.usage)
 
     def _begin(self, record: _Line, message: _Message) -> Reply:
         reply = Reply(id=message.id or f"reply {len(self._replies)}", model=message.model)
@@ -167,7 +174,8 @@ class Claude(LineReader):
             self._read_skipped()
             reply.started = epoch(self._asked_at)
         self._skipped, self._asked_at = b"", None
-        reply.cap = self._caps.pop(record.requestRef, None)
+        if record.requestRef:
+            reply.cap = self._caps.pop(record.requestRef, None)
         if usage := message.usage:
             cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
             reply.input_tokens = (usage.input_tokens or 0) + cached
@@ -227,7 +235,7 @@ class Claude(LineReader):
 
 
 def _end(reply: Reply, stop_reason: str, usage: _Usage | None) -> None:
-    reply.ending, reply.unfinished = _ENDINGS.get(stop_reason, Ending.STOP), False
+    reply.ending, reply.unfinished = _ENDINGS.get(stop_reason) or Ending.STOP, False
     if usage:
         reply.output_tokens = usage.output_tokens or None
 

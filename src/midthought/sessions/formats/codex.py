@@ -12,7 +12,7 @@ import msgspec
 from midthought.jsonio import Json
 from midthought.sessions.model import Reply, Session
 from midthought.sessions.reader import Count, LineReader, decoder, epoch, fail, place, text_of
-from midthought.turn import Call, Ending, is_whole_json
+from midthought.turn import Ending, is_whole_json
 
 _RECORDS = ("session_meta", "turn_context", "response_item", "event_msg", "token_usage_record")
 _EVENTS = ("token_count", "task_started", "task_complete", "turn_aborted", "error")
@@ -138,7 +138,7 @@ class Codex(LineReader):
         elif item.type == "message" and item.role == "assistant":
             self._reply(session).text += "".join(part.text for part in item.content or ())
         elif item.type in _CALLS:
-            self.called(self._reply(session), item.call_id or "", _call(item))
+            self.called(self._reply(session), item.call_id or "", *_call(item))
         else:
             self._asked_at = self._now
             if item.call_id in self.awaited:
@@ -194,8 +194,8 @@ class Codex(LineReader):
         return self._has_usage_records or last.unfinished or not (last.calls and last.calls[-1].whole)
 
 
-def _call(item: _Payload) -> Call:
+def _call(item: _Payload) -> tuple[str, bytes, bool]:
     whole = item.status != "incomplete"
     if isinstance(item.arguments, str):
-        return Call(item.name, item.arguments, whole and is_whole_json(item.arguments))
-    return Call(item.name or item.type.removesuffix("_call"), item.input or text_of(item.action), whole)
+        return item.name, item.arguments.encode(), whole and is_whole_json(item.arguments)
+    return item.name or item.type.removesuffix("_call"), item.input.encode() or bytes(item.action), whole

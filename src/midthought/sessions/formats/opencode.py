@@ -23,7 +23,7 @@ from midthought.sessions.reader import (
     place,
     text_of,
 )
-from midthought.turn import Call, Ending
+from midthought.turn import Ending
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -233,9 +233,9 @@ def _add_part(reader: Reader, session: Session, message_id: str, part: _Part, no
     elif part.type == "step-finish":
         _finish(reply, part.reason, part.tokens)
     elif state := part.state:
-        arguments = text_of(state.input)
-        cut = part.tool == "invalid" and "JSON parsing failed" in arguments
-        reader.called(reply, part.callID, Call(part.tool, arguments, not cut))
+        arguments = bytes(state.input)
+        cut = part.tool == "invalid" and b"JSON parsing failed" in arguments
+        reader.called(reply, part.callID, part.tool, arguments, not cut)
         if part.callID in reader.awaited and state.status in ("completed", "error"):
             reader.answered(part.callID, text_of(state.output or state.error), state.status == "error")
 

@@ -7,8 +7,8 @@ import msgspec
 
 from midthought.jsonio import Json
 from midthought.sessions.model import Reply, Session
-from midthought.sessions.reader import Count, LineReader, Milliseconds, decoder, epoch, fail, place, text_of
-from midthought.turn import Call, Ending
+from midthought.sessions.reader import Count, LineReader, Milliseconds, decoder, epoch, fail, place
+from midthought.turn import Ending
 
 _ENDINGS = {"stop": Ending.STOP, "toolUse": Ending.STOP, "length": Ending.LENGTH}
 _UPDATE = b'{"type":"message_update"'
@@ -126,7 +126,7 @@ class Pi(LineReader):
         reply = _begin(message, session)
         for block in _blocks(message):
             if block.type == "toolCall":
-                self.called(reply, block.id, Call(block.name, text_of(block.arguments), not block.argumentsError))
+                self.called(reply, block.id, block.name, bytes(block.arguments), not block.argumentsError)
         if (usage := message.usage) and (usage.input or usage.output):
             reply.input_tokens, reply.output_tokens = usage.input + usage.cacheRead + usage.cacheWrite, usage.output
         if isinstance(record.timestamp, str):
