@@ -1,5 +1,6 @@
 import os
 import pty
+import select
 import signal
 import subprocess
 import sys
@@ -40,13 +41,17 @@ class Terminal:
 
     def read_until(self, text: str) -> None:
         while text not in self.screen:
-            self.screen += os.read(self.descriptor, 4096).decode()
+            self.screen += self._read()
 
     def wait(self) -> int:
         with suppress(OSError):  # Linux reports the end of a terminal as an error.
-            while data := os.read(self.descriptor, 4096):
-                self.screen += data.decode()
+            while text := self._read():
+                self.screen += text
         return self.process.wait(30)
+
+    def _read(self) -> str:
+        assert select.select([self.descriptor], [], [], 30)[0], f"the terminal fell silent after {self.screen!r}"
+        return os.read(self.descriptor, 4096).decode()
 
 
 class Launcher:

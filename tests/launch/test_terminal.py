@@ -22,7 +22,7 @@ def test_the_command_has_our_streams_and_descriptors_to_itself(launcher):
 def test_a_signal_is_passed_on_and_the_guard_outlasts_it(launcher, number):
     server = launcher.serve(ANSWER)
     last_words = f"signal.signal({number:d}, lambda *_: (turn(), sys.exit(9)))"
-    process = launcher.start(f"{last_words}; say('ready'); time.sleep(60)")
+    process = launcher.start(f"{last_words}; say('ready'); [time.sleep(0.05) for _ in range(1200)]")
     process.stdout.readline()
 
     process.send_signal(number)
@@ -38,16 +38,15 @@ def test_a_killed_command_keeps_its_code_whatever_the_turns_were(launcher):
 
 def test_ctrl_c_arrives_once_and_the_session_goes_on(launcher):
     launcher.serve(ANSWER)
-    count = "signal.signal(signal.SIGINT, lambda *_: say('interrupted'))"
-    terminal = launcher.on_terminal(f"{count}; say('ready'); input(); turn(); turn()")
+    # Waiting for a blocked signal leaves no moment in which it could be missed.
+    first = "keys = [signal.SIGINT]; signal.pthread_sigmask(signal.SIG_BLOCK, keys); say('ready'); signal.sigwait(keys)"
+    terminal = launcher.on_terminal(f"{first}; turn(); turn(); say('pending:', len(signal.sigpending()))")
     terminal.read_until("ready")
 
     terminal.type("\x03")
-    terminal.read_until("interrupted")
-    terminal.type("\n")
 
     assert terminal.wait() == 0
-    assert terminal.screen.count("interrupted") == 1
+    assert "pending: 0" in terminal.screen
     assert "2 turns" in terminal.screen
 
 
