@@ -88,7 +88,7 @@ class TurnRecord(msgspec.Struct, kw_only=True):
     """The output that the client was left with, and was told of."""
     bad_frames: int = 0
     repeated: bool = False
-    """It failed at once, as a copy of a request that had just been given up."""
+    """It failed at once: a copy of a request that had just been given up, or part of a run that had stalled."""
     tools: list[str] = []
     """The names of the tools that the delivered reply called."""
     thought: str = ""

@@ -50,6 +50,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     observe: Annotated[bool, _about("Judge and record, but change no byte.")] = False
     label: Annotated[str, _about("A tag for this run's turns in the journal.")] = ""
     thoughts: Annotated[bool, _about("Keep the thoughts of troubled turns in the journal.")] = True
+    stall_tokens: Annotated[int, _about("Alarm after this many tokens with no progress; 0 never.", ge=0)] = 500_000
+    stall_minutes: Annotated[float, _about("Alarm after this many minutes with no progress; 0 never.", ge=0)] = 45
+    stall_repeats: Annotated[int, _about("Alarm when a call and its result repeat this often; 0 never.", ge=0)] = 8
+    stop_on_stall: Annotated[bool, _about("Stop the run on a stall, and not only warn.")] = False
     journal_days: Annotated[float, _about("Prune turns older than this from the journal.", gt=0)] = 30
     journal_megabytes: Annotated[float, _about("Prune the oldest turns beyond this size.", gt=0)] = 500
     keep_alive: Annotated[float, _about("Send filler after this much silence.", gt=0)] = 60

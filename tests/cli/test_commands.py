@@ -66,7 +66,8 @@ def test_serve_logs_one_line_for_an_intervention_and_none_for_a_healthy_turn(scr
         line, _stopping = guard.process.stderr.read().splitlines()
 
     assert line.endswith(
-        r"a\x1b[2J\nb: the cap cut a thought that was still progressing (cut_draft, 2,048 tokens); handed the thought back"
+        r"a\x1b[2J\nb: the cap cut a thought that was still progressing (cut_draft, 2,048 tokens); "
+        "handed the thought back"
     )
 
 

@@ -35,7 +35,7 @@ def test_a_client_that_does_not_stream_is_given_up_with_a_400(wire):
     assert (played.status, played.seen.error) == (400, words.GIVE_UP)
 
 
-@pytest.mark.parametrize("error", [words.GIVE_UP, words.GIVE_UP_ON_WINDOW])
+@pytest.mark.parametrize("error", [words.GIVE_UP, words.GIVE_UP_ON_WINDOW, words.STALLED])
 def test_give_up_wording_has_nothing_that_makes_a_harness_retry(error):
     triggers = r"\d|exhausted|unavailable|terminated|overloaded|time ?d? ?out|limit|server error|too many|too long"
     assert not re.search(triggers, json.dumps(error))

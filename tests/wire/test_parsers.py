@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from midthought.exchange.inline import InlineThought
 from midthought.testing import Reply
 from midthought.wire import sse
+from midthought.wire.pattern import DeltaPattern
 from midthought.wire.protocols import WIRES
 from tests.support.requests import WRITE, each_wire, request
 from tests.support.table import Table
@@ -99,6 +100,23 @@ def test_a_value_of_the_wrong_type_anywhere_in_a_stream_never_crashes_the_turn(w
     assert guard.play(wire, request(wire, stream=data.draw(st.booleans()))).record.outcome != "unfinished"
 
 
+@given(st.text(min_size=1), st.text(min_size=1), st.booleans(), st.integers(0, 999))
+def test_a_pattern_reads_exactly_what_a_full_parse_would(first, second, ascii_only, number):
+    def frame(text, number, index=0):
+        event = {"sequence_number": number, "index": index, "delta": text, "model": "m"}
+        return b"data: " + json.dumps(event, ensure_ascii=ascii_only).encode() + b"\n\n"
+
+    pattern = DeltaPattern.of(frame(first, 0), first)
+
+    if pattern:
+        assert pattern.text_of(frame(second, number)) == second
+        assert pattern.text_of(frame(second, number, index=1)) == ""
+        assert pattern.text_of(frame(second, number) * 2) == ""
+        assert pattern.text_of(frame(second, number).replace(b', "model', b', "error": "x", "model')) == ""
+    else:
+        assert first in ("m", "model", "delta", "index") or set(first) <= set(':, "\\')
+
+
 def chat(*deltas, reason):
     chunks = [{"id": "c", "choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in deltas]
     chunks[0]["choices"][0]["delta"]["role"] = "assistant"
@@ -177,10 +195,12 @@ def test_a_reply_whose_last_frame_lacks_its_blank_line_is_whole(wire):
     assert (played.story, played.body) == (["answered deliver"], played.upstream[0])
 
 
-@pytest.mark.parametrize("dropped", [b".delta", b".added", b"output_"], ids=["deltas", "openings", "all but the end"])
+@pytest.mark.parametrize(
+    "dropped", [(b".delta",), (b".added",), (b".delta", b"output_")], ids=["deltas", "openings", "all but the end"]
+)
 def test_a_responses_stream_that_leaves_events_out_is_still_healthy(dropped):
     def thin(_, frames):
-        return [frame for frame in frames if dropped not in frame.partition(b"\n")[0]]
+        return [frame for frame in frames if not any(word in frame.partition(b"\n")[0] for word in dropped)]
 
     played = Table(Reply("Hm.", "Yes.", (WRITE,)), meddle=thin).play("responses", request("responses"))
 

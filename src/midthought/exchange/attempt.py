@@ -10,6 +10,7 @@ from midthought.upstreams import complaints
 from midthought.upstreams.complaints import Complaint
 from midthought.wire import sse
 from midthought.wire.events import CALL, DELTA, TEXT, THOUGHT, Event, Kind, Part, Phase
+from midthought.wire.pattern import DeltaPattern
 from midthought.wire.reader import Reader
 
 _REVIEW_EVERY = 128
@@ -44,6 +45,7 @@ class Attempt:
         self._review_at = _REVIEW_EVERY
         self._part: Part | None = None
         self._sink: list[str] = []
+        self._last_events: list[Event] = []
 
     def read(self, frame: bytes) -> list[Event]:
         events = self.reader.read(frame)
@@ -53,16 +55,28 @@ class Attempt:
             if event.phase is DELTA:
                 if event.part is not self._part:
                     self._switch_to(event.part)
-                self._sink.append(event.text)
-                self.characters += len(event.text)
-                self.deltas += 1
+                self.add(event.text)
             elif event.phase is Phase.OPEN and event.part and event.part.kind is Kind.FOREIGN:
                 self.foreign = True
+        self._last_events = events
+        return events
+
+    def add(self, text: str) -> None:
+        """One more delta for the part in progress."""
+        self._sink.append(text)
+        self.characters += len(text)
+        self.deltas += 1
         if self.characters >= self._review_at:
             self.review()
             if self.reader.ending is None:
                 self._check_limits()
-        return events
+
+    def pattern_for(self, chunk: bytes) -> DeltaPattern | None:
+        """If the chunk was one frame, holding one delta."""
+        match self._last_events:
+            case [Event(phase=Phase.DELTA, raw=raw, text=text)] if raw == chunk and text:
+                return DeltaPattern.of(raw, text)
+        return None
 
     def review(self, last: bool = False) -> None:
         """Moves the newest deltas to where they belong."""
@@ -72,13 +86,13 @@ class Attempt:
             pieces.clear()
         inline_thought, text = self.inline.split(new[TEXT], last) if new[TEXT] or last else ("", "")
         if thought := new[THOUGHT] + inline_thought:
-            self._add(THOUGHT, self.thought, thought)
+            self._keep(THOUGHT, self.thought, thought)
         if text:
-            self._add(TEXT, self.text, text)
+            self._keep(TEXT, self.text, text)
         if new[CALL] and self._part:
-            self._add(CALL, self._part.arguments, new[CALL])
+            self._keep(CALL, self._part.arguments, new[CALL])
 
-    def _add(self, kind: Kind, pieces: list[str], text: str) -> None:
+    def _keep(self, kind: Kind, pieces: list[str], text: str) -> None:
         pieces.append(text)
         if self.sentry:
             self.loop = self.sentry.feed(kind, text)

@@ -43,6 +43,8 @@ class Context(msgspec.Struct, frozen=True, kw_only=True):
     timing: Timing = Timing()
     caller: Caller = Caller()
     memory: Memory = msgspec.field(default_factory=Memory)
+    stopped: bool = False
+    """The caller's run has stalled, and gets no more turns."""
 
 
 class BaseExchange(ABC):

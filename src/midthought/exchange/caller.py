@@ -1,6 +1,7 @@
 """Who is asking, as far as a request shows. Credentials and session ids leave here only as hashes."""
 
 import hashlib
+import secrets
 from collections.abc import Mapping
 
 import msgspec
@@ -15,6 +16,7 @@ _SESSION_HEADERS = ("x-claude-code-session-id", "x-opencode-session-id", "thread
 _DELEGATE_HEADERS = ("x-claude-code-agent-id", "x-parent-session-id", "x-openai-subagent", "x-codex-parent-thread-id")
 _CLAUDE_CODE_SUMMARY = b"<summary> block"  # it asks for a summary with its tools still on offer
 _LONGEST_LABEL = 200
+_SALT = secrets.token_hex(16)  # so that an identity in a log is no way to test guesses at a key
 
 
 class Caller(msgspec.Struct, frozen=True):
@@ -31,7 +33,7 @@ class Caller(msgspec.Struct, frozen=True):
         delegate = next((headers[name] for name in _DELEGATE_HEADERS if name in headers), None)
         label = headers.get(LABEL_HEADER, label)[:_LONGEST_LABEL]
         seat = digest(session, delegate or "") if session else ""
-        identity = digest(seat, label, *(headers.get(name, "") for name in CREDENTIAL_HEADERS))
+        identity = digest(_SALT, seat, label, *(headers.get(name, "") for name in CREDENTIAL_HEADERS))
         role = Role.SIDE if _is_side_request(request) else Role.MAIN if delegate is None else Role.DELEGATE
         return cls(identity, seat, label, role)
 

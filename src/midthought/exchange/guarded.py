@@ -19,6 +19,7 @@ from midthought.exchange.pulse import Pulse
 from midthought.exchange.reply import Reply
 from midthought.exchange.sentry import Sentry
 from midthought.loops import final_loop
+from midthought.policy import words
 from midthought.policy.bounds import Allowance, is_small
 from midthought.policy.steps import LONGEST_WAIT, OUTAGE_WAITS, Plan, Step, Trouble, next_step
 from midthought.record import Outcome
@@ -28,6 +29,7 @@ from midthought.upstreams.complaints import Complaint
 from midthought.verdict import Verdict, judge
 from midthought.wire import sse
 from midthought.wire.events import DELTA, TEXT, THOUGHT
+from midthought.wire.pattern import DeltaPattern
 
 _REFUSALS = (400, 402, 413, 422)
 """Statuses that something we added to a request may have caused."""
@@ -52,19 +54,29 @@ class GuardedExchange(BaseExchange):
         self._taken: list[Plan] = []
         self._trouble = Trouble(verdict=Verdict.UNKNOWN)
         self._next: Command | None = None
+        self._pattern: DeltaPattern | None = None
+        """Set while the stream is a run of plain deltas that go straight through."""
         self._waits = iter(OUTAGE_WAITS)
         self._out_of_time = False
 
     def start(self) -> Command:
         context = self.context
         error = context.memory.recent_give_up(context.caller, context.request.body, self.now)
+        error = words.STALLED if context.stopped else error
         return self._end.give_up_again(error) if error else self._ask()
 
     def feed(self, chunk: bytes) -> bytes:
-        self._pulse.heard = True
+        pulse, attempt = self._pulse, self.attempt
+        pulse.heard = True
+        if self._pattern and (text := self._pattern.text_of(chunk)):
+            pulse.spoke = True
+            self._reply.writer.relayed(chunk, text)
+            attempt.add(text)
+            self.hang_up = attempt.halted is not None
+            return chunk
+        self._pattern = None
         if self._next:  # the reply is over, and this is whatever the server sends after it
             return b"" if self.hang_up else chunk
-        attempt = self.attempt
         try:
             sent, unread = self._relay(attempt.splitter.feed(chunk))
         except sse.FrameTooLarge as error:
@@ -75,8 +87,9 @@ class GuardedExchange(BaseExchange):
             return b""
         if attempt.reader.finished:
             return sent + self._end_early(unread)
-        if attempt.halted:
-            self.hang_up = True
+        self.hang_up = attempt.halted is not None
+        if sent == chunk and not self._reply.writer.spliced:
+            self._pattern = attempt.pattern_for(chunk)
         return sent
 
     def stream_ended(self, broken: bool = False) -> Command:
@@ -115,7 +128,10 @@ class GuardedExchange(BaseExchange):
         elif attempt.thinking and attempt.limits.thinking < math.inf and pulse.out_of_time(attempt):
             attempt.halted, self._out_of_time = Ending.LENGTH, True
         self.hang_up = attempt.halted is not None
-        return self._reply.keep_alive() if pulse.take_filler_turn() else b""
+        if not pulse.take_filler_turn():
+            return b""
+        self._pattern = None
+        return self._reply.keep_alive()
 
     # One attempt
 
@@ -135,7 +151,7 @@ class GuardedExchange(BaseExchange):
             self._reply.writer.splice(prefilled)
         self._reply.begin(self.attempt, withhold_thought=kept.signed)
         self._pulse.new_attempt(self.now + delay)
-        self._next, self.hang_up, self._unbooked = None, False, True
+        self._next, self._pattern, self.hang_up, self._unbooked = None, None, False, True
         return Ask(body, send, delay)
 
     def _limits(self) -> Limits:

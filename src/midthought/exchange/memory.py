@@ -1,6 +1,6 @@
 """What outlives a turn. It belongs to one process, and losing it costs at most a refused request."""
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 import msgspec
 from cachetools import LRUCache
@@ -14,7 +14,7 @@ GIVE_UP_SECONDS = 30
 _MOST_ENTRIES = 4_096
 
 
-class Extra(Enum):
+class Extra(IntEnum):
     """Something that we add to a request, and can do without."""
 
     CAP = auto()

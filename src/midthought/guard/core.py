@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,7 @@ from midthought.exchange.caller import Caller
 from midthought.exchange.memory import Memory
 from midthought.exchange.opening import open_exchange
 from midthought.guard.session import Session
+from midthought.guard.stalls import Stalls
 from midthought.journal.store import default_path
 from midthought.journal.writer import Journal
 from midthought.record import TurnRecord
@@ -31,12 +33,18 @@ _UNKNOWN_FRESH_SECONDS = 900
 
 class Guard:
     def __init__(
-        self, settings: Settings, listeners: Sequence[Listener] = (), one_run: bool = False, journal: Path | None = None
+        self,
+        settings: Settings,
+        listeners: Sequence[Listener] = (),
+        one_run: bool = False,
+        journal: Path | None = None,
+        stalls: Stalls | None = None,
     ) -> None:
         """With `one_run` the deadline counts from now; otherwise from each label's or session's first turn."""
         self.address = settings.address()
         self.settings = settings
         self.listeners = list(listeners)
+        self.stalls = stalls or Stalls(settings)
         self._profiles = settings.profiles()
         self._memory = Memory()
         self._detected: LRUCache[str, tuple[Upstream, float]] = LRUCache(256)
@@ -85,8 +93,10 @@ class Guard:
             timing=timing,
             caller=caller,
             memory=self._memory,
+            stopped=self.stalls.refuses(caller.identity),
         )
-        return Session(open_exchange(context, now, settings.observe), settings, self.journal, self.listeners)
+        listeners: list[Listener] = [*self.listeners, partial(self.stalls.turn_ended, context)]
+        return Session(open_exchange(context, now, settings.observe), settings, self.journal, listeners)
 
     def _run_started(self, caller: Caller, now: float) -> float:
         run = caller.label or caller.session

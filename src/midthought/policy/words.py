@@ -38,6 +38,9 @@ GIVE_UP_ON_WINDOW: Json = GIVE_UP | {
     "message": "midthought: the conversation still does not fit the model after compaction. "
     "Start a new session, or serve the model with more room."
 }
+STALLED: Json = GIVE_UP | {
+    "message": "midthought: stopped, because the run is making no progress. See the guard's log."
+}
 OVERFLOW: Json = {
     "type": "invalid_request_error",
     "code": "context_length_exceeded",

@@ -11,6 +11,7 @@ from midthought.exchange.commands import Ask, Command, Finish, Respond
 from midthought.guard.session import SAVE_SECONDS, Session
 from midthought.proxy import headers, link
 from midthought.proxy.link import Link
+from midthought.proxy.tap import Consumer, tap
 from midthought.upstreams.complaints import seconds_to_wait
 
 _STREAM = "text/event-stream"
@@ -31,6 +32,7 @@ class Driver:
         self._first = self._exchange.start()
         self._attempt: asyncio.Timeout | None = None
         self._writing = False
+        self._unsent = b""
 
     async def run(self) -> web.StreamResponse:
         ticker = asyncio.create_task(self._tick())
@@ -68,7 +70,7 @@ class Driver:
                     return exchange.replied(
                         response.status, await link.read_whole(response), seconds_to_wait(response.headers)
                     )
-                await self._pump(response.content)
+                await self._pump(response)
         except link.ERRORS as error:
             if not exchange.hang_up and (response is None or response.status != 200):
                 return exchange.unreachable(self._link.explain(error))
@@ -79,13 +81,34 @@ class Driver:
                 response.close()  # a body that was read to its end has already returned its connection
         return exchange.stream_ended()
 
-    async def _pump(self, content: aiohttp.StreamReader) -> None:
-        exchange, feed = self._exchange, self._exchange.feed
+    async def _pump(self, response: aiohttp.ClientResponse) -> None:
+        exchange, content = self._exchange, response.content
         while not exchange.hang_up and (chunk := await content.readany()):
+            await self._send(exchange.feed(chunk))
+            # More may have come during the write. The tap sees only what comes after it starts.
+            while not exchange.hang_up and (chunk := content.read_nowait()):
+                await self._send(exchange.feed(chunk))
+            if not exchange.hang_up:
+                await tap(response, self._consumer())
+                await self._send(b"")
+
+    def _consumer(self) -> Consumer:
+        """Writes straight to the client's socket for as long as that takes it all. Anything else is left to `_send`."""
+        exchange, feed, client = self._exchange, self._exchange.feed, self._request.transport
+        direct = self._stream is not None and self._stream.headers.get("Transfer-Encoding") == "chunked"
+
+        def consume(chunk: bytes) -> bool:
             if frames := feed(chunk):
-                await self._send(frames)
+                if not direct or client is None or client.get_write_buffer_size() or client.is_closing():
+                    self._unsent = frames
+                    return False
+                client.write(b"%x\r\n%b\r\n" % (len(frames), frames))
+            return not exchange.hang_up
+
+        return consume
 
     async def _send(self, frames: bytes) -> None:
+        frames, self._unsent = self._unsent + frames, b""
         if not frames:
             return
         try:
@@ -106,7 +129,9 @@ class Driver:
         with suppress(ClientLeft):
             while True:
                 await asyncio.sleep(self._session.tick_seconds)
-                if self._writing:  # it is the client that is slow, so the upstream's silence means nothing
+                if (
+                    self._writing or self._unsent
+                ):  # it is the client that is slow, so the upstream's silence means nothing
                     self._exchange.feed(b"")
                     continue
                 filler = self._session.tick()

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from midthought.errors import UsageError
 from midthought.guard.core import Guard, Listener
+from midthought.guard.stalls import Stalls
 from midthought.proxy.driver import Driver
 from midthought.proxy.gate import Gate, refusal
 from midthought.proxy.link import Link
@@ -31,11 +32,12 @@ async def serving(
     one_run: bool = False,
     on_request: Callable[[], None] = lambda: None,
     journal: Path | None = None,
+    stalls: Stalls | None = None,
 ) -> AsyncIterator[str]:
     """Serves until the block ends, and yields the guard's URL. Running turns then get `settings.drain` to finish."""
     raise_descriptor_limit()
     async with AsyncExitStack() as stack:
-        guard = Guard(settings, listeners, one_run, journal)
+        guard = Guard(settings, listeners, one_run, journal, stalls)
         stack.callback(guard.close)
         router = Router(guard, on_request)
         stack.push_async_callback(router.close)
@@ -61,6 +63,7 @@ class Router:
         self._prober = Prober(guard, self._link)
         self._metrics = Metrics(lambda: guard.journal.failures)
         guard.listeners.append(self._metrics.count_turn)
+        guard.stalls.listeners.append(lambda _: self._metrics.stalls.inc())
 
     async def close(self) -> None:
         await self._prober.close()

@@ -114,6 +114,8 @@ class Model:
             if blocks and blocks[-1].kind == "thought" and reply.copies_thought and not self.dialect.hides_thought:
                 blocks.append(Block("text", [blocks[-1].text]))
             end = "stop" if reply.mislabelled else end
+        if thinking:
+            blocks[0].tokens[: reply.lead] = ["".join(blocks[0].tokens[: reply.lead])]
         return Generated(self._dressed(blocks, prompt), end, size, spent, thinking, reply.error)
 
     def _blocks(self, reply: Reply, prompt: Prompt) -> list[Block]:

@@ -34,6 +34,8 @@ class Reply(msgspec.Struct, frozen=True):
     error: str = "The server had an error."
     pace: float = 0
     """Seconds between frames."""
+    lead: int = 1
+    """Tokens in the thought's first delta."""
     pause: tuple[int, float] | None = None
     """Before this frame, wait this many seconds. Frame 0 waits before the headers."""
 

@@ -3,7 +3,7 @@
 A reply is an envelope around a series of parts. Each part is opened, filled by deltas and closed.
 """
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Final
 
 import msgspec
@@ -11,7 +11,7 @@ import msgspec
 from midthought.jsonio import Json
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     THOUGHT = auto()
     TEXT = auto()
     CALL = auto()
@@ -19,7 +19,7 @@ class Kind(Enum):
     """A server-side tool's work, or content that we do not know."""
 
 
-class Phase(Enum):
+class Phase(IntEnum):
     START = auto()
     OPEN = auto()
     DELTA = auto()

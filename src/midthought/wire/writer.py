@@ -40,6 +40,7 @@ class Slot(msgspec.Struct):
 class Writer(ABC):
     needs_last_frame = True
     """Clients take a stream for broken if it stops after the finish reason."""
+    _filling: Slot
 
     def __init__(self, model: str, checks_signatures: bool, wants_usage: bool) -> None:
         self.model = model
@@ -60,7 +61,8 @@ class Writer(ABC):
             if event.phase is Phase.NOISE:
                 return event.raw
         elif event.phase is DELTA:
-            (self._slot_of.get(part) or self._new_slot(part)).pieces.append(event.text)
+            self._filling = self._slot_of.get(part) or self._new_slot(part)
+            self._filling.pieces.append(event.text)
         elif event.phase is Phase.OPEN:
             self._new_slot(part)
         elif event.phase is Phase.CLOSE and part in self._slot_of:
@@ -71,6 +73,11 @@ class Writer(ABC):
             self.started, self._first_frame = True, event.raw
         self._last_frame = event.raw
         return event.raw
+
+    def relayed(self, frame: bytes, text: str) -> None:
+        """Another delta for the part of the last one has gone out as it came."""
+        self._filling.pieces.append(text)
+        self._last_frame = frame
 
     def has_sent(self, part: Part) -> bool:
         return part in self._slot_of

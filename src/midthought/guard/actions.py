@@ -1,0 +1,48 @@
+"""The tool calls that a request answers, read from the end of its history."""
+
+from contextlib import suppress
+
+from midthought import jsonio
+from midthought.jsonio import Json
+from midthought.stall import Action
+from midthought.wire.reader import WRONG_SHAPE
+from midthought.wire.request import Request
+
+_MOST_ITEMS = 64
+_CALLS = ("tool_use", "function_call", "custom_tool_call")
+
+
+def latest_actions(request: Request) -> dict[str, Action]:
+    """The last reply's calls with their results, by call id."""
+    results: dict[str, Json] = {}
+    actions: dict[str, Action] = {}
+    with suppress(*WRONG_SHAPE):
+        for index in range(1, min(len(request.history), _MOST_ITEMS) + 1):
+            item = request.item(-index)
+            content = item.get("content")
+            for block in reversed(
+                [item, *(item.get("tool_calls") or ()), *(content if isinstance(content, list) else ())]
+            ):
+                if _is_call(block):
+                    call_id = block.get("call_id") or block["id"]
+                    if call_id in results:
+                        actions[call_id] = _action(block, results[call_id])
+                elif answered := block.get("tool_call_id") or block.get("tool_use_id") or block.get("call_id"):
+                    results[answered] = block
+            if len(actions) == len(results) and item.get("role") not in ("system", "developer", "tool"):
+                break
+    return dict(reversed(actions.items()))
+
+
+def _is_call(block: Json) -> bool:
+    return block.get("type") in _CALLS or "function" in block
+
+
+def _action(call: Json, result: Json) -> Action:
+    call = call.get("function", call)
+    arguments, output = call.get("arguments", call.get("input")), result.get("output", result.get("content"))
+    return Action(str(call["name"]), _text(arguments), _text(output), failed=bool(result.get("is_error")))
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else jsonio.dumps(value).decode()

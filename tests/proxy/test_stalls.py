@@ -1,0 +1,58 @@
+"""The stall alarm, as the server feeds it."""
+
+import itertools
+
+from midthought.policy import words
+from midthought.testing import Reply, ToolCall, prose
+from tests.support import client
+from tests.support.live import eventually, guard_for
+from tests.support.requests import PATHS, WRITE, each_wire, next_request, request
+
+
+def work(guard, wire, turns, headers=None):
+    """An agent's loop. Returns the last reply."""
+    body = request(wire)
+    for _ in range(turns):
+        done = len(guard.records)
+        seen = client.read(wire, 200, guard.send(PATHS[wire], body, headers).read())
+        eventually(lambda done=done: len(guard.records) > done)
+        if seen.error:
+            break
+        body = next_request(wire, body, seen)
+    return seen
+
+
+@each_wire
+def test_the_same_call_with_the_same_result_raises_the_alarm_and_only_warns(scripted_model, wire, caplog):
+    model = scripted_model(Reply("Look.", calls=(ToolCall("read", {"path": "a"}),)))
+    with guard_for(model.url, stall_repeats=3) as guard:
+        seen = work(guard, wire, 5, {"X-Midthought-Label": "reader"})
+
+    assert "reader called read 3 times with the same result" in caplog.text
+    assert seen.calls
+
+
+@each_wire
+def test_an_agent_that_writes_raises_none(scripted_model, wire, caplog):
+    numbers = itertools.count()
+    model = scripted_model(lambda _: Reply(prose(200), calls=(ToolCall("write", {"path": str(next(numbers))}),)))
+    with guard_for(model.url, stall_repeats=3, stall_tokens=1000) as guard:
+        work(guard, wire, 8)
+
+    assert "stall" not in caplog.text
+
+
+def test_it_names_the_seat_that_stopped_and_can_refuse_that_team_its_turns(scripted_model, caplog):
+    def script(prompt):
+        return Reply("Hm.") if prompt.headers["x-session-id"] == "coder" else Reply(text=prose(300))
+
+    model = scripted_model(script)
+    with guard_for(model.url, stall_tokens=3000, stop_on_stall=True) as guard:
+        work(guard, "chat", 1, {"x-session-id": "coder", "X-Midthought-Label": "coder"})
+        talker = work(guard, "chat", 20, {"x-session-id": "talker"})
+        model.script = lambda _: Reply(calls=(WRITE,))
+        newcomer = work(guard, "chat", 1, {"x-session-id": "new"})
+
+    assert "coder ended its last turn with nothing usable (silent)" in caplog.text
+    assert talker.error == words.STALLED
+    assert newcomer.calls
