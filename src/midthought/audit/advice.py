@@ -26,7 +26,7 @@ def recommend_cap(sessions: Sequence[Summary]) -> Advice | None:
     if not largest and not cut_at:
         return None
     if 2 * cut_at >= largest / NEAR_MISS:
-        advice = Advice(_round_up(2 * cut_at), f"replies were cut at {cut_at:,} tokens, so at least twice that")
+        advice = Advice(_round_up(2 * cut_at), f"replies were cut at {cut_at:,} tokens")
     else:
         why = f"the largest whole reply, {largest:,} tokens, stays under {NEAR_MISS:.0%} of it"
         advice = Advice(_round_up(largest / NEAR_MISS + 1), why)

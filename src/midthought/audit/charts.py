@@ -45,7 +45,7 @@ def timeline(session: Session, summary: Summary) -> Timeline:
     first, span = min(places, default=0), max(places, default=0) - min(places, default=0)
     columns = [round((place - first) / (span or 1) * (_COLUMNS - 2)) + 1 for place in places]
     top = max(summary.figures.largest_reply_tokens or 1, session.cap.tokens if session.cap else 1)
-    heights = [max(round(100 * (reply.output_tokens or 0) / top), 6) for reply in session.replies]
+    heights = [max(round(100 * (reply.output_tokens or 0) / top), 10) for reply in session.replies]
     tallest = dict(sorted(zip(columns, heights, strict=True)))
     cuts = [
         Bar(columns[cut.turn - 1] - 0.6, 1.2, max(heights[cut.turn - 1], 30), cut.verdict, f"turn {cut.turn}", cut.id)

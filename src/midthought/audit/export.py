@@ -13,8 +13,8 @@ from midthought.jsonio import Json
 
 _NAMES = ("source", "id", "parent", "harness", "format", "model", "folder")
 _LIMITS = ("cap", "cap_source", "window", "window_source")
-_STATES = ("recovered", "wrote", "killed", "damaged_lines")
-_SESSION_COLUMNS = (*_NAMES, *Figures.__struct_fields__, *_LIMITS, *_STATES, "cuts")
+_STATES = ("recovered", "wrote", "killed")
+_SESSION_COLUMNS = (*_NAMES, *Figures.__struct_fields__, *_LIMITS, *_STATES, "damaged_records", "damage", "cuts")
 _GROUP_COLUMNS = ("name", "sessions", *Figures.__struct_fields__, *(f"runs_{n}" for n in Runs.__struct_fields__))
 
 
@@ -51,7 +51,12 @@ def _session(session: Summary) -> Json:
     row = {name: getattr(session, name) for name in _NAMES} | asdict(session.figures)
     for name, limit in (("cap", session.cap), ("window", session.window)):
         row |= {name: limit and limit.tokens, f"{name}_source": limit and limit.source}
-    return row | {name: getattr(session, name) for name in (*_STATES, "cuts")}
+    row |= {name: getattr(session, name) for name in _STATES}
+    return row | {
+        "damaged_records": session.damage.records,
+        "damage": session.damage.first_reason,
+        "cuts": session.cuts,
+    }
 
 
 def _total(total: Total) -> Json:

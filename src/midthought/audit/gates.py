@@ -25,7 +25,7 @@ GATES: dict[str, Callable[[Scan], int]] = {
     "unrecovered": lambda scan: sum(session.recovered is False for session in scan.sessions),
     "killed": lambda scan: sum(session.killed for session in scan.sessions),
     "unknown": lambda scan: sum(session.figures.cap_hits is None for session in scan.sessions),
-    "unread": lambda scan: sum(u.suspect for u in scan.unread) + sum(s.damaged_lines > 0 for s in scan.sessions),
+    "unread": lambda scan: sum(u.suspect for u in scan.unread) + sum(s.damage.records > 0 for s in scan.sessions),
     "disagreements": lambda scan: sum(len(check.disagreements) for check in scan.cross_checks),
 }
 

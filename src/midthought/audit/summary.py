@@ -7,7 +7,7 @@ from pathlib import PurePath
 import msgspec
 
 from midthought.audit.figures import NEAR_MISS, Figures, count
-from midthought.sessions.model import Limit, Reply, Session, Wall
+from midthought.sessions.model import Damage, Limit, Reply, Session, Wall
 from midthought.verdict import Verdict
 
 # The folders that a harness makes below the one that a runner gave it.
@@ -46,7 +46,7 @@ class Summary(msgspec.Struct, kw_only=True):
     """Whether something usable followed the last cut. None if nothing was cut."""
     wrote: bool | None
     killed: bool
-    damaged_lines: int
+    damage: Damage
     cuts: list[CutSummary]
     sizes: list[tuple[int, int | None]]
     """Each reply that no cap ended: its tokens, and its own cap if it has one."""
@@ -82,7 +82,7 @@ def summarise(session: Session, root: str) -> Summary:
         recovered=cuts[-1].recovered if cuts else None,
         wrote=None if session.textless else bool(session.writes()) or (None if session.judged else False),
         killed=session.killed,
-        damaged_lines=session.damaged_lines,
+        damage=session.damage,
         cuts=cuts,
         sizes=[(reply.output_tokens, reply.cap) for reply in replies if reply.output_tokens and reply.wall != "cap"],
         textless=session.textless,

@@ -56,6 +56,9 @@ class Watcher:
                 yield from self._reply(seat, session, position, now)
             _let_go(reply)
 
+    def progressed(self, now: float) -> None:
+        self._alarm.progressed(now)
+
     def tick(self, now: float) -> Iterator[Event]:
         return _stalled(self._alarm.tick(now))
 

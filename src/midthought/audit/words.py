@@ -73,7 +73,7 @@ def _funnel(runs: Runs) -> str:
 
 def advice(scan: Scan) -> list[str]:
     models = [(model.name, model.recommended_cap) for model in scan.groups("model")]
-    return [f"Recommended cap for {name}: {cap.tokens:,} ({cap.why})." for name, cap in models if cap]
+    return [f"Recommended cap for {name}: {cap.tokens:,} or more ({cap.why})." for name, cap in models if cap]
 
 
 def caveats(scan: Scan) -> list[str]:
@@ -84,10 +84,12 @@ def caveats(scan: Scan) -> list[str]:
     if scan.copies:
         lines.append(f"Not counted twice, as copies in another format: {_some([c.source for c in scan.copies])}.")
     lines += [
-        f"Damaged: {session.source}: skipped {counted(session.damaged_lines, 'record')} that could not be read."
-        for session in scan.sessions
-        if session.damaged_lines
+        f"Damaged: {each.source}: skipped {counted(each.damage.records, 'record')} ({each.damage.first_reason})."
+        for each in scan.sessions
+        if each.damage.records
     ]
+    if empty := [session.source for session in scan.sessions if not session.figures.turns]:
+        lines.append(f"No reply was found in: {_some(empty)}.")
     lines += [f"Not read: {file.source}: {file.reason}." for file in scan.unread if file.suspect]
     if others := [file.source for file in scan.unread if not file.suspect]:
         lines.append(f"Not session files: {_some(others)}.")

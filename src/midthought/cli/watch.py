@@ -1,23 +1,21 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
 from midthought.audit.hook import Hook
+from midthought.audit.patrol import Patrol
 from midthought.audit.target import Target
 from midthought.audit.watching import Event, Watcher
 from midthought.cli.terminal import one_line
 from midthought.errors import UsageError
-from midthought.sessions import Unread, index
+from midthought.sessions import index
 from midthought.sessions.following import Follower
 from midthought.stall import StallAlarm, StallLimits, Workspace
-
-_POLL_SECONDS = 0.25
-_WORKSPACE_SECONDS = 5
 
 
 def _limit(
@@ -78,11 +76,10 @@ def command(
     limits = StallLimits(tokens=stall_tokens, minutes=stall_minutes, repeats=stall_repeats)
     folder = _workspace(workspace, paths) if workspace else None
     alarm = StallAlarm(limits, sees_workspace=folder is not None)
-    watcher, follower = Watcher(alarm, since, cap, window), Follower(paths, since)
-    names = [path if Path(path).exists() else f"{path} (not there yet)" for path in paths]
-    _warn(f"watching {', '.join(names)}")
+    watcher = Watcher(alarm, since, cap, window)
+    patrol = Patrol(Follower(paths, since), watcher, folder, target)
     with _Output(as_json or not sys.stdout.isatty(), on_event) as output:
-        for event in _events(follower, watcher, alarm, folder, target):
+        for event in patrol.events(on_ready=lambda: _announce(paths)):
             output.emit(event)
             if target and watcher.loops >= max_loops and target.alive:
                 _stop(output, target, "loops", f"{watcher.loops} looping replies")
@@ -90,34 +87,15 @@ def command(
                 _stop(output, target, "stall", "a stall")
 
 
+def _announce(paths: tuple[str, ...]) -> None:
+    _warn("watching " + ", ".join(path if Path(path).exists() else f"{path} (not there yet)" for path in paths))
+
+
 def _workspace(folder: Path, paths: tuple[str, ...]) -> Workspace:
     workspace = Workspace(folder, ignore=[index.state_folder(), *map(Path, paths)])
     if not workspace.visible:
         raise UsageError(f"{folder} has too many files to watch: name a smaller folder, or leave --workspace out.")
     return workspace
-
-
-def _events(
-    follower: Follower, watcher: Watcher, alarm: StallAlarm, workspace: Workspace | None, target: Target | None
-) -> Iterator[Event]:
-    """Once the target has ended, two more polls collect what it wrote last."""
-    polls_left, look_at = 2, 0.0
-    while polls_left:
-        now, ended = time.monotonic(), target is not None and not target.alive
-        for number, found in enumerate(follower.poll(thorough=ended)):
-            if workspace and not number and workspace.changed():
-                alarm.progressed(now)
-            if isinstance(found, Unread):
-                yield Event("unread", f"{found.source}: {found.reason}", {"file": found.source})
-            else:
-                yield from watcher.update(found, now)
-        if target and not ended and now >= look_at:
-            look_at = now + (_WORKSPACE_SECONDS if workspace else 0)
-            if workspace and workspace.changed():
-                alarm.progressed(now)
-            yield from watcher.tick(now)
-        polls_left -= ended
-        time.sleep(0 if ended else _POLL_SECONDS)
 
 
 class _Output:

@@ -77,7 +77,8 @@ def _guarded(name: str, reading: Found, passing: type[Exception] | tuple[()] = (
     except passing:
         raise
     except NotASessionError as error:
-        yield Unread(name, str(error), suspect=any(suffix in _SUSPECT_SUFFIXES for suffix in Path(name).suffixes))
+        named_like_one = any(suffix in _SUSPECT_SUFFIXES for suffix in Path(name).suffixes)
+        yield Unread(name, str(error), suspect=named_like_one and not error.harmless)
     except UnreadableError as error:
         yield Unread(name, str(error))
     except OSError as error:
@@ -101,8 +102,9 @@ def _stream(name: str, stream: io.BufferedReader, meter: packing.Meter, depth: i
     head = stream.peek(_HEAD)[:_HEAD]
     if depth > packing.DEEPEST_NESTING:
         raise UnreadableError(f"it is packed more than {packing.DEEPEST_NESTING} layers deep")
-    if inner := packing.decompressed(stream, head, meter):
-        yield from _stream(name, inner, meter, depth + 1)
+    if codec := packing.codec_of(head):
+        with packing.decompressed(stream, codec, meter) as inner:
+            yield from _stream(name, inner, meter, depth + 1)
     elif packing.is_tar(head):
         yield from _archive(name, packing.tar_members(stream, meter), meter, depth + 1)
     elif packing.is_zip(head):
@@ -117,17 +119,17 @@ def _stream(name: str, stream: io.BufferedReader, meter: packing.Meter, depth: i
 
 def _text(name: str, lines: Iterator[bytes]) -> Found:
     kind, lines = sniff(lines)
-    reader, damage = kind(), None
+    reader, failure = kind(), None
     try:
         reader.feed(lines)
     except UnreadableError as error:
-        damage = error  # what came before it still counts
-    sessions = reader.sessions()
+        failure = error  # what came before it still counts
+    sessions, damage = reader.sessions(), reader.damage
+    if damage.records and not any(session.replies for session in sessions):
+        raise failure or UnreadableError(f"no reply in this {kind.format} file can be read: {damage.first_reason}")
     yield from _named(name, sessions)
-    if damage:
-        raise damage
-    if not sessions:
-        raise UnreadableError(f"it looks like {kind.format}, but none of its records could be read")
+    if failure or not sessions:
+        raise failure or NotASessionError(f"a {kind.format} file with no conversation in it", harmless=True)
 
 
 def _database(name: str, opened: AbstractContextManager["Connection"]) -> Found:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import msgspec
 
-from midthought import jsonio
 from midthought.errors import UsageError
 from midthought.record import TurnRecord
 from midthought.sessions import databases, index
@@ -77,7 +76,7 @@ def _records(path: Path, clause: str, *values: object) -> list[TurnRecord]:
 
 def _open(entry: index.Entry) -> Cut:
     if not entry.file:
-        return msgspec.convert(jsonio.loads(entry.copy), Cut)
+        return msgspec.convert(entry.copy, Cut)
     if entry.file == str(_journal_path()) and (cut := _from_journal(Path(entry.file), entry.id)):
         return cut
     for session, position in _cuts_in(entry.file, entry.cap, entry.window):

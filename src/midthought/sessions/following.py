@@ -2,15 +2,15 @@
 
 import os
 import time
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 from pathlib import Path
 
 import msgspec
 
-from midthought.sessions import databases
+from midthought.sessions import databases, packing
 from midthought.sessions.files import SQLITE, walk
-from midthought.sessions.lines import LONGEST_LINE, MOST_PREAMBLE_LINES, lines_of, sniff
+from midthought.sessions.lines import LONGEST_LINE, LONGEST_PREAMBLE, MOST_PREAMBLE_LINES, sniff
 from midthought.sessions.model import Session, Unread
 from midthought.sessions.reader import DatabaseReader, LineReader, NotASessionError, UnreadableError
 
@@ -83,11 +83,18 @@ class _File:
 
     def _recognise(self) -> LineReader | None:
         with Path(self.path).open("rb") as file:
-            try:
-                kind, _ = sniff(takewhile(lambda line: line.endswith(b"\n"), lines_of(file, file.peek(4))))
-            except UnreadableError:
-                self.foreign = file.tell() > 100 * MOST_PREAMBLE_LINES  # a short file may yet become a session
-                return None
+            head = file.read(64)
+            if b"\0" in head or packing.codec_of(head):
+                self.foreign = True
+                raise NotASessionError("a packed, binary or UTF-16 file cannot be followed: use `scan`")
+            file.seek(len(BOM_UTF8) * head.startswith(BOM_UTF8))
+            start = file.read(LONGEST_PREAMBLE).split(b"\n", MOST_PREAMBLE_LINES)[:-1]
+            self.foreign = len(start) == MOST_PREAMBLE_LINES or file.tell() >= LONGEST_PREAMBLE
+        try:
+            kind, _ = sniff(iter(start))
+        except UnreadableError:
+            return None  # a short file may yet become a session
+        self.foreign = False
         return kind(all_actions=True)
 
     def _whole_lines(self, end: int | None) -> Iterator[bytes]:
@@ -139,16 +146,26 @@ class Follower:
                 update.session.file = update.session.source = file.path
                 yield update
             file.stamps = stamps
-        except (NotASessionError, FileNotFoundError):
-            file.stamps = stamps if not Path(f"{file.path}-wal").exists() else ()  # its tables may be on their way
-        except (UnreadableError, OSError) as error:  # a lock may pass, so the next poll tries again
-            problem = Unread(file.path, error.strerror or "" if isinstance(error, OSError) else str(error))
-            if problem not in self._reported:
-                self._reported.add(problem)
-                yield problem
+        except FileNotFoundError:
+            file.stamps = stamps
+        except NotASessionError as error:
+            file.stamps = () if Path(f"{file.path}-wal").exists() else stamps  # its tables may be on their way
+            if file.foreign and file.path in self._paths:
+                yield from self._once(Unread(file.path, str(error)))
+        except UnreadableError as error:  # a lock may pass, so the next poll tries again
+            yield from self._once(Unread(file.path, str(error)))
+        except OSError as error:
+            yield from self._once(Unread(file.path, error.strerror or str(error)))
+
+    def _once(self, problem: Unread) -> Iterator[Unread]:
+        if problem not in self._reported:
+            self._reported.add(problem)
+            yield problem
 
     def _walk(self) -> Iterator[str]:
-        return (file for path in self._paths for file in walk(path) if isinstance(file, str))
+        """Only regular files, since opening a pipe would block."""
+        paths = [path for path in self._paths if Path(path).is_dir() or Path(path).is_file()]
+        return (file for path in paths for file in walk(path) if isinstance(file, str))
 
 
 def _is_database(file: _File) -> bool:

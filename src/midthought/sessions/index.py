@@ -28,7 +28,7 @@ class Entry(msgspec.Struct, kw_only=True):
     cap: int | None = None
     """The user's `--cap`, as `window` is their `--window`: the verdict may rest on them."""
     window: int | None = None
-    copy: msgspec.Raw = msgspec.Raw(b"null")
+    copy: jsonio.Json | None = None
     """The whole cut, only if it came through a pipe and so cannot be read again."""
     noted: float = 0
 
@@ -56,7 +56,7 @@ def entry_for(session: Session, position: int, cap: int | None, window: int | No
     if file == "-" or not Path(file).is_file():
         from midthought.sessions.cut import cut_of
 
-        entry.file, entry.copy = "", msgspec.Raw(jsonio.dumps(cut_of(session, position)))
+        entry.file, entry.copy = "", msgspec.to_builtins(cut_of(session, position))
     return entry
 
 
@@ -88,12 +88,6 @@ def recall(prefix: str = "", count: int = 10) -> list[Entry]:
     try:
         with closing(sqlite3.connect(path)) as connection:
             connection.execute(_SCHEMA)
-            return [_entry(row) for (row,) in connection.execute(query, (prefix, prefix, count))]
-    except (sqlite3.Error, ValueError) as error:
+            return [Entry(**jsonio.loads(row)) for (row,) in connection.execute(query, (prefix, prefix, count))]
+    except (sqlite3.Error, ValueError, TypeError) as error:
         raise UsageError(f"Cannot read {path} ({error}): delete it, and scan again.") from None
-
-
-def _entry(row: bytes) -> Entry:
-    fields = jsonio.loads(row)  # a file's name need not be valid Unicode
-    copy = msgspec.Raw(jsonio.dumps(fields.pop("copy")))
-    return Entry(**fields, copy=copy)

@@ -25,6 +25,17 @@ class Limit(msgspec.Struct, frozen=True):
     """`recorded`, `given` or `inferred`."""
 
 
+class Damage(msgspec.Struct):
+    """The records that had to be skipped."""
+
+    records: int = 0
+    first_reason: str = ""
+
+    def add(self, reason: object) -> None:
+        self.records += 1
+        self.first_reason = self.first_reason or str(reason)[:200]
+
+
 class Reply(Turn, kw_only=True):
     """A turn as a file recorded it, with the judge's verdict."""
 
@@ -95,7 +106,7 @@ class Session(msgspec.Struct, kw_only=True):
     """A server's log: it has sizes, and none of the model's words."""
     judged: bool = False
     """The verdicts came with the file."""
-    damaged_lines: int = 0
+    damage: Damage = msgspec.field(default_factory=Damage)
 
     @property
     def killed(self) -> bool:

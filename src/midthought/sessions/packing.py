@@ -4,6 +4,7 @@ import importlib
 import io
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 from midthought.sessions.reader import UnreadableError
@@ -60,26 +61,33 @@ def counted(stream: Any, count: Callable[[int], None]) -> io.BufferedReader:
     return io.BufferedReader(_Counted(stream.readinto, count), _BUFFER)
 
 
-def decompressed(stream: IO[bytes], head: bytes, meter: Meter) -> io.BufferedReader | None:
-    """None unless the stream is compressed."""
-    name = next((name for magic, name in _CODECS.items() if head.startswith(magic)), None)
-    if name is None:
-        return None
-    file = importlib.import_module(name).open(stream)
+def codec_of(head: bytes) -> str | None:
+    return next((name for magic, name in _CODECS.items() if head.startswith(magic)), None)
+
+
+@contextmanager
+def decompressed(stream: IO[bytes], codec: str, meter: Meter) -> Iterator[io.BufferedReader]:
+    """Damage looks like the end of the stream, so that what came before it is read. It raises on the way out."""
+    file, damage = importlib.import_module(codec).open(stream), None
 
     def fill(buffer: memoryview) -> int:
+        nonlocal damage
         size = 0
         try:
-            while size < len(buffer) and (more := file.readinto1(buffer[size:])):
+            while not damage and size < len(buffer) and (more := file.readinto1(buffer[size:])):
                 size += more
         except UnreadableError:
             raise
         except Exception as error:  # each codec has its own, with no common base
-            if not size:  # what came before the damage is still read
-                raise UnreadableError(f"the compressed data is damaged or cut short: {error}") from None
+            damage = UnreadableError(f"the compressed data is damaged or cut short: {error}")
         return size
 
-    return io.BufferedReader(_Counted(fill, meter.count_unpacked), _BUFFER)
+    try:
+        yield io.BufferedReader(_Counted(fill, meter.count_unpacked), _BUFFER)
+    except UnreadableError as error:
+        raise damage or error from None
+    if damage:
+        raise damage
 
 
 def is_tar(head: bytes) -> bool:
@@ -103,7 +111,8 @@ def tar_members(stream: IO[bytes], meter: Meter) -> Iterator[tuple[str, io.Buffe
         return fill
 
     try:
-        with tarfile.open(fileobj=stream, mode="r|", bufsize=2**16) as archive:
+        # Without `ignore_zeros`, a damaged header ends the archive in silence.
+        with tarfile.open(fileobj=stream, mode="r|", bufsize=2**16, ignore_zeros=True) as archive:
             for entry in archive:
                 if entry.isfile():
                     count = meter.count_unpacked if entry.issparse() else _ignore

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, TypeVar
 
 import msgspec
 
+from midthought import jsonio
 from midthought.errors import MidthoughtError
 from midthought.jsonio import Json
 from midthought.sessions.actions import Action, changes_files
-from midthought.sessions.model import Reply, Session
+from midthought.sessions.model import Damage, Reply, Session
 from midthought.turn import Call, Ending
 
 if TYPE_CHECKING:
@@ -33,8 +34,10 @@ class UnreadableError(MidthoughtError):
 
 
 class NotASessionError(UnreadableError):
-    def __init__(self, reason: str = "not a session file, server log or journal") -> None:
+    def __init__(self, reason: str = "not a session file, server log or journal", harmless: bool = False) -> None:
+        """`harmless`: we know what the file is, and that nothing in it needs counting."""
         super().__init__(reason)
+        self.harmless = harmless
 
 
 class Reader(ABC):
@@ -66,9 +69,13 @@ class Reader(ABC):
 class LineReader(Reader):
     """Takes a file's lines as they come, so that one reader serves an archive and a live file."""
 
+    kinds: ClassVar[tuple[str, ...]] = ()
+    """The values of `type` in the records that it reads."""
+
     def __init__(self, all_actions: bool = False) -> None:
         super().__init__(all_actions)
-        self.damaged_lines = 0
+        self.damage = Damage()
+        self._torn = False
         self._sessions: dict[str, Session] = {}
 
     @staticmethod
@@ -85,15 +92,25 @@ class LineReader(Reader):
         for line in lines:
             try:
                 read(line)
-            except ValueError:
-                self.damaged_lines += line.lstrip().startswith(b"{")  # anything else is a runner's own output
+            except ValueError as error:
+                self._skip(line, error)
 
     def sessions(self) -> list[Session]:
         """As of the lines so far."""
         sessions = list(self._sessions.values())
         if sessions:
-            sessions[0].damaged_lines = self.damaged_lines
+            sessions[0].damage = self.damage
+            sessions[-1].waiting |= self._torn
         return sessions
+
+    def _skip(self, line: bytes, error: ValueError) -> None:
+        """A runner's own output is no damage, and nor is a record of a kind that we do not read."""
+        if not line.lstrip().startswith(b"{"):
+            return
+        record = jsonio.loads_object(line)
+        if record is None or not self.kinds or record.get("type") in self.kinds:
+            self._torn = record is None and not line.endswith(b"\n")
+            self.damage.add("the last line is cut short" if self._torn else str(error))
 
     def session(self, session_id: str) -> Session:
         if session_id not in self._sessions:
@@ -119,17 +136,15 @@ def formats() -> tuple[list[type[LineReader]], list[type[DatabaseReader]]]:
 
 
 def decoder(kind: type[T]) -> Callable[[bytes | msgspec.Raw], T]:
-    """Decodes JSON into `kind`, with U+FFFD for half an emoji or a stray byte. It raises ValueError."""
-    strict = msgspec.json.Decoder(kind).decode
+    """Decodes JSON into `kind`. It raises ValueError."""
+    quick = msgspec.json.Decoder(kind, strict=False).decode
 
     def decode(data: bytes | msgspec.Raw) -> T:
         try:
             try:
-                return strict(data)
-            except msgspec.ValidationError:
-                raise
+                return quick(data)
             except ValueError:
-                return strict(_mended(bytes(data)))
+                return quick(_mended(bytes(data)))
         except RecursionError:
             raise ValueError("the JSON is nested too deeply") from None
 
@@ -137,8 +152,14 @@ def decoder(kind: type[T]) -> Callable[[bytes | msgspec.Raw], T]:
 
 
 def _mended(data: bytes) -> bytes:
-    text = json.dumps(json.loads(data.decode("utf-8-sig", "replace"), strict=False), ensure_ascii=False)
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+    """With U+FFFD for half an emoji or a stray byte, and without the fields that are null or NaN."""
+    value = json.loads(
+        data.decode("utf-8-sig", "replace"),
+        strict=False,
+        parse_constant=lambda _: None,
+        object_pairs_hook=lambda pairs: {key: value for key, value in pairs if value is not None},
+    )
+    return json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
 
 
 def text_of(raw: msgspec.Raw) -> str:

@@ -114,13 +114,13 @@ class StallAlarm:
         return seat
 
     def _note(self, seat: _Seat, action: Action, now: float) -> Stall | None:
-        mark = _fingerprint(action)
-        if not action.failed and mark != seat.last_write and changes_files(action.name, action.arguments):
+        mark, writes = _fingerprint(action), changes_files(action.name, action.arguments)
+        if writes and not action.failed and mark != seat.last_write:
             seat.wrote_at, seat.last_write = now, mark
             if not self.sees_workspace:
                 self._start_again()
         polls = waits(action)
-        if not talks(action) and (polls or mark not in seat.recent):
+        if not (writes or talks(action)) and (polls or mark not in seat.recent):
             # Every turn sends the history again, so an agent that is only reading would pass any limit in a few turns.
             self._excused += seat.resent
             seat.resent = 0

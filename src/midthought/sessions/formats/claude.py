@@ -90,6 +90,7 @@ _decode = decoder(_Line)
 
 class Claude(LineReader):
     harness = format = "claude-code"
+    kinds = ("assistant", "user", "result")
 
     def __init__(self, all_actions: bool = False) -> None:
         super().__init__(all_actions)
@@ -110,7 +111,8 @@ class Claude(LineReader):
         if kind in ("user", "assistant"):
             return isinstance(message, dict) and message.get("role") == kind
         started = kind == "system" and record.get("subtype") == "init" and "session_id" in record
-        return started or (kind == "api-request" and "sessionId" in record)
+        bookkeeping = kind in ("summary", "file-history-snapshot") and ("leafUuid" in record or "snapshot" in record)
+        return started or bookkeeping or (kind in ("api-request", "queue-operation") and "sessionId" in record)
 
     def read(self, line: bytes) -> None:
         # Tool results are nine tenths of a transcript, and few of them matter.
@@ -212,8 +214,8 @@ class Claude(LineReader):
         line, self._skipped = self._skipped, b""
         try:
             record = _decode(line) if line else _Line()
-        except ValueError:
-            self.damaged_lines += 1
+        except ValueError as error:
+            self._skip(line, error)
             return
         if record.type == "user" and isinstance(record.message, _Message):
             self._user(record, record.message)

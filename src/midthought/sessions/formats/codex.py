@@ -77,6 +77,7 @@ _decode, _decode_kind, _decode_payload = decoder(_Line), decoder(_Kind), decoder
 
 class Codex(LineReader):
     harness = format = "codex"
+    kinds = _RECORDS
 
     def __init__(self, all_actions: bool = False) -> None:
         super().__init__(all_actions)

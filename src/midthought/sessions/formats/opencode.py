@@ -112,6 +112,7 @@ _decode_info, _decode_part = decoder(_Info), decoder(_Part)
 
 class Events(LineReader):
     harness, format = "opencode", "opencode-events"
+    kinds = _EVENTS
 
     @staticmethod
     def recognises(line: bytes, record: Json) -> bool:
@@ -145,8 +146,8 @@ class Export(LineReader):
         for raw in export.messages:
             try:
                 message = _decode_message(raw)
-            except ValueError:
-                self.damaged_lines += 1
+            except ValueError as error:
+                self.damage.add(error)
             else:
                 _add_message(self, session, message.info, message.parts)
 
@@ -189,8 +190,8 @@ class Database(DatabaseReader):
             try:
                 info = msgspec.structs.replace(_decode_info(data), id=message_id)
                 decoded = [_decode_part(part) for (part,) in connection.execute(parts, (message_id,))]
-            except (ValueError, TypeError):
-                session.damaged_lines += 1
+            except (ValueError, TypeError) as error:
+                session.damage.add(error)
             else:
                 _add_message(self, session, info, decoded)
 

@@ -57,6 +57,7 @@ _decode = decoder(_Line)
 
 class Pi(LineReader):
     harness = format = "pi"
+    kinds = ("session", "message", "message_end")
 
     def __init__(self, all_actions: bool = False) -> None:
         super().__init__(all_actions)

@@ -1,0 +1,136 @@
+"""The stall alarm, told the story of a team."""
+
+import json
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from midthought.stall import Action, StallAlarm, StallLimits, Workspace
+
+TALKERS = ("lead", "planner", "reviewer", "tester")
+TALK_TOKENS = 113_000 // len(TALKERS)
+
+
+def action(name, result="ok", failed=False, **arguments):
+    return Action(name, json.dumps(arguments), result, failed)
+
+
+def write(number=0):
+    return action("Write", file_path="a.py", content=str(number))
+
+
+def act(alarm, *actions, seat="coder", now=0, tokens=10):
+    """One turn for each action. Returns the alarms."""
+    stalls = [(alarm.turn(seat, now, tokens, True), alarm.acted(seat, now, [each])) for each in actions]
+    return [stall for pair in stalls for stall in pair if stall]
+
+
+@pytest.mark.parametrize("tool", ["SendMessage", "Read"])
+def test_the_stalled_team_is_caught_early_and_its_coder_is_named(tool):
+    alarm, stalls = StallAlarm(), []
+    act(alarm, write())
+    for minute in range(25):
+        if minute < 4:
+            stalls.append(alarm.turn("coder", 60 * minute, 16_384, False, "cut_draft"))
+        for seat in TALKERS:
+            stalls += act(alarm, action(tool, text=f"{seat} {minute}"), seat=seat, now=60 * minute, tokens=TALK_TOKENS)
+
+    first, second, *_ = filter(None, stalls)
+    assert (first.kind, first.seat) == ("tokens", "coder")
+    assert first.why == "ended 4 turns in a row with nothing usable (cut_draft)"
+    assert 500_000 < first.tokens < 700_000
+    assert second.tokens > first.tokens + 500_000
+
+
+def test_a_team_that_reads_for_a_while_and_then_writes_raises_none():
+    alarm = StallAlarm()
+    for minute in range(120):
+        for seat in TALKERS:
+            reading = action("Read", f"file {minute}", file_path=f"{minute}.py")
+            assert not act(alarm, reading, seat=seat, now=60 * minute, tokens=TALK_TOKENS + 1_000 * (minute % 20))
+        if minute % 20 == 19:
+            assert not act(alarm, write(minute), now=60 * minute)
+
+
+def test_talk_is_not_progress_even_when_every_turn_is_usable():
+    alarm = StallAlarm()
+    act(alarm, write())
+
+    (stall,) = act(alarm, *(action("SendMessage", text=str(n)) for n in range(6)), seat="lead", tokens=100_000)
+
+    assert (stall.seat, stall.why) == ("coder", "was the last to change a file, and has stopped")
+
+
+def test_the_same_call_is_caught_whatever_its_label_and_timing():
+    calls = [action("Bash", f"1 failed in 0.{n}s", command="pytest", description=f"try {n}") for n in range(8)]
+
+    (stall,) = act(StallAlarm(), *calls)
+
+    assert (stall.kind, stall.why) == ("repeats", "called Bash 8 times with the same result")
+
+
+TEST = action("Bash", "1 failed", command="pytest")
+
+
+@pytest.mark.parametrize(
+    ("actions", "stalls"),
+    [
+        ([TEST, action("Read", file_path="a")] * 8, True),
+        ([write()] * 10, True),
+        ([TEST, action("Edit", failed=True, old="x")] * 8, True),
+        ([each for n in range(20) for each in (write(n), TEST)], False),
+        ([action("Bash", "pending", command="sleep 30; gh run view")] * 20, False),
+        ([action("write_stdin", "", chars="")] * 20, False),
+        ([action("Bash", f"{n} jobs left", command="squeue") for n in range(20)], False),
+    ],
+    ids=["cycle", "same-write", "failed-edit", "rerun-after-edit", "sleep", "poll", "new-results"],
+)
+def test_which_repeats_are_a_stall(actions, stalls):
+    assert bool(act(StallAlarm(), *actions)) is stalls
+
+
+def test_minutes_count_while_the_run_is_alive_but_not_overnight():
+    idle, alive = StallAlarm(), StallAlarm()
+    for alarm in (idle, alive):
+        alarm.turn("coder", 0, 10, True)
+
+    assert idle.turn("coder", 12 * 3_600, 10, True) is None
+    assert [(stall.kind, stall.minutes) for n in range(60) if (stall := alive.tick(60 * n))] == [("minutes", 46)]
+
+
+def test_where_the_workspace_is_seen_only_it_shows_progress():
+    alarm = StallAlarm(StallLimits(tokens=100), sees_workspace=True)
+    assert not act(alarm, write(1), tokens=90)
+    alarm.progressed(0)
+    assert not act(alarm, write(2), tokens=90)
+    assert act(alarm, write(3), tokens=90)
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 60), st.booleans(), st.booleans())))
+def test_talk_alarms_exactly_when_the_limit_is_passed_again(turns):
+    alarm, unwarned = StallAlarm(StallLimits(tokens=100, minutes=0)), 0
+    for now, (seat, tokens, usable, progress) in enumerate(turns):
+        unwarned += tokens
+        assert bool(alarm.turn(seat, now * 10_000, tokens, usable)) == (unwarned > 100)
+        if progress:
+            alarm.progressed(now * 10_000)
+        unwarned = 0 if progress or unwarned > 100 else unwarned
+
+
+def test_the_workspace_sees_work_and_not_by_products(tmp_path):
+    source, state = tmp_path / "a.py", tmp_path / "state"
+    source.write_text("1")
+    workspace = Workspace(tmp_path, ignore=[state])
+    for folder in (state, tmp_path / ".git", tmp_path / "__pycache__"):
+        folder.mkdir()
+        (folder / "file").write_text("x")
+    (tmp_path / "run.log").write_text("x")
+    assert not workspace.changed()
+
+    os.utime(source, (1, 1))
+    assert (workspace.changed(), workspace.changed()) == (True, False)
+    source.unlink()
+    assert workspace.changed()
+    assert not Workspace(tmp_path / "missing").visible
