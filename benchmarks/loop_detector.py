@@ -75,10 +75,10 @@ def score(outcomes: Sequence[Outcome]) -> Score:
 
 
 def merit(outcomes: Sequence[Outcome]) -> tuple[float, ...]:
-    """Few enough false alarms come first, then the fewest mistakes, then the shortest delay."""
+    """Few enough false alarms come first, then the fewest mistakes, then the shortest delays."""
     result = score(outcomes)
     excess = max(0, result.false_alarms / result.others - MOST_FALSE_ALARMS)
-    return -excess, result.caught - result.false_alarms, -result.median_delay
+    return -excess, result.caught - result.false_alarms, -result.median_delay, -result.p90_delay
 
 
 def accuracy(cases: Sequence[Case]) -> None:

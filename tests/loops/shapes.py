@@ -100,6 +100,7 @@ HEALTHY = {
     "eight drafts": drafts("```", 60),
     "eight drafts with no remarks": drafts("```", 0),
     "eight drafts with no fences": drafts("", 15),
+    "a file of similar functions": "```python\n" + rows(30, lambda n, _: FUNCTION.format(gap=n, key="end")) + "```\n",
     "a passage quoted three times": rows(3, lambda n, _: prose(30, seed=n) + prose(600, seed=9)),
     "chinese": script(0x4E00, 0x5FFF, 1, ""),
     "russian": script(0x430, 0x44F, 5, " "),

@@ -44,6 +44,7 @@ def test_a_unit_that_ends_by_quoting_itself() -> None:
 
 @pytest.mark.parametrize("shape", HEALTHY)
 def test_honest_repetition_is_no_loop(shape: str) -> None:
+    assert final_loop(HEALTHY[shape]) is None
     assert final_loop(f"{OPENING}\n{HEALTHY[shape]}") is None
 
 

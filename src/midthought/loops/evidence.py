@@ -7,7 +7,6 @@ from midthought.loops.thresholds import Thresholds
 BLOCK = 128
 
 _RATE_PER_WORD = 0.55
-_FENCED_SHARE = 0.05
 # Repeated code leaks a little, so that an onset from before a long draft does not outlive it.
 _CODE_RATE = -0.05
 _MOST_NUMBERS = 256
@@ -53,8 +52,7 @@ class Evidence:
         return None
 
     def _prose_limit(self, block: str) -> float:
-        rate = wordiness(block) * _RATE_PER_WORD * (_FENCED_SHARE if self.fences.inside else 1)
-        return max(rate, _CODE_RATE)
+        return _CODE_RATE if self.fences.inside else max(wordiness(block) * _RATE_PER_WORD, _CODE_RATE)
 
     def _has_new_numbers(self, block: str, end: int) -> bool:
         """The block before counts too, since a template can be longer than one."""

@@ -41,7 +41,9 @@ def _ends_in_echoes(text: str) -> bool:
 def _loose(text: str) -> Loop | None:
     evidence = Evidence(DEFAULT)
     # The blocks are aligned with the end, which is the part that decides.
-    for start in range(len(text) % BLOCK, len(text), BLOCK):
+    first = len(text) % BLOCK
+    evidence.fences.read(text[:first], first)
+    for start in range(first, len(text), BLOCK):
         evidence.weigh(text[start : start + BLOCK], start + BLOCK)
     finding = evidence.finding(len(text))
     return finding and loose_loop(text, len(text), *finding)

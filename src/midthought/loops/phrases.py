@@ -8,8 +8,10 @@ NUMBER = re.compile(r"[0-9][0-9]*")  # `re` skips ahead to a leading class, but 
 
 _PHRASE_LENGTH = 32
 # A phrase starts at each word of four characters or more: half the words, which does as well as all of them.
-# In the scripts from Thai to Khmer, and in CJK, it starts anywhere.
-_PHRASE = re.compile(rf"[ \u0e00-\u17ff\u2e80-\U0010ffff](?=([^ ]{{4}}.{{{_PHRASE_LENGTH - 4}}}))", re.DOTALL)
+_AHEAD = f"(?s:(?=([^ ]{{4}}.{{{_PHRASE_LENGTH - 4}}})))"
+_ASCII_PHRASE = re.compile(" " + _AHEAD)
+# In the scripts from Thai to Khmer, and in CJK, it starts anywhere. This is slow to compile, so it waits for a use.
+_ANY_PHRASE = r"[ \u0e00-\u17ff\u2e80-\U0010ffff]" + _AHEAD
 
 _MOST_SLOTS = 8192
 _SLOTS_PER_BLOCK = 128
@@ -39,7 +41,8 @@ class Phrases:
         if len(self._tags) < _MOST_SLOTS:
             self._grow()
         text = self._normalise(block)
-        if phrases := _PHRASE.findall(text):
+        phrases = _ASCII_PHRASE.findall(text) if text.isascii() else re.findall(_ANY_PHRASE, text)
+        if phrases:
             return self._record(phrases) / len(phrases)
         # Text with no long words, such as "1,2,3", is compared with itself.
         return _BY_DISTANCE[0] if self._unfinished in text[:-1] else None

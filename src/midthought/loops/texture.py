@@ -34,4 +34,4 @@ class Fences:
                     self._opened_at = end
         if end - self._opened_at > _LONGEST_CODE_BLOCK:
             self.inside = False
-        self._before = block[-_LONGEST_FENCE_LINE:]
+        self._before = text[-_LONGEST_FENCE_LINE:]
