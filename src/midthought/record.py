@@ -5,6 +5,7 @@ from enum import StrEnum
 import msgspec
 
 from midthought.loops.loop import Loop
+from midthought.policy.bounds import STAY_OUT_CAP
 from midthought.policy.steps import Step
 from midthought.verdict import Verdict
 
@@ -108,6 +109,8 @@ class TurnRecord(msgspec.Struct, kw_only=True):
 
     @property
     def troubled(self) -> bool:
-        return self.verdict not in (Verdict.ANSWERED, Verdict.REFUSED, Verdict.UNKNOWN) or (
-            self.outcome in (Outcome.ABANDONED, Outcome.UNFINISHED)
-        )
+        has_thought = any(attempt.thought_characters for attempt in self.attempts)
+        if self.verdict in (Verdict.ANSWERED, Verdict.REFUSED, Verdict.UNKNOWN):
+            return self.outcome is Outcome.UNFINISHED or (self.outcome is Outcome.ABANDONED and has_thought)
+        is_probe = self.cap is not None and self.cap < STAY_OUT_CAP  # such a request expects to be cut
+        return has_thought or not is_probe

@@ -167,3 +167,13 @@ def test_cut_text_is_not_taken_for_a_thought_once_the_server_is_known_to_send_th
     guard.play("chat", request("chat"))
 
     assert guard.play("chat", request("chat")).story == ["cut_text continue", "answered deliver"]
+
+
+@each_wire
+def test_pi_is_shown_a_length_stop_that_it_does_not_take_for_a_full_context(wire):
+    guard = Table(Reply("Say it.", "The answer is", end="limit"))
+
+    to_pi, to_others = (guard.play(wire, request(wire), {"user-agent": name}).seen for name in ("pi/1.11", "other"))
+
+    assert (to_pi.text, to_pi.stop, to_pi.usage[1]) == ("The answer is", "length", 2048)
+    assert to_others.usage[1] == 5

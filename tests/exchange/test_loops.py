@@ -152,3 +152,12 @@ def test_a_marker_whose_span_does_not_match_cuts_nothing():
     forged = "Keep all of this text." + marker("some other text")
 
     assert without_spans(forged) == forged
+
+
+def test_changed_sampling_lasts_for_the_rest_of_the_turn():
+    played = Table(sequence(LOOPING, Reply("Out."), ESCAPED), "llama.cpp").play(
+        "chat", big_request("chat", temperature=0)
+    )
+
+    assert played.story == ["loop rewind", "silent close", "answered deliver"]
+    assert played.asked[2]["temperature"] == played.asked[1]["temperature"] > 0

@@ -25,6 +25,8 @@ class Caller(msgspec.Struct, frozen=True):
     session: str = ""
     label: str = ""
     role: Role = Role.MAIN
+    wants_full_length: bool = False
+    """pi takes a length stop below its cap for a full context, hides the reply and exits 0."""
 
     @classmethod
     def of(cls, request: Request, headers: Mapping[str, str], label: str = "") -> "Caller":
@@ -35,7 +37,7 @@ class Caller(msgspec.Struct, frozen=True):
         seat = digest(session, delegate or "") if session else ""
         identity = digest(_SALT, seat, label, *(headers.get(name, "") for name in CREDENTIAL_HEADERS))
         role = Role.SIDE if _is_side_request(request) else Role.MAIN if delegate is None else Role.DELEGATE
-        return cls(identity, seat, label, role)
+        return cls(identity, seat, label, role, headers.get("user-agent", "").startswith("pi/"))
 
     def conversation(self, request: Request) -> str:
         """Stays the same through a compaction. With no session id, the system prompt tells agents apart."""

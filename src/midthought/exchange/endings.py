@@ -1,5 +1,7 @@
 """The ways in which a guarded turn ends. Each sets the record's outcome and writes the client's last bytes."""
 
+from msgspec.structs import replace
+
 from midthought.exchange.attempt import Attempt
 from midthought.exchange.base import Context
 from midthought.exchange.commands import Finish, Respond
@@ -32,7 +34,10 @@ class Endings:
 
     def pass_cut(self) -> End:
         self._succeed(Outcome.CUT_SHORT, [])
-        return self._reply.deliver_patched(self._ledger.usage(), "length")
+        usage = self._ledger.usage()
+        if self._context.caller.wants_full_length:
+            usage = replace(usage, output_tokens=max(usage.output_tokens, self._context.request.cap or 0))
+        return self._reply.deliver_patched(usage, "length")
 
     def overflow(self, response: Respond | None, now: float) -> End:
         context = self._context

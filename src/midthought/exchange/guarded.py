@@ -211,7 +211,7 @@ class GuardedExchange(BaseExchange):
         verdict = judge(turn, cap, self._asker.window)
         self._learn(turn, verdict)
         self._ledger.charge(attempt)
-        self._book(verdict, cap)
+        self._book(verdict, cap, note=trouble.why_halted(attempt, self._out_of_time))
         if attempt.foreign and verdict is not Verdict.DROPPED:
             self.record.stayed_out = "a server-side tool ran"
             verdict = Verdict.ANSWERED
@@ -259,7 +259,8 @@ class GuardedExchange(BaseExchange):
             return self._end.deliver_calls(attempt, found.whole_calls)
         if plan.step is Step.DELIVER:
             return self._deliver(Outcome.EMPTY)
-        if plan.step is Step.PASS_CUT and attempt.reader.ending is Ending.LENGTH:
+        is_honest = attempt.reader.ending is Ending.LENGTH and not self.context.caller.wants_full_length
+        if plan.step is Step.PASS_CUT and is_honest:
             return self._deliver(Outcome.CUT_SHORT)
         sent = self._reply.cut_off(keep_text=not attempt.copied_thought)
         if dead:

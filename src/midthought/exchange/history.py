@@ -46,7 +46,10 @@ def without_spans(text: str) -> str:
 
 def _item_without_spans(item: Any) -> Any:
     encoded = jsonio.dumps(item)
-    return _walk(jsonio.loads(encoded)) if _SIGN.encode() in encoded else item
+    try:
+        return _walk(jsonio.loads(encoded)) if _SIGN.encode() in encoded else item
+    except (ValueError, RecursionError):  # the upstream will say what is wrong with it
+        return item
 
 
 def _walk(value: Any) -> Any:

@@ -47,6 +47,12 @@ def filled_by_our_cap(turn: Turn, context: Context, extras: set[Extra]) -> bool:
     return past_own and bool(turn.input_tokens and turn.thought) and not turn.calls and not turn.text.strip()
 
 
+def why_halted(attempt: Attempt, out_of_time: bool) -> str:
+    if attempt.halted is Ending.LENGTH:
+        return "the deadline is near" if out_of_time else "the reply reached its limit"
+    return "the upstream went silent" if attempt.halted is Ending.DROPPED else ""
+
+
 def summary(complaint: Complaint, status: int | None) -> str:
     """For the journal. A server's own words can quote a key or a prompt, so they stay out of it."""
     if complaint.overflow:

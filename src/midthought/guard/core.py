@@ -27,8 +27,7 @@ from midthought.wire.request import Request
 Listener = Callable[[TurnRecord], None]
 
 _FRESH_SECONDS = 60
-"""A local server may be restarted with another model or window."""
-_UNKNOWN_FRESH_SECONDS = 900
+"""A server may be restarted with another model or window, or may have been too busy to answer a probe."""
 
 
 class Guard:
@@ -49,6 +48,7 @@ class Guard:
         self._memory = Memory()
         self._detected: LRUCache[str, tuple[Upstream, float]] = LRUCache(256)
         self._runs: LRUCache[str, float] = LRUCache(4_096)
+        self._created = time.monotonic()
         self._started = time.time() if one_run else None
         self.journal = Journal(journal or default_path(), settings.journal_days, settings.journal_megabytes)
 
@@ -64,9 +64,13 @@ class Guard:
         settings = self.settings.for_model(model)
         upstream = yield from detect(self.address.host, model, self._profiles, settings.chosen_profile())
         upstream = msgspec.structs.replace(upstream, window=settings.window or upstream.window)
-        if self.known_upstream(model)[0] not in (None, upstream):
+        known = self.known_upstream(model)[0]
+        if known and upstream.name == UNKNOWN.name:  # more likely a probe that failed than another server
+            upstream = known
+        if known not in (None, upstream):
             self._memory.forget(model)
-        lasts = _FRESH_SECONDS if upstream.self_hosted else _UNKNOWN_FRESH_SECONDS
+        # A server that stays unknown is asked less and less often.
+        lasts = max(_FRESH_SECONDS, time.monotonic() - self._created if upstream.name == UNKNOWN.name else 0)
         self._detected[model] = (upstream, time.monotonic() + lasts)
         return upstream
 

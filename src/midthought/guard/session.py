@@ -14,7 +14,7 @@ from midthought.verdict import Verdict
 
 log = logging.getLogger("midthought")
 
-SAVE_SECONDS = 1.0
+SAVE_SECONDS = 0.5
 """How long recovery waits for the journal."""
 _CHECKPOINT_SECONDS = 2.0
 _LONG_THOUGHT = 500
@@ -51,7 +51,7 @@ class Session:
         """If there is a thought to save, the driver waits for this before it goes on."""
         record = self.exchange.record
         self._log()
-        if not record.attempts or record.verdict in (Verdict.ANSWERED, Verdict.REFUSED, Verdict.UNKNOWN):
+        if record.outcome.usable or record.verdict in (Verdict.ANSWERED, Verdict.REFUSED, Verdict.UNKNOWN):
             return None
         record.settings = self._settings.in_force()
         thought = record.thought if self._settings.thoughts else ""
@@ -94,7 +94,8 @@ def describe(record: TurnRecord, attempt: AttemptRecord) -> str:
     if attempt.verdict is Verdict.ANSWERED or (attempt.verdict is Verdict.UNKNOWN and not attempt.note):
         return ""
     size = f"{'about ' if attempt.estimated else ''}{attempt.output_tokens:,} tokens"
-    what = attempt.note.rstrip(".") or f"{attempt.verdict.meaning} ({attempt.verdict}, {size})"
+    what = attempt.note.rstrip(".") or attempt.verdict.meaning
+    what += f" ({attempt.verdict}, {size})" if attempt.output_tokens and attempt.verdict is not Verdict.UNKNOWN else ""
     if attempt.step is None:
         return f"{what}; stayed out: {record.stayed_out}" if record.stayed_out else what
     hint = f"; see `midthought show {record.id}`" if attempt.step is Step.GIVE_UP else ""

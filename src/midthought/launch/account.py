@@ -14,6 +14,7 @@ class Account(msgspec.Struct):
     kept_tokens: int = 0
     give_ups: int = 0
     lost_to_loops: int = 0
+    last_gave_up_on_loop: bool = False
     called_tools: bool = False
     last_turns: dict[Role, TurnRecord] = {}
 
@@ -26,7 +27,9 @@ class Account(msgspec.Struct):
         self.rescues += record.outcome is Outcome.RESCUED
         self.kept_tokens += record.kept_tokens
         self.give_ups += gave_up
-        self.lost_to_loops += gave_up and any(attempt.verdict is Verdict.LOOP for attempt in record.attempts)
+        if gave_up and not record.repeated:  # a repeat is lost to whatever the original was
+            self.last_gave_up_on_loop = any(attempt.verdict is Verdict.LOOP for attempt in record.attempts)
+        self.lost_to_loops += gave_up and self.last_gave_up_on_loop
         self.called_tools |= bool(record.tools)
         self.last_turns[record.role] = record
 

@@ -11,6 +11,7 @@ from midthought.harnesses import Harness, Route
 from midthought.launch.account import Account
 from midthought.launch.child import Child
 from midthought.launch.ending import Ending, ExitCode, find_fault
+from midthought.launch.progress import Progress
 from midthought.launch.workspace import changed_since
 from midthought.proxy import serving
 from midthought.record import TurnRecord
@@ -33,9 +34,17 @@ class Run:
     async def to_end(self, announce: Callable[[str], None]) -> Ending:
         started = time.time()
         listeners = [self.account.add, self._stop_after_loops]
-        guard = serving(self._settings, listeners=listeners, on_request=self.account.count_request, one_run=True)
+        progress = Progress(self._settings, self._route.harness.invocation.cwd, ticks=self._headless)
+        if self._settings.stop_on_stall:
+            progress.stalls.listeners.append(lambda stall: self.stop(f"{stall.message}."))
+
+        def on_request() -> None:
+            self.account.count_request()
+            progress.look_soon()
+
+        guard = serving(self._settings, listeners, one_run=True, on_request=on_request, stalls=progress.stalls)
         with tempfile.TemporaryDirectory(prefix="midthought-") as scratch:
-            async with guard as url:
+            async with guard as url, progress.watched():
                 command = self._route.through(url, Path(scratch))
                 if notice := self._route.harness.announce(self._route.urls(url)):
                     announce(notice)

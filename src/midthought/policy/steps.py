@@ -129,6 +129,8 @@ class _Recovery(msgspec.Struct):
         plan = self._best()
         if plan is None or not (plan.free or self._recoveries_left() > 0):
             return None
+        if self.trouble.verdict is Verdict.LOOP or any(earlier.vary_sampling for earlier in self.taken):
+            plan = msgspec.structs.replace(plan, vary_sampling=True)  # the sampling that looped would loop again
         if self.allowance.small:
             return msgspec.structs.replace(plan, cap=self.allowance.cap)
         return plan if plan.cap is None or plan.cap >= self._least_cap() else None
@@ -142,8 +144,7 @@ class _Recovery(msgspec.Struct):
         if trouble.sealed:
             return self._redo()
         if trouble.cut_in == "call":
-            plan = self._act("", words.ASK_FOR_CALL)
-            return msgspec.structs.replace(plan, vary_sampling=trouble.verdict is Verdict.LOOP)
+            return self._act("", words.ASK_FOR_CALL)
         if trouble.verdict is Verdict.SILENT:
             return self._break_silence()
         if trouble.verdict is Verdict.LOOP:
@@ -168,9 +169,8 @@ class _Recovery(msgspec.Struct):
 
     def _escape_loop(self) -> Plan:
         if self._may_think_on() and not self._took(Step.REWIND):
-            return Plan(Step.REWIND, self._thinking_cap(self.allowance.thinking_left), words.STEER, vary_sampling=True)
-        plan = self._act(self.allowance.bounds.wrap_up, words.ASK_AFTER_LOOP)
-        return msgspec.structs.replace(plan, vary_sampling=True)
+            return Plan(Step.REWIND, self._thinking_cap(self.allowance.thinking_left), words.STEER)
+        return self._act(self.allowance.bounds.wrap_up, words.ASK_AFTER_LOOP)
 
     def _act(self, closing: str, request: str) -> Plan:
         """Ends the thinking: by prefill if that is possible and has not just failed, else in a message."""

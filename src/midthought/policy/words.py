@@ -8,9 +8,9 @@ ACT_OR_SAY_SO = "If there is work left, I will do the next step now. If it is al
 MAKE_THE_CALL = "A tool call inside my thinking does nothing. I will make the call properly now."
 STEER = "I have been over this already, and repeating it will not help. Let me move on to the next step."
 
-# A hand-back is an assistant message that holds the notes, then a user message that asks for the action.
-NOTES = "My working notes so far:\n\n{thought}"
-NO_NOTES = "(My reply was cut off.)"
+# A hand-back is the notes, then a request for the action. The notes must read well in either party's message.
+NOTES = "The assistant's working notes so far:\n\n{thought}"
+NO_NOTES = "(The assistant's reply was cut off.)"
 ASK_FOR_ACTION = (
     "Your notes above were cut off before you acted. Do not start the analysis again. "
     "Use them and act now: make the next tool call, or give your answer. Do not mention this message."

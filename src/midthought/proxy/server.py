@@ -35,7 +35,8 @@ async def serving(
     stalls: Stalls | None = None,
 ) -> AsyncIterator[str]:
     """Serves until the block ends, and yields the guard's URL. Running turns then get `settings.drain` to finish."""
-    raise_descriptor_limit()
+    if not one_run:  # a harness would inherit it
+        raise_descriptor_limit()
     async with AsyncExitStack() as stack:
         guard = Guard(settings, listeners, one_run, journal, stalls)
         stack.callback(guard.close)

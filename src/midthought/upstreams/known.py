@@ -93,7 +93,7 @@ LM_STUDIO = Upstream(
     checkup=Checkup(window_setting="the model's Context Length in LM Studio"),
 )
 
-ANTHROPIC = Upstream("anthropic", hosts=("api.anthropic.com",), hides_thought=True)
+ANTHROPIC = Upstream("anthropic", hosts=("api.anthropic.com",), hides_thought=True, escape_sampling={})
 
 OPENAI = Upstream(
     "openai",
@@ -101,6 +101,7 @@ OPENAI = Upstream(
     cap_field="max_completion_tokens",  # Reasoning models refuse the older name.
     hides_thought=True,
     keeps_responses="by_default",
+    escape_sampling={},  # Its reasoning models, like Anthropic's, refuse a temperature.
     whole_message={"refusal": None, "annotations": []},
     less_effort={"chat": {"reasoning_effort": "low"}, "responses": {"reasoning": {"effort": "low"}}},
 )

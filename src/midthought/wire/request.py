@@ -141,4 +141,8 @@ class Request(ABC):
 
 
 def decoded(value: object) -> Any:
-    return jsonio.loads(value) if isinstance(value, msgspec.Raw) else value
+    """None for a value that was only skipped over until now, and turns out not to decode."""
+    try:
+        return jsonio.loads(value) if isinstance(value, msgspec.Raw) else value
+    except ValueError:
+        return None

@@ -1,5 +1,6 @@
 """The real programs, at pinned versions, in a cache that outlives the test run."""
 
+import contextlib
 import hashlib
 import os
 import shutil
@@ -32,11 +33,17 @@ def install_everything() -> None:
     """Runs while there is still a network, so whatever a test needs to download belongs here."""
     llama_server(LLAMA_WITH_PREFILL)
     llama_server(LLAMA_WITHOUT_PREFILL)
+    ollama()
     harness_directories()
+    nginx_program()
 
 
 def llama_server(build: int) -> Path:
     return _conda_packages("llama", f"llama.cpp={build}=cpu*") / "bin/llama-server"
+
+
+def ollama() -> Path:
+    return _conda_packages("ollama", "ollama=0.24.0=cpu*") / "bin/ollama"
 
 
 def harness_directories() -> list[Path]:
@@ -48,6 +55,24 @@ def harness_directories() -> list[Path]:
         _run(str(node / "npm"), "install", *flags, *HARNESS_PACKAGES, PATH=f"{node}:{os.environ['PATH']}")
 
     return [cached("harnesses", HARNESS_PACKAGES, install) / "node_modules/.bin", node]
+
+
+def nginx_program() -> Path:
+    """Debian's package, unpacked and not installed, so that no service starts."""
+    download = ("sh", "-c", "apt-get download nginx || (apt-get update && apt-get download nginx)")
+    return by_commands("nginx", ("nginx",), download, ("sh", "-c", "dpkg -x nginx_*.deb .")) / "usr/sbin/nginx"
+
+
+def by_commands(name: str, pins: tuple[str, ...], *commands: tuple[str, ...]) -> Path:
+    """A cached directory that these commands fill, run inside it."""
+
+    def install(folder: Path) -> None:
+        folder.mkdir()
+        with contextlib.chdir(folder):
+            for command in commands:
+                _run(*command)
+
+    return cached(name, pins, install)
 
 
 def cached(name: str, pins: tuple[str, ...], install: Callable[[Path], None]) -> Path:

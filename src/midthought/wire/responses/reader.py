@@ -40,7 +40,7 @@ class ResponsesReader(Reader):
                 return self._end(body["response"], frame)
         if name == "error" or body.get("error"):
             return self._failed(body, frame)
-        if part := self._known.get(body.get("item_id")) or self._known.get(body.get("output_index")):
+        if name and (part := self._known.get(body.get("item_id")) or self._known.get(body.get("output_index"))):
             return [Event(Phase.CLOSING if name.endswith(".done") else Phase.DETAIL, frame, part)]
         return [Event(Phase.NOISE, b"" if self.prefilled and "item_id" in body else frame)]
 
@@ -50,6 +50,8 @@ class ResponsesReader(Reader):
         if part is None:
             events.append(self._open({"type": _DELTAS[name], "id": body.get("item_id")}, body.get("output_index"), b""))
             part = self.parts[-1]
+        if part.kind is Kind.FOREIGN:
+            return [Event(Phase.DETAIL, frame, part)]
         if not part.filled:
             part.filled, part.summary = True, name == SUMMARY_DELTA
             self.refused |= name == "response.refusal.delta"

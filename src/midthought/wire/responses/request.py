@@ -37,7 +37,8 @@ class ResponsesRequest(Request):
         return kept if len(kept) < len(history) else None
 
     def hand_back(self, notes: str, request: str, upstream: Upstream) -> list[Json]:
-        return [_message("assistant", "output_text", notes), _message("user", "input_text", request)]
+        # Older builds of llama-server drop the text of an assistant item.
+        return [_message("user", "input_text", f"{notes}\n\n{request}")]
 
     def _split_history(self, history: object) -> list[Any]:
         if isinstance(history, msgspec.Raw) and memoryview(history)[0] == ord('"'):

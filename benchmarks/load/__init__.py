@@ -1,0 +1,1 @@
+"""Load on loopback, for the relay and stress benchmarks. Linux only."""

@@ -1,0 +1,28 @@
+from midthought.testing import Reply, prose
+
+TALK = Reply(text=prose(300))
+LIMIT = ("--stall-tokens", "1500")
+
+
+def test_talk_with_no_change_on_disk_warns(launcher):
+    launcher.serve(TALK)
+
+    code, errors = launcher.run("for _ in range(6): turn()", *LIMIT)
+
+    assert code == 0 and "stall: no progress" in errors
+
+
+def test_it_can_stop_the_run(launcher):
+    launcher.serve(TALK)
+
+    code, errors = launcher.run("for _ in range(6): turn()\ntime.sleep(60)", *LIMIT, "--stop-on-stall")
+
+    assert code == 4 and "stopped the command: no progress" in errors
+
+
+def test_a_changing_workspace_is_progress(launcher):
+    launcher.serve(Reply(text=prose(300), pause=(0, 0.1)))
+
+    code, errors = launcher.run("for n in range(8): open(f'{n}.py', 'w').close(); turn()", *LIMIT, "--stop-on-stall")
+
+    assert code == 0 and "stall" not in errors
