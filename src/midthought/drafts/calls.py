@@ -52,7 +52,11 @@ def drafted_calls(text: str, offset: int) -> Iterator[Draft]:
 
 
 def _runs_to_the_end(text: str, found: re.Match[str]) -> bool:
-    return found.lastgroup in ("heredoc", "envelope", "xml") or "\n\n" not in text[found.start() :]
+    """Whether the cut interrupted the call, and the model did not just leave it and go on."""
+    rest = text[found.start() :]
+    if found.lastgroup == "xml" and "</" not in rest[:300]:
+        return False
+    return "\n```" not in rest and (found.lastgroup in ("heredoc", "envelope", "xml") or "\n\n" not in rest)
 
 
 def _from_arguments(arguments: Mapping[str, object], start: int, end: int) -> list[Draft]:
@@ -84,9 +88,7 @@ def _xml(text: str, start: int, offset: int) -> Read:
         close = f"</{name if found['tag'] else found.lastgroup}>"
         stop = text.find(close, found.end())
         if stop < 0:
-            if arguments:
-                raise ValueError("the call never ends")
-            return len(text) if not found["tag"] else found.end(), []
+            raise ValueError("the call never ends")
         arguments[name] = text[found.end() : stop].removeprefix("\n").removesuffix("\n")
         end = stop + len(close)
     return max(end, start + 1), _from_arguments(arguments, offset + start, offset + end)

@@ -16,7 +16,7 @@ _REWORDED = 0.55
 _MOST_PLACES = 60
 _TOKEN = re.compile(r"\w+")
 _START = re.compile(r"^\s*([^\w\s]*\w*)")
-_ASSIGNED = re.compile(r"([^=(){}]{3,}?) ?(?::=|=(?![=>]))|([\w\"'-]{3,}): \S")
+_ASSIGNED = re.compile(r"([^=(){}]{3,}?) ?(?::=|(?<![-+*/|&<>!])=(?![=>]))|([\w\"'-]{3,}): \S")
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +82,18 @@ def alignments(snippet: Lines, document: Document, start: int, end: int) -> list
             recent += links
             found += links
     return sorted(found, key=lambda link: -link.score)
+
+
+def without_stretched_ends(chain: list[Link], document: Document) -> list[Link]:
+    """A common line at either end is no reason to delete the code between it and the rest."""
+
+    def is_stretched(end: Link, inner: Link) -> bool:
+        low, high = sorted((end.at, inner.at))
+        deletes = abs(end.row - inner.row) == 1 and any(map(is_telling, document.lines[low + 1 : high]))
+        return deletes and (not end.exact or document.keys.count(document.keys[end.at]) > 1)
+
+    start = len(chain) > 2 and is_stretched(chain[0], chain[1])
+    return chain[start : len(chain) - (len(chain) > 1 and is_stretched(chain[-1], chain[-2]))]
 
 
 def weight(line: str) -> float:

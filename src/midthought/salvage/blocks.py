@@ -7,6 +7,8 @@ from functools import cached_property
 from midthought.drafts import Draft, find_drafts
 from midthought.drafts.languages import suits
 from midthought.drafts.names import definition_on
+from midthought.salvage.document import Document
+from midthought.salvage.imports import Import, split_off
 from midthought.salvage.lines import (
     depth,
     is_elision,
@@ -84,6 +86,11 @@ class Block:
         if self.draft.path:
             return [self.draft.path.replace("\\", "/").removeprefix("./")]
         return [path for path in self.prose.named_paths if suits(self.language, path)]
+
+    def without_imports(self, document: Document) -> tuple[list[str], list[Import]]:
+        """Its code and its imports apart. An import that the file makes inside a function is only context."""
+        is_local = any(line[:1].isspace() and line.strip() in self.lines[:1] for line in document.lines)
+        return (self.lines, []) if is_local or self.draft.edits else split_off(self.lines, document.language)
 
     def names_file(self, path: str) -> bool:
         return any(f"/{path}".endswith(f"/{each}") or each.endswith(f"/{path}") for each in self.named_paths)

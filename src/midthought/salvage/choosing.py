@@ -7,6 +7,7 @@ from typing import NamedTuple
 from midthought.drafts.languages import suits
 from midthought.salvage import creating, new_files
 from midthought.salvage.blocks import Block
+from midthought.salvage.document import Document
 from midthought.salvage.doubt import Doubt, NoMatch
 from midthought.salvage.fitting import fit
 from midthought.salvage.lines import words
@@ -34,6 +35,7 @@ class Choice(NamedTuple):
 class Chooser:
     def __init__(self, blocks: Sequence[Block], workspace: Workspace, search: Search) -> None:
         self.workspace, self.search = workspace, search
+        self._blocks = {block.number: block for block in blocks}
         self.mentions = Mentions(blocks)
 
     def candidates(self, block: Block) -> list[str]:
@@ -41,7 +43,7 @@ class Chooser:
         named = [path for mention in block.named_paths for path in self.workspace.matching(mention)]
         drafted = words([*block.all_lines, block.prose.intro])
         changed = (each for each in self.workspace.changed.values() if suits(block.language, each.path))
-        ours = sorted(((len(drafted & each.new_words), each.path) for each in changed), reverse=True)[:3]
+        ours = sorted(((len(drafted & each.new_words), each.path) for each in changed), reverse=True)[:2]
         likely = [*named[:_MOST_TRIED], *self._recent(block)[:2], *(path for _, path in ours)]
         return list(dict.fromkeys([*likely, *self.search.candidates(block)]))
 
@@ -51,6 +53,8 @@ class Chooser:
         absent = [mention for mention in block.named_paths if not self.workspace.matching(mention)]
         if absent and (block.draft.path or self._is_a_file_of_its_own(block, existing)):
             return self._create(absent[0], block)
+        if block.draft.path and block.named_paths[0] in existing:
+            existing = block.named_paths
         if not existing:
             return self._unnamed(block, absent)
         try:
@@ -69,14 +73,34 @@ class Chooser:
             each
             for each in self.workspace.changed.values()
             if each.new_words.intersection(block.top_names) and suits(block.language, each.path)
+            if not self._imports_it(block, each)
         ]
         if len(users) == 1 and new_files.suits_role(block, users[0].path):
             return Choice(fit(block, users[0]), "new code in this file uses it")
+        if self._may_be_for_a_new_file(block):
+            raise Doubt("it may be meant for a new file")
         recent = [path for path in self._recent(block)[:3] if or_recent and self._is_kin(block, path)]
-        if not recent:
+        if not (paths := recent or self._like_tests(block) * or_recent):
             raise Doubt("nothing says which file it belongs in")
-        path = max(recent, key=lambda path: self._shared_words(block, path))
-        return Choice(fit(block, self.workspace.document(path)), "the thought was working in this file")
+        path = max(paths, key=lambda path: self._shared_words(block, path))
+        why = "the thought was working in this file" if recent else "this file has tests like it"
+        return Choice(fit(block, self.workspace.document(path)), why)
+
+    def _may_be_for_a_new_file(self, block: Block) -> bool:
+        planned = (each.path for each in self.mentions.before(block)[:1] if each.says_new)
+        return any(new_files.suits_role(block, path) and not self.workspace.matching(path) for path in planned)
+
+    def _imports_it(self, block: Block, document: Document) -> bool:
+        """A file whose own draft imports a name is not where that name is defined."""
+        drafts = (self._blocks[origin] for origin in set(document.origins) - {0})
+        return any(each.name in block.top_names for draft in drafts for each in draft.without_imports(document)[1])
+
+    def _like_tests(self, block: Block) -> list[str]:
+        tests = filter(new_files.is_test_path, self.search.candidates(block) if block.is_test else ())
+        is_own_file = block.starts_a_file and block.language != "rust"
+        return [
+            path for path in tests if not is_own_file and self._shared_words(block, path) * 2 > len(words(block.lines))
+        ]
 
     def _is_kin(self, block: Block, path: str) -> bool:
         if block.language not in DATA:
@@ -155,7 +179,7 @@ class Chooser:
         rivals = {each.document.path: each for each in fits if each.evidence >= _RIVAL * most}
         if len(rivals) == 1:
             return next(iter(rivals.values()))
-        if latest := next((path for path in self._recent(block) if path in rivals), None):
+        if latest := next((path for path in (*self._recent(block), *block.named_paths) if path in rivals), None):
             return rivals[latest]
         first, second, *_ = sorted(((self._shared_words(block, path), path) for path in rivals), reverse=True)
         if first[0] > second[0]:

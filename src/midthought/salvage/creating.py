@@ -1,5 +1,6 @@
 """Decides whether a block is a new file, and under which name."""
 
+import re
 from dataclasses import replace
 
 from midthought.salvage import new_files
@@ -17,13 +18,16 @@ _NO_FIXED_START = ("markdown", "sql", "css", "html", "text", "docker", "shell")
 
 def unspoken_name(block: Block, mentions: Mentions, repository: Repository) -> str | None:
     """For a whole file with no name right above it: one that matches what it defines, or that is said to be new."""
-    if not block.starts_a_file or block.is_elided or not block.language or len(block.keys) < 3:
+    if block.is_elided or block.is_indented or not block.language or len(block.keys) < 3:
         return None
     unknown = [each for each in (*mentions.before(block), *mentions.after(block)) if not repository.matching(each.path)]
     stems = {name.replace("_", "").lower() for name in block.top_names}
     for mention in sorted(unknown, reverse=True):
-        if mention.path.rpartition("/")[2].partition(".")[0].replace("_", "").replace("-", "").lower() in stems:
+        stem = re.sub(r"[_-]", "", mention.path.rpartition("/")[2].partition(".")[0]).lower()
+        if stem in stems and (block.starts_a_file or mention.says_new):
             return mention.path
+    if not block.starts_a_file:
+        return None
     said_new = (each.path for each in unknown if each.says_new and new_files.suits_role(block, each.path))
     name = new_files.name_from_class(block) or next(said_new, None)
     return None if name and repository.matching(name) else name

@@ -21,7 +21,7 @@ class Splice(NamedTuple):
     lines: Lines
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Document:
     path: str
     lines: tuple[str, ...]

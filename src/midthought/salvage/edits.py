@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from midthought.drafts import Edit
+from midthought.salvage.blocks import Block
 from midthought.salvage.document import Document, Splice
 from midthought.salvage.doubt import Doubt
 from midthought.salvage.lines import Lines, depth, margin, moved, split, squeezed, telling, trimmed
@@ -18,6 +19,19 @@ def by_edits(edits: Sequence[Edit], number: int, document: Document) -> Fit:
         document = document.spliced([splice], number)
     evidence = 1 + sum(len(telling(split(edit.old))) for edit in edits)
     return Fit(document, evidence, f"replaces the text that it quotes, in {len(edits)} place{'s' * (len(edits) > 1)}")
+
+
+def edit_of_quotation(quotation: Block, block: Block) -> Edit | None:
+    """For "[quotation] becomes [block]" and "[quotation], and below it [block]"."""
+    if block.is_elided or quotation.is_elided or block.draft.edits or block.draft.path:
+        return None
+    old, new = ("".join(f"{line}\n" for line in each.lines) for each in (quotation, block))
+    if (side := block.prose.side_of_previous) and not block.top_names and quotation.keys.isdisjoint(block.keys):
+        return Edit(old, old + new if side == "after" else new + old)
+    # A block that defines something else is a neighbour of the quotation, unless the prose renames it.
+    is_same_thing = block.top_names == quotation.top_names or "renam" in block.prose.lead.lower()
+    is_of_a_size = len(block.lines) * 3 >= len(quotation.lines)
+    return Edit(old, new) if is_same_thing and is_of_a_size and block.prose.replaces_previous else None
 
 
 def _splice(edit: Edit, document: Document, previous: int | None) -> Splice:

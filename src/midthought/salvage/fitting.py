@@ -4,13 +4,15 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
+from midthought.drafts import Edit
 from midthought.salvage import insertions
 from midthought.salvage.blocks import Block
 from midthought.salvage.definition import Definition, walk
 from midthought.salvage.document import Document, Splice
 from midthought.salvage.doubt import Doubt
 from midthought.salvage.edits import by_edits
-from midthought.salvage.imports import split_off
+from midthought.salvage.importing import with_import
+from midthought.salvage.imports import MOST_IMPORTS, Import
 from midthought.salvage.lines import (
     Lines,
     balance,
@@ -32,6 +34,7 @@ _INLINE_ELISION = re.compile(
     r"(?<!Field)(?<!Query)(?<!Path)(?<!Body)(?<!catch )\( ?\.\.\. ?[),]"
     r"|, \.\.\.(?:,| ?\})|\{ ?\.\.\. ?\}|= \[?\.\.\.(?!\]\w)|…"
 )
+_LONGEST_PART = 2_000
 _CONSTANT = re.compile(r"\s*(?:[A-Z_][A-Z_0-9]+\b|export |pub |static |#define|const [A-Z_]{2})")
 
 
@@ -39,14 +42,21 @@ def fit(block: Block, document: Document) -> Fit:
     """Raises `Doubt` unless the block has one clear place in the file."""
     if block.draft.edits:
         return by_edits(block.draft.edits, block.number, document)
+    if block.prose.replaced_text and not block.is_elided:
+        with suppress(Doubt):
+            return by_edits([Edit(block.prose.replaced_text + "\n", "\n".join(block.lines))], block.number, document)
     if _is_all_of(block, document):
         return as_whole_file(block, document)
+    if len(block.lines) > _LONGEST_PART:
+        raise Doubt(f"it is not a whole file, and has over {_LONGEST_PART:,} lines")
     if document.language == "markdown":
         return by_heading(block, document)
-    lines, _ = split_off(block.lines, document.language)
+    lines, imports = block.without_imports(document)
+    if len(imports) > MOST_IMPORTS:
+        raise Doubt(f"it is not a whole file, and has over {MOST_IMPORTS} imports")
     lines = _spelled_out(trimmed(lines), document)
     if not any(line.strip() and not is_elision(line) for line in lines):
-        raise Doubt("it holds only imports, and the patch needs none of them")
+        return _only_imports(imports, block, document)
     drafted = outline_of_draft(lines, document.language)
     if not _is_structural(drafted, lines, document):
         return _as_snippet(lines, block, document)
@@ -64,20 +74,26 @@ def fit(block: Block, document: Document) -> Fit:
 
 
 def as_whole_file(block: Block, document: Document) -> Fit:
-    if block.is_elided or (
-        _INLINE_ELISION.search("\n".join(masked(block.lines, document.language)))
-        and document.language not in ("markdown", "text", "html", "")
-    ):
+    pairs = zip(block.lines, masked(block.lines, document.language), strict=True)
+    if block.is_elided or any(_leaves_out(line, code, document) for line, code in pairs):
         raise Doubt(f"it leaves code out, so it cannot be all of {document.path}")
     shared = set(telling(block.lines)).intersection(document.keys)
     changed = document.spliced([Splice(0, len(document.lines), block.lines)], block.number)
     return Fit(changed, len(shared) / 2, "is a new file" if document.source is None else "is the whole file")
 
 
+def _only_imports(imports: list[Import], block: Block, document: Document) -> Fit:
+    if not imports or not block.names_file(document.path):
+        raise Doubt("it holds only imports, and the patch needs none of them" if imports else "it is only an outline")
+    for each in imports:
+        document = with_import(document, each, block.number)
+    return Fit(document, 0, "adds its imports")
+
+
 def _is_all_of(block: Block, document: Document) -> bool:
     """A fragment never replaces a file: the draft must claim to be whole, and be of a size to be."""
-    if not telling(document.lines):
-        return not document.lines and not block.is_elided
+    if not document.lines:
+        return not block.is_elided
     is_ours = document.source is None and block.starts_a_file
     if block.is_elided or not (block.draft.whole_file or block.prose.gives_whole_file or is_ours):
         return False
@@ -113,6 +129,8 @@ def _as_snippet(lines: Lines, block: Block, document: Document) -> Fit:
     is_all_new = not set(telling([lines[0], lines[-1]])).intersection(document.keys)
     if is_all_new and (anchored := insertions.by_anchor(lines, block, document, within)):
         return anchored
+    if is_all_new and (alike := insertions.beside_its_like(lines, block, document, within)):
+        return alike
     if within:
         with suppress(Doubt):
             found = by_context(lines, document, block.number, range(within.start, within.end))
@@ -129,11 +147,18 @@ def _as_snippet(lines: Lines, block: Block, document: Document) -> Fit:
         raise
 
 
+def _leaves_out(line: str, code: str, document: Document) -> bool:
+    """Whether the line has a `...` in the place of code. In prose and in Lua the dots mean something else."""
+    if document.language in ("markdown", "rst", "text", "html", "lua", "") or not _INLINE_ELISION.search(code):
+        return False
+    return not is_elision(line) and squeezed(line) not in document.keys
+
+
 def _spelled_out(lines: Lines, document: Document) -> list[str]:
     """Completes a line such as `fn parse(...) {` from the one place in the file that starts the same way."""
     result: list[str] = []
     for line, code in zip(lines, masked(lines, document.language), strict=True):
-        if is_elision(line) or not _INLINE_ELISION.search(code) or document.language in ("lua", "html", "text", ""):
+        if not _leaves_out(line, code, document):
             result.append(line)
             continue
         start = squeezed(re.split(r"\.\.\.|…", line)[0])

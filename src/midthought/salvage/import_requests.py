@@ -8,7 +8,7 @@ from functools import cached_property
 from midthought.drafts.languages import family, suits
 from midthought.salvage.blocks import Block
 from midthought.salvage.document import Document
-from midthought.salvage.imports import Import, read, split_off, statements
+from midthought.salvage.imports import MOST_IMPORTS, Import, read, split_off, statements
 from midthought.salvage.lines import WORD, telling, words
 from midthought.salvage.outline import outline
 
@@ -26,7 +26,7 @@ Request = tuple[int, Import]
 
 def holds_only_imports(block: Block) -> bool:
     rest, imports = split_off(block.lines, block.language)
-    return bool(imports) and not telling(rest)
+    return 0 < len(imports) <= MOST_IMPORTS and not telling(rest)
 
 
 class ImportRequests:
@@ -38,7 +38,8 @@ class ImportRequests:
     def for_file(self, document: Document, placed: list[Block], asked: list[Block]) -> Iterator[Request]:
         """A block's own imports go with it. One that is named anywhere else goes only where new code needs it."""
         for block in reversed([*placed, *asked]):
-            rest, imports = split_off([] if block.draft.edits else block.lines, document.language)
+            rest, imports = block.without_imports(document)
+            imports = imports[:MOST_IMPORTS]
             may_be_stale = words(rest) if block.number in self._partly_replaced else set()
             yield from ((block.number, each) for each in imports if each.name not in may_be_stale)
             if family(document.language) == "c":

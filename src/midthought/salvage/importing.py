@@ -79,7 +79,7 @@ def _on_its_own(wanted: Import, present: list[Statement], document: Document) ->
         return Splice(spot, spot, [*above, wanted.text, *below])
 
     def kinship(statement: Statement) -> tuple[int, bool, int]:
-        is_above = lines[statement.start] < wanted.text or "__future__" in lines[statement.start]
+        is_above = _order(lines[statement.start]) < _order(wanted.text)
         shared = shared_start(lines[statement.start], wanted.text)
         return shared, is_above, statement.start if is_above else -statement.start
 
@@ -90,6 +90,10 @@ def _on_its_own(wanted: Import, present: list[Statement], document: Document) ->
     while spot == nearest.start and spot and lines[spot - 1].startswith("#["):
         spot -= 1
     return Splice(spot, spot, [wanted.text])
+
+
+def _order(statement: str) -> tuple[bool, bool, str]:
+    return "__future__" not in statement, statement.startswith("from "), statement
 
 
 def _after_file_header(document: Document) -> int:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from midthought.drafts.languages import family
-from midthought.salvage.lines import WORD, Lines, balance, masked
+from midthought.salvage.lines import WORD, Lines, balance, is_elision, masked
 
 _STARTS = {
     "python": r"import \w|from [\w.]+ import ",
     "go": r"import [(\"\w]",
-    "javascript": r"import [\w{*'\"]|(?:const|let|var) [\w{}, :]+ = require\(['\"][^()]+\);?$",
+    "javascript": r"import [\w{*'\"]|export [{*].* from |(?:const|let|var) [\w{}, :]+ = require\(['\"][^()]+\);?$",
     "rust": r"(?:pub(?:\(\w+\))? )?(?:use \w|mod \w+;)",
     "c": r"#include ?[<\"]",
     "csharp": r"using [\w. ]+;",
@@ -20,6 +20,7 @@ _STARTS = {
 }
 PACKAGE = re.compile(r"package ([\w.]+);?\s*$|<\?php\s*$|#pragma once|#!/")
 _GO_SPEC = re.compile(r'^(?:import )?\s*(?:([\w.]+) )?"([^"]+)"', re.MULTILINE)
+MOST_IMPORTS = 100
 _LONGEST_STATEMENT = 200
 
 
@@ -104,8 +105,14 @@ def _rust(head: str, item: str) -> Import:
 
 
 def split_off(lines: Lines, language: str) -> tuple[list[str], list[Import]]:
-    """A draft's lines without its package line and imports, and those imports."""
-    found = list(statements(lines, language))
-    rows = {row for each in found for row in range(each.start, each.end)}
-    rest = [line for row, line in enumerate(lines) if row not in rows and not PACKAGE.match(line)]
-    return rest, [each for statement in found for each in statement.imports]
+    """A draft's lines without the package line and imports that it starts with, and those imports."""
+    rows = {row for row, line in enumerate(lines) if PACKAGE.match(line)}
+    imports: list[Import] = []
+    code, floor = masked(lines, language), 0
+    for start, end, named in statements(lines, language):
+        above = (code[row] for row in range(floor, start) if row not in rows and not is_elision(lines[row]))
+        if any(line.strip('"\0; \t') and not line.startswith("#") for line in above):
+            break
+        rows.update(range(start, end))
+        imports, floor = imports + named, end
+    return [line for row, line in enumerate(lines) if row not in rows], imports

@@ -18,6 +18,7 @@ from midthought.salvage.lines import (
     margin,
     moved,
     opener_of,
+    squeezed,
     telling,
     trimmed,
     words,
@@ -29,6 +30,7 @@ from midthought.salvage.weaving import LEAVES
 
 _BRANCH = re.compile(r"\s*(case |when |elif |elsif |[A-Z\"'][^=]{0,80} (?:=>|->) )")
 _LAST_BRANCH = re.compile(r"\s*(?:default\b|else\b|case _|_ =>)")
+_CALL = re.compile(r"\s*(?:[\w ]+ = )?([\w.]+)\(")
 _AT_THE_EDGE = re.compile(r"\b(?:(top|start|beginning)|end|bottom) of\b", re.IGNORECASE)
 _UNSTRUCTURED = ("", "text", "sql", "css", "scss", "rst")
 _MOST_ANCHOR_LINES = 20
@@ -109,12 +111,41 @@ def by_anchor(lines: Lines, block: Block, document: Document, within: Definition
     return None
 
 
+def beside_its_like(lines: Lines, block: Block, document: Document, within: Definition | None) -> Fit | None:
+    """One more route, column or table row goes after the run of lines that have its shape."""
+    lines = _without_edge_elisions(lines)
+    shape = _shape(lines[0])
+    if not shape or not (block.prose.adds and (within or block.names_file(document.path))):
+        return None
+    scope = range(within.head, within.end) if within else range(len(document.lines))
+    rows = [at for at in scope if _shape(document.lines[at]) == shape]
+    if not rows or any(_is_extended(document.lines[at], lines[0]) for at in rows):
+        return None
+    if opener_of(document.lines, rows[0]) != opener_of(document.lines, rows[-1]):
+        return None
+    spot, indent = block_end(document.lines, document.code, rows[-1]), margin(document.lines[rows[-1]])
+    return _inserted(lines, spot, indent, block, document, NAMED, "follows the lines that are like it")
+
+
+def _shape(line: str) -> str:
+    """What a statement calls, or the punctuation of an entry in a list."""
+    text = line.strip()[:200]
+    if call := _CALL.match(text):
+        return call[1]
+    return re.sub(r"\w+", "w", squeezed(re.sub(r'"[^"]*"', '""', text))) if text.endswith(",") else ""
+
+
+def _is_extended(old: str, new: str) -> bool:
+    return squeezed(new).startswith(squeezed(old).rstrip(");,"))
+
+
 def at_an_edge(lines: Lines, block: Block, document: Document, within: Definition | None) -> Fit | None:
     """As in "add to `Config`" or "at the top of `save`"."""
     lines, edge = _without_edge_elisions(lines), _AT_THE_EDGE.search(block.prose.sentence)
     if not within:
         is_named = block.names_file(document.path)
-        appends = block.prose.adds and document.language in _UNSTRUCTURED and not (edge and edge[1])
+        is_new_rule = document.language in ("css", "scss") and lines[-1] == "}" and not block.is_indented
+        appends = (block.prose.adds or is_new_rule) and document.language in _UNSTRUCTURED and not (edge and edge[1])
         if not (is_named and (appends or "append" in block.prose.sentence.lower())):
             return None
         gap = [""] if len(lines) > 1 and document.language not in ("", "text") else []

@@ -24,8 +24,8 @@ _ELISION = re.compile(
     re.IGNORECASE,
 )
 _CLOSER = re.compile(r"[\])}>]+[\])};,]*(?: *//.*)?|end|fi|done|esac|#endif.*|</\w+>")
-_DOUBLE = r'"(?:\\.|[^"\\\n])*+"'
-_SINGLE = r"'(?:\\.|[^'\\\n])*+'"
+_DOUBLE = r'"(?:\\.|[^"\\\n])*+"?'
+_SINGLE = r"'(?:\\.|[^'\\\n]){0,300}+'"
 _CHARACTER = r"'(?:\\[^'\n]{0,9}|\\'|[^'\\\n])'"
 _TRIPLE = r'"""(?s:.*?)(?:"""|\Z)'
 _SLASHES = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
@@ -33,11 +33,11 @@ _HASH = r"(?<!\S)#.*"
 _NOT_CODE = {
     "python": rf"{_TRIPLE}|'''(?s:.*?)(?:'''|\Z)|{_DOUBLE}|{_SINGLE}|#.*",
     "go": rf"{_SLASHES}|{_DOUBLE}|{_CHARACTER}|`[^`]*+`",
-    "rust": rf'{_SLASHES}|r#+"(?s:.*?)(?:"#+|\Z)|{_CHARACTER}|"(?:\\(?s:.)|[^"\\])*+"',
+    "rust": rf'{_SLASHES}|r#+"(?s:.*?)(?:"#+|\Z)|{_CHARACTER}|"(?:\\(?s:.)|[^"\\])*+"?',
     "sql": rf"--.*|{_DOUBLE}|{_SINGLE}",
     "lua": rf"--.*|{_DOUBLE}|{_SINGLE}",
     "markdown": r"(?!)",
-    **dict.fromkeys(("javascript", "typescript", "tsx"), rf"{_SLASHES}|{_DOUBLE}|{_SINGLE}|`(?:\\.|[^`\\])*+`"),
+    **dict.fromkeys(("javascript", "typescript", "tsx"), rf"{_SLASHES}|{_DOUBLE}|{_SINGLE}|`(?:\\.|[^`\\])*+`?"),
     **dict.fromkeys(
         ("shell", "ruby", "yaml", "toml", "elixir", "perl", "make"), rf"{_TRIPLE}|{_DOUBLE}|{_SINGLE}|{_HASH}"
     ),
@@ -80,6 +80,7 @@ def shared_start(first: str, second: str) -> int:
     )
 
 
+@lru_cache(maxsize=65_536)
 def is_comment(line: str) -> bool:
     return _COMMENT.match(line[:200]) is not None
 
@@ -174,14 +175,22 @@ def indent_step(lines: Lines) -> str:
 def moved(lines: Lines, language: str, source: str, target: str, step: str = "") -> list[str]:
     """The lines with the margin `source` turned into `target`, and each level under it into `step`."""
     fixed = _inside_literals(lines, language)
-    own = indent_step([line for line, stays in zip(lines, fixed, strict=True) if not stays]) or step or "    "
-    step, size = step or own, len(own.expandtabs(4))
-    result = []
-    for line, stays in zip(lines, fixed, strict=True):
-        levels, rest = divmod(depth(line) - depth(source), size)
-        lead = target + step * levels if levels >= 0 else target[: max(0, len(target) + levels * len(step))]
-        result.append(line if stays else (lead + " " * rest + line.lstrip() if line.strip() else ""))
-    return result
+    free = [line for line, stays in zip(lines, fixed, strict=True) if not stays and line.strip()]
+    own = indent_step(free) or step or "    "
+    # A draft that mixes tabs and spaces is copying its file, which does too.
+    is_mixed = len({line[0] for line in free if depth(line) > 1}) > 1 and source == target
+    step = own if is_mixed else step or own
+    return [
+        line if stays else _moved(line, source, target, own, step) for line, stays in zip(lines, fixed, strict=True)
+    ]
+
+
+def _moved(line: str, source: str, target: str, own: str, step: str) -> str:
+    if not line.strip() or (own == step and line.startswith(source)):
+        return target + line.removeprefix(source) if line.strip() else ""
+    levels, rest = divmod(depth(line) - depth(source), len(own.expandtabs(4)))
+    lead = target + step * levels if levels >= 0 else target[: max(0, len(target) + levels * len(step))]
+    return lead + " " * rest + line.lstrip()
 
 
 def least_margin(lines: Lines, language: str) -> str:

@@ -71,7 +71,7 @@ class _Merger:
                 touches = following and not any(map(is_elision, self.lines[new.end : following[0].start]))
                 if cursor is None and new.kind != "value" and touches and index + 1 in namesakes:
                     cursor = namesakes[index + 1].start
-                spot = spot_for_new(new, container, self.block, self.document) if cursor is None else cursor
+                spot = spot_for_new(new, self.lines, container, self.block, self.document) if cursor is None else cursor
                 self._add(new, container, spot)
                 cursor = None if new.kind == "value" and cursor is None else spot
             row = new.end

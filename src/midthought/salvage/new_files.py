@@ -112,4 +112,4 @@ def _source_root(name: str, kin: dict[str, list[str]], repository: Repository) -
 
 
 def package_in(path: str, repository: Repository) -> str:
-    return package_of(repository.read(path)[:8000].decode(errors="replace").splitlines())
+    return package_of(repository.read(path)[:8000].decode("utf-8-sig", "replace").splitlines())

@@ -12,16 +12,21 @@ DATA = ("json", "yaml", "toml", "ini")
 _NO_DEFINITIONS = ("markdown", "text", "rst", "html", "xml", "sql", "css", "scss", "docker")
 
 
+@lru_cache(maxsize=128)
 def outline(document: Document) -> tuple[Definition, ...]:
-    return _outline(document.lines, document.language, False)
+    if document.language in GRAMMARS:
+        return parsed.in_file(document.lines, document.language)
+    return _by_layout(document.lines, document.language)
 
 
 def outline_of_draft(lines: Lines, language: str) -> tuple[Definition, ...]:
-    return _outline(tuple(lines), language, True)
+    return _of_draft(tuple(lines), language)
 
 
-@lru_cache(maxsize=128)
-def _outline(lines: tuple[str, ...], language: str, is_draft: bool) -> tuple[Definition, ...]:
-    if language in GRAMMARS:
-        return (parsed.in_draft if is_draft else parsed.in_file)(lines, language)
+@lru_cache(maxsize=32)
+def _of_draft(lines: tuple[str, ...], language: str) -> tuple[Definition, ...]:
+    return parsed.in_draft(lines, language) if language in GRAMMARS else _by_layout(lines, language)
+
+
+def _by_layout(lines: Lines, language: str) -> tuple[Definition, ...]:
     return () if language in _NO_DEFINITIONS else layout.definitions(lines, language)

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import replace
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from midthought.salvage.definition import Definition, Kind
 from midthought.salvage.grammars import parse
 from midthought.salvage.layout import with_preamble
-from midthought.salvage.lines import WORD, Lines, is_elision, margin
+from midthought.salvage.lines import WORD, Lines, balance, is_elision, margin, masked
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -42,17 +43,29 @@ def in_file(lines: Lines, language: str) -> tuple[Definition, ...]:
 
 def in_draft(lines: Lines, language: str) -> tuple[Definition, ...]:
     """Nothing for a draft that does not parse, or that has conditional parts: only its context can place it."""
-    if language in ("c", "cpp") and any(map(_CONDITIONAL.match, lines)):
+    if language in ("c", "cpp") and _has_conditional_parts(lines):
         return ()
-    filler = "..." if language == "python" else ""
-    plain = [margin(line) + filler if is_elision(line) else line for line in lines]
-    text = "\n".join(plain)
+    text = _with_elisions_as("", lines)
+    if language == "python" and not parse(filled := _with_elisions_as("...", lines), language).root_node.has_error:
+        text = filled
     if not (root := parse(text, language).root_node).has_error:
         return tuple(replace(each, needs_owner=_is_method(each, lines, language)) for each in _children(root, lines, 0))
     if language in _ONLY_IN_A_CLASS and not (root := parse(f"class A {{ {text}\n}};", language).root_node).has_error:
         body = root.named_children[0].child_by_field_name("body")
         return tuple(replace(each, needs_owner=True) for each in _children(body, lines, 0))
     return ()
+
+
+def _with_elisions_as(filler: str, lines: Lines) -> str:
+    return "\n".join(margin(line) + filler if is_elision(line) else line for line in lines)
+
+
+def _has_conditional_parts(lines: Lines) -> bool:
+    code = masked(lines, "c")
+    open_brackets = accumulate(balance([line]) for line in code)
+    return any(
+        _CONDITIONAL.match(line) and not still_open for line, still_open in zip(code, open_brackets, strict=True)
+    )
 
 
 def _is_method(definition: Definition, lines: Lines, language: str) -> bool:
@@ -99,6 +112,8 @@ def _unwrapped(node: "Node", lines: Lines) -> "Node | None":
 
 def _declaration(node: "Node") -> tuple[str, Kind, "Node | None"]:
     kind, body, value = _KINDS[node.type], node.child_by_field_name("body"), node.child_by_field_name("value")
+    if kind == "type" and body and any(each.type == "method_declaration" for each in body.named_children):
+        kind = "container"
     if node.type == "impl_item":
         parts = (_text(node.child_by_field_name(field)) for field in ("trait", "type"))
         return " for ".join(filter(None, (next(parts), next(parts).partition("<")[0]))), kind, body

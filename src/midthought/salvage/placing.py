@@ -5,13 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from midthought.drafts import Edit
 from midthought.salvage import importing, triage
 from midthought.salvage.blocks import Block
 from midthought.salvage.choosing import Choice, Chooser
 from midthought.salvage.document import Document
 from midthought.salvage.doubt import Doubt, Superseded
-from midthought.salvage.edits import by_edits
+from midthought.salvage.edits import by_edits, edit_of_quotation
 from midthought.salvage.import_requests import ImportRequests, holds_only_imports
 from midthought.salvage.patch import patch_of
 from midthought.salvage.result import Placement, Salvaged, Unplaced
@@ -64,11 +63,10 @@ class Placer:
 
     def _first_choice(self, block: Block) -> Choice:
         quotation = self.blocks.get(block.number - 1)
-        if quotation and quotation.number in self.quoted and _replaces(block, quotation):
-            edit = Edit(*("\n".join(each.lines) + "\n" for each in (quotation, block)))
+        if quotation and quotation.number in self.quoted and (edit := edit_of_quotation(quotation, block)):
             with suppress(Doubt):
                 found = by_edits([edit], block.number, self.workspace.document(self.quoted[quotation.number]))
-                return Choice(found._replace(how=f"replaces the code quoted in block {quotation.number}"), "")
+                return Choice(found._replace(how=f"changes the code quoted in block {quotation.number}"), "")
         return self.chooser.choose(block)
 
     def _second_choice(self, block: Block, *, or_recent: bool) -> Choice:
@@ -114,8 +112,8 @@ class Placer:
     def _add_imports(self, path: str) -> None:
         document = self.workspace.changed[path]
         here = [self.blocks[number] for number, placement in self.placed.items() if placement.path == path]
-        spare = [block for block in self._doubtful() if holds_only_imports(block)]
-        asked = spare if len(self.workspace.changed) == 1 else [block for block in spare if block.names_file(path)]
+        spare = [block for block in self._doubtful() if not block.named_paths and holds_only_imports(block)]
+        asked = spare if len(self.workspace.changed) == 1 else []
         for number, wanted in self.requests.for_file(document, here, asked) if here else ():
             with suppress(Doubt):
                 if (after := importing.with_import(document, wanted, number)) is not document:
@@ -148,10 +146,3 @@ class Placer:
             tuple(unplaced),
             tuple(sorted(redrafts.intersection(self.placed))),
         )
-
-
-def _replaces(block: Block, quotation: Block) -> bool:
-    """ "Change [quotation] to [block]". Blocks that define other things are neighbours, not replacements."""
-    is_plain = not (block.is_elided or quotation.is_elided or block.draft.edits or block.draft.path)
-    is_same_thing = len(block.top_names) <= 1 and len(quotation.top_names) == len(block.top_names)
-    return is_plain and is_same_thing and block.prose.replaces_previous and len(block.lines) * 3 >= len(quotation.lines)

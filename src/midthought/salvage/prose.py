@@ -23,7 +23,7 @@ _CHANGES = _any_of(
     r"|implement|wrap|rename|reformat"
 )
 _REARRANGES = _any_of(r"remov\w+|delet\w+|drop\w*|without|reorder\w*|swap\w*|move|break|reformat|becomes")
-_ADDS = _any_of(r"add(?:s|ing)?|append|insert|one more|another|new|extra|overload")
+_ADDS = _any_of(r"add(?:s|ing)?|append|insert|one more|another|new|extra|overload|register")
 _ADDS_TO = _any_of(r"(?:add|append)\b.{0,80} to (?!a new)\S+|^in \S+")
 _CREATES = _any_of(r"new|create|creating|write|put|goes in(?:to)?|lives in|its own|add an? (?:\w+ )?(?:file|module)")
 _REPLACES = re.compile(
@@ -32,7 +32,7 @@ _REPLACES = re.compile(
 _WHOLE = _any_of(r"(?:full|whole|entire|complete) (?:new |updated )?(?:file|contents?|rewrite)|from scratch|in full")
 _TENTATIVE = _any_of(
     r"(?:I|we|one|you) (?:could|might)|alternatively|(?:one|another) (?:option|approach|way|idea|possibility)|option \w"
-    r"|what if|maybe|perhaps|tempting"
+    r"|what if|if (?:it|this|that|I|we) (?:were|was|did|wrote|used|had)|maybe|perhaps|tempting"
 )
 _EXAMPLE = _any_of(
     r"for example|for instance|example usage|usage|(?:callers?|users?) (?:would|will|can|could)|pseudo-?code|suppose"
@@ -49,6 +49,7 @@ _REJECTED = _any_of(
     r"|never ?mind|(?:that|this|it)(?:'s| is| would be| seems| feels) (?:overkill|over-?engineer\w+|wrong|a bad idea"
     r"|unnecessary|not needed|out of scope|too (?:much|complex|complicated|invasive|clever|heavy|risky|slow))"
     r"|(?:that|this|it) (?:won't|wouldn't|can't|will not) work|let's not|not worth it"
+    r"|(?:that|this|it) (?:doesn't|does not|wouldn't|won't) help"
     r"|(?:I|we) (?:don't|do not|won't) (?:need|want|do) (?:that|this|it)|leave (?:it|that|this) (?:alone|as is|out)"
 )
 _ANCHOR = re.compile(
@@ -58,8 +59,12 @@ _ANCHOR = re.compile(
 )
 _PUTS_IT = _any_of(r"(?:add|put|place|insert) (?:it|this|them|these|that)|(?:it|this|that) goes")
 _GOES_IN = re.compile(
-    r"(?:(?:th(?:is|at)|it) )?(?:goes|belongs) in \S+|(?:I'll )?(?:put|save) (?:this|that|it) \w+ \S+", re.I
+    r"(?:^|(?<=\. )(?=it|that))"
+    r"(?:(?:(?:this|that|it) )?(?:goes|belongs) in|(?:I'll )?(?:put|save) (?:this|that|it) \w+) \S+",
+    re.IGNORECASE,
 )
+_REPLACES_QUOTE = re.compile(r"\b(?:replace|change|swap) (?:the line )?`([^`\n]{4,200})` (?:with|to|for)\W*$", re.I)
+_NEXT_TO_PREVIOUS = _any_of(r"(after|below|before|above) (?:it|that|this|those|these)(?: lines?)?(?=\W*$|,)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])|\n")
 _HEADING = re.compile(r"^(?:#{1,6} |\*\*|=== ?|File: ).{1,200}$", re.MULTILINE)
 _NEAR = 600
@@ -93,7 +98,7 @@ class Prose:
     @cached_property
     def named_paths(self) -> list[str]:
         """The files named right above the block, or else in the heading that it stands under; the nearest first."""
-        afterthought = "".join(found[0] for found in [_GOES_IN.match(self.reaction)] if found)
+        afterthought = "".join(found[0] for found in [_GOES_IN.search(self.reaction[:200])] if found)
         for text in (self.sentence, afterthought, self.intro, *_HEADING.findall(self.lead)[-1:]):
             if paths := [path for _, path in paths_in(text)]:
                 return paths[::-1]
@@ -129,11 +134,18 @@ class Prose:
 
     def mention_of(self, name: str) -> int:
         """How late the intro names this as code; 0 if it does not. A plain word needs backticks or a noun."""
+        if name not in self.intro:
+            return 0
         word = re.escape(name)
         marked = rf"`[\w.: ]*\b{word}\b|\b{word}\(|(?:in|to) {word}[:,]"
         plain = rf"{marked}|\b{word} (?:function|method|struct|class|has to|needs|must|should|gets)"
         pattern = plain if name.isalpha() and name.islower() else rf"\b{word}\b(?!\.[a-z]{{1,4}}\b(?!\())"
-        return max((found.end() for found in re.finditer(pattern, self.intro)), default=0) if name in self.intro else 0
+        return max((found.end() for found in re.finditer(pattern, self.intro)), default=0)
+
+    def points_at(self, name: str) -> bool:
+        """Whether the name is given as the block's place, as in "Circle:" or "add to `Circle`"."""
+        pattern = rf"(?:^\W*|\b(?:in|to|on|for|inside) (?:the |class )*\W?){re.escape(name)}\b(?!\.\w|'s)"
+        return name in self.sentence and re.search(pattern, self.sentence, re.IGNORECASE) is not None
 
     @property
     def adds(self) -> bool:
@@ -150,6 +162,18 @@ class Prose:
     def replaces_previous(self) -> bool:
         """As in "replace [block] with [block]"."""
         return len(self.lead) < _NEAR and bool(_REPLACES.search(self.sentence)) and not self.adds
+
+    @property
+    def replaced_text(self) -> str:
+        """As in "replace `x = 1` with [block]"."""
+        found = _REPLACES_QUOTE.search(self.sentence)
+        return found[1] if found else ""
+
+    @property
+    def side_of_previous(self) -> Literal["after", "before"] | None:
+        """As in "[block] and below it [block]"."""
+        found = _NEXT_TO_PREVIOUS.search(self.sentence) if len(self.lead) < _NEAR else None
+        return _side(found[1]) if found else None
 
     @property
     def gives_whole_file(self) -> bool:
@@ -171,9 +195,8 @@ class Prose:
 
 
 def _anchors(text: str) -> list[Anchor]:
-    return [
-        Anchor(
-            "before" if found[1].lower() in ("before", "above") else "after", found[found.lastindex or 0].rstrip(".")
-        )
-        for found in _ANCHOR.finditer(text)
-    ]
+    return [Anchor(_side(found[1]), found[found.lastindex or 0].rstrip(".")) for found in _ANCHOR.finditer(text)]
+
+
+def _side(word: str) -> Literal["after", "before"]:
+    return "before" if word.lower() in ("before", "above") else "after"

@@ -2,7 +2,7 @@
 
 import re
 
-from midthought.salvage.alignment import alignments, is_rewording
+from midthought.salvage.alignment import alignments, is_rewording, without_stretched_ends
 from midthought.salvage.blocks import Block
 from midthought.salvage.definition import Definition
 from midthought.salvage.document import Document, Splice
@@ -94,7 +94,7 @@ def _restates(old: str, lines: Lines) -> bool:
 
 def _woven(body: list[str], old: Definition, document: Document) -> list[Splice]:
     found = alignments(body, document, old.head, old.end)
-    links = found[0].chain() if found else []
+    links = without_stretched_ends(found[0].chain(), document) if found else []
     pairs = [(0, old.head), *((link.row, link.at) for link in links if link.row and link.at > old.head)]
     splices = weave(body, document, pairs)
     if splices[-1].end > old.end:

@@ -13,7 +13,7 @@ from midthought.salvage.search import Search
 from midthought.salvage.workspace import Workspace
 
 LONGEST_THOUGHT = 2_000_000
-MOST_BLOCKS = 1_000
+MOST_BLOCKS = 500
 
 
 class Salvager:

@@ -15,6 +15,8 @@ from midthought.salvage.outline import DATA, outline
 NAMED = 1.5
 """The evidence that a name in the prose is worth."""
 
+# More than a method of the same name in some other class is worth.
+_POINTED_AT = 5
 _NAMESPACE = re.compile(r"\s*(?:pub )?(?:namespace|module|mod|defmodule) ")
 _OWN_MEMBER = re.compile(r"\b(?:self|this)(?:\.|->)(\w+)")
 _FILE_ENDING = re.compile(
@@ -45,7 +47,7 @@ def choose_scope(drafted: Sequence[Definition], lines: Lines, block: Block, docu
     keys = {each.key for each in drafted}
     holders = [each for each in allowed if keys & {member.key for member in members_of(each, document)}]
     if named and (named in holders or not holders or is_method or block.prose.adds):
-        return Scope(named, NAMED)
+        return Scope(named, _POINTED_AT if is_method and block.prose.points_at(named.name) else NAMED)
     if holders:
         return Scope(_most_alike(holders, keys, lines, document))
     for anchor in block.prose.anchors:
@@ -113,7 +115,9 @@ def _by_habit(containers: list[Definition], first: Definition, lines: Lines, blo
     return Scope(ranked[0][2], 0.5 + shared * 0.5 if shared * 2 > len(used) else 0)
 
 
-def spot_for_new(drafted: Definition, container: Definition | None, block: Block, document: Document) -> int:
+def spot_for_new(
+    drafted: Definition, lines: Lines, container: Definition | None, block: Block, document: Document
+) -> int:
     """The line before which a definition goes when the draft shows no neighbour."""
     siblings = members_of(container, document)
     for anchor in block.prose.anchors:
@@ -126,15 +130,14 @@ def spot_for_new(drafted: Definition, container: Definition | None, block: Block
         return tables[0] if tables else end_of(container, document)
     if drafted.kind == "value" and siblings:
         leading = next((each for each in siblings if each.kind != "value"), None)
-        needs = words(block.lines[drafted.head : drafted.end]) & {
-            each.name for each in siblings if each.kind != "value"
-        }
+        needs = words(lines[drafted.head : drafted.end]) & {each.name for each in siblings if each.kind != "value"}
         if leading and not needs:
             return max((each.end for each in siblings if each.end <= leading.start), default=leading.start)
-    if not container and (drafted.kind != "function" or document.language in ("c", "cpp", "shell", "lua")):
-        # These must be defined before they are used.
-        users = (each for each in siblings if drafted.name in words(document.code[each.head : each.end]))
-        if user := next(users, None):
+    # A function is looked up when it is called, in most languages. Anything else must come before its first use.
+    is_late_bound = drafted.kind == "function" and document.language not in ("c", "cpp", "shell", "lua")
+    users = (each for each in siblings if each.kind == "value" or not is_late_bound)
+    for user in () if container else users:
+        if drafted.name in words(document.code[user.head : user.end]):
             return user.start
     return end_of(container, document)
 

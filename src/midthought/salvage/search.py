@@ -12,6 +12,7 @@ from midthought.salvage.repository import Repository
 # What is in more files than this points at none of them.
 _COMMON = 40
 _CANDIDATES = 6
+_FAR_BEHIND = 0.15
 _IN_WORDS = (string.ascii_letters + string.digits + "_").encode()
 _ONLY_WORDS = bytes(byte if byte in _IN_WORDS or byte > 127 else 32 for byte in range(256))
 
@@ -42,7 +43,8 @@ class Search:
                 for path in (paths := postings.paths.get(key, ())):
                     votes[path] += worth / len(paths)
         suited = (path for path in votes if suits(block.language, path))
-        return sorted(suited, key=lambda path: (-votes[path], path))[:_CANDIDATES]
+        best = sorted(suited, key=lambda path: (-votes[path], path))[:_CANDIDATES]
+        return [path for path in best if votes[path] >= _FAR_BEHIND * votes[best[0]]]
 
 
 class _Postings:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from midthought.salvage.alignment import Link, alignments
+from midthought.salvage.alignment import Link, alignments, without_stretched_ends
 from midthought.salvage.document import Document
 from midthought.salvage.doubt import Doubt, NoMatch
 from midthought.salvage.lines import (
@@ -39,7 +39,7 @@ def locate(snippet: Lines, document: Document, scope: range) -> tuple[list[Pair]
     found = alignments(snippet, document, scope.start, scope.stop)
     if not found:
         raise NoMatch(f"none of its lines marks a place in {document.path}")
-    chain = found[0].chain()
+    chain = without_stretched_ends(found[0].chain(), document)
     if not _is_enough(snippet, chain):
         raise NoMatch(f"too few of its lines match {document.path}")
     if _has_rival(found, chain):

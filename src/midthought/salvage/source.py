@@ -1,14 +1,20 @@
 """Gets the thought out of whatever the user names: a cut's id, a session file, a text file or standard input."""
 
+import shutil
 import sys
+import tempfile
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from charset_normalizer import from_bytes
 
 from midthought.errors import UsageError
 from midthought.salvage.salvager import LONGEST_THOUGHT
+
+if TYPE_CHECKING:
+    from midthought.sessions import Cut
 
 _MOST_BYTES = 4 * LONGEST_THOUGHT
 # What editors and shells save text as, in order of preference.
@@ -22,18 +28,37 @@ class Source(NamedTuple):
 
 
 def read_source(source: str) -> Source:
-    from midthought import sessions
+    from midthought.sessions import find_cut, is_session_file
 
     path = Path(source)
     try:
-        if source == "-":
-            return _text(sys.stdin.buffer.read(_MOST_BYTES + 1), "Standard input")
-        if path.exists() and not path.is_dir() and not sessions.is_session_file(path):
+        if source == "-" or path.is_fifo():
+            with nullcontext(sys.stdin.buffer) if source == "-" else path.open("rb") as stream:
+                return _piped(stream)
+        if path.exists() and not path.is_dir() and not is_session_file(path):
             with path.open("rb") as file:
                 return _text(file.read(_MOST_BYTES + 1), source)
     except OSError as error:
         raise UsageError(f"Cannot read {source}: {error.strerror}.") from None
-    cut = sessions.find_cut(source)
+    return _of_cut(find_cut(source))
+
+
+def _piped(stream: BinaryIO) -> Source:
+    """A pipe can be read only once, so what may be a session goes to a file first."""
+    from midthought.sessions import find_cut, is_session_file
+
+    data = stream.read(_MOST_BYTES + 1)
+    if data.startswith(b"{"):
+        with tempfile.TemporaryDirectory(prefix="midthought-") as folder:
+            with (copy := Path(folder, "input")).open("wb") as file:
+                file.write(data)
+                shutil.copyfileobj(stream, file)
+            if is_session_file(copy):
+                return _of_cut(find_cut(str(copy)))
+    return _text(data, "The input")
+
+
+def _of_cut(cut: "Cut") -> Source:
     recovered = "; the session recovered from it, so its work may be done" * cut.recovered
     description = f"Cut {cut.id} ({cut.verdict}), with a thought of {len(cut.thought):,} characters{recovered}."
     return Source(cut.thought, [_relative(path, cut.directory) for path in cut.written_after], description)

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from midthought.salvage.blocks import Block
+from midthought.salvage.definition import walk
 from midthought.salvage.document import Document
 from midthought.salvage.doubt import Doubt
 from midthought.salvage.lines import is_comment, is_telling, masked, squeezed, words
+from midthought.salvage.outline import outline, outline_of_draft
 from midthought.salvage.result import Reason
 
 Verdict = tuple[Reason, str]
@@ -72,12 +75,18 @@ def quoted_file(block: Block, originals: Iterable[Document]) -> str | None:
     code = [line for line in block.lines if is_telling(line) and not is_comment(line)]
     is_prose = block.language == "markdown" or not code
     pieces = [_pieces(line) for line in (filter(is_telling, block.lines) if is_prose else code)]
+    # A draft can be made wholly of lines that the file has elsewhere, as when it borrows a check from a neighbour.
+    may_borrow = not block.prose.quotes and (len(block.names) == 1 or block.prose.changes)
     for document in originals if pieces else ():
         text = "".join(document.keys)
         known = sum(all(piece in text for piece in each) for each in pieces)
         if known * 2 >= len(pieces) and block.prose.quotes:
             return document.path
-        if known == len(pieces) and not block.prose.rearranges and not _moves_lines(block, document):
+        if (
+            known == len(pieces)
+            and not block.prose.rearranges
+            and not (may_borrow and _differs(block, pieces, document))
+        ):
             return document.path
     return None
 
@@ -86,10 +95,19 @@ def _pieces(line: str) -> list[str]:
     return [squeezed(piece).rstrip(",;") for piece in re.split(r"\.\.\.|…", _REMARK.sub("", line[:2000]))]
 
 
-def _moves_lines(block: Block, document: Document) -> bool:
-    """A whole definition may be new in its order alone, as when it borrows a check from its neighbour."""
-    if not block.top_names or block.is_elided or not block.prose.changes or block.prose.quotes:
-        return False
-    rest = iter(document.keys)
-    own = [squeezed(line) for line in block.lines if is_telling(line) and not is_comment(line)]
-    return set(own) <= set(document.keys) and not all(key in rest for key in own)
+def _differs(block: Block, pieces: list[list[str]], document: Document) -> bool:
+    """Whether the lines are not the file's in order; for one whole function, not those of its namesake."""
+    drafted = outline_of_draft(block.lines, document.language)
+    is_one = len(drafted) == 1 and (drafted[0].start, drafted[0].end) == (0, len(block.lines))
+    spans = [(each.start, each.end) for _, each in walk(outline(document)) if is_one and each.key == drafted[0].key]
+    texts = ("".join(document.keys[start:end]) for start, end in spans or [(0, len(document.keys))])
+    return not any(_are_in_order(pieces, text) for text in texts)
+
+
+def _are_in_order(pieces: list[list[str]], text: str) -> bool:
+    at = 0
+    for piece in chain.from_iterable(pieces):
+        if (at := text.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    return True

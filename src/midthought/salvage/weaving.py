@@ -13,10 +13,12 @@ from midthought.salvage.lines import (
     is_closer,
     is_comment,
     is_elision,
+    likeness,
     margin,
     masked,
     moved,
     squeezed,
+    telling,
     trimmed,
 )
 
@@ -25,6 +27,7 @@ Pair = tuple[int, int]
 
 LEAVES = re.compile(r"\s*(?:return|raise|throw)\b")
 _FARTHEST_BRACKET = 40
+_ALIKE = 0.65
 
 
 def weave(snippet: Lines, document: Document, pairs: list[Pair]) -> list[Splice]:
@@ -37,10 +40,12 @@ class _Weaver:
     def __init__(self, lines: list[str], document: Document, pairs: list[Pair]) -> None:
         self.new, self.old, self.document = lines, document.lines, document
         self.code = masked([margin(line) if is_elision(line) else line for line in lines], document.language)
-        self.pairs = self._with_closers(pairs)
+        self.pairs = self._with_neighbours(self._with_closers(pairs))
 
     def splices(self) -> list[Splice]:
         (first_row, first_at), (last_row, last_at) = self.pairs[0], self.pairs[-1]
+        self._require_unlike(self.pairs[0], -1)
+        self._require_unlike(self.pairs[-1], 1)
         start = self._start(first_row, first_at)
         splices = self._gap(0, first_row, start, first_at)
         for (row, at), (next_row, next_at) in pairwise(self.pairs):
@@ -67,6 +72,37 @@ class _Weaver:
                     result.append((last_row, last_at))
         return sorted(result)
 
+    def _with_neighbours(self, pairs: list[Pair]) -> list[Pair]:
+        """A line too slight to mark a place, such as `else:`, is still paired when it is next to a pair."""
+        paired = dict(pairs)
+        taken = set(paired.values())
+        for step in (-1, 1):
+            for row, at in pairs:
+                while self._is_same(row := row + step, at := at + step) and row not in paired and at not in taken:
+                    paired[row] = at
+                    taken.add(at)
+        return sorted(paired.items())
+
+    def _is_same(self, row: int, at: int) -> bool:
+        if not (0 <= row < len(self.new) and 0 <= at < len(self.old)) or is_elision(self.new[row]):
+            return False
+        new, old = self.new[row].rstrip(), self.old[at].rstrip()
+        # A bracket that closes a new block is new, however much it looks like the file's.
+        return new == old and bool(new) and not (is_closer(new) and self._closes_own_block(row))
+
+    def _closes_own_block(self, row: int) -> bool:
+        return any(line.strip() and depth(line) <= depth(self.new[row]) for line in self.new[max(0, row - 200) : row])
+
+    def _require_unlike(self, pair: Pair, step: int) -> None:
+        """Beyond the paired lines, one that looks like the file's next may replace it or may join it."""
+        row, at = _next_filled(self.new, pair[0], step), _next_filled(self.old, pair[1], step)
+        if row is None or at is None or self.document.origins[at] or LEAVES.match(self.new[row]):
+            return
+        new, old = self.new[row], self.old[at]
+        as_sibling = likeness(new, self.old[pair[1]]) + 0.1
+        if telling([new]) and depth(new) == depth(old) and likeness(new, old) > max(_ALIKE, as_sibling):
+            raise Doubt(f"it may replace line {at + 1} of {self.document.path}, or be meant beside it")
+
     def _paired(self, row: int, at: int) -> Splice:
         new, old = self.new[row], self.old[at]
         return Splice(at, at + 1, [old if (margin(new), squeezed(new)) == (margin(old), squeezed(old)) else new])
@@ -82,6 +118,8 @@ class _Weaver:
         elided = [number for number in range(row, stop_row) if is_elision(self.new[number])]
         if not elided:
             return [Splice(at, stop_at, self.new[row:stop_row])]
+        if row and at and trimmed(self.new[row : elided[0]]):
+            self._require_unlike((row - 1, at - 1), 1)
         if any(self._is_under_new_line(number, row) for number in elided):
             raise Doubt("it leaves out part of its own new code")
         between = trimmed([line for line in self.new[elided[0] : elided[-1]] if not is_elision(line)])
@@ -162,6 +200,10 @@ class _Weaver:
         if missing:
             raise Doubt("its brackets do not fit the lines around it")
         return end
+
+
+def _next_filled(lines: Lines, row: int, step: int) -> int | None:
+    return next((each for each in range(row + step, len(lines) if step > 0 else -1, step) if lines[each].strip()), None)
 
 
 def _is_a_list(lines: Lines) -> bool:

@@ -56,10 +56,10 @@ class Workspace:
 
     def _drop_earlier_copies(self, block: Block, home: Document) -> None:
         """A definition that was drafted before it had a file moves to the file that it is given later."""
-        keys = {each.key for each in outline(home) if home.origins[each.head] == block.number}
-        for other in list(self.changed.values()):
-            if other.path == home.path or other.language != home.language or other.language in DATA:
-                continue
+        others = [each for each in self.changed.values() if each is not home and each.language == home.language]
+        others = [each for each in others if each.new_words.intersection(block.names) and each.language not in DATA]
+        for other in others:
+            keys = {each.key for each in outline(home) if home.origins[each.head] == block.number}
             same_package = other.language == "go" and other.path.rpartition("/")[0] == home.path.rpartition("/")[0]
             copies = [
                 each

@@ -1,0 +1,156 @@
+import json
+import shlex
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from midthought.cli import main
+from tests.salvage.bundles import read_tree, write_tree
+
+FILES = {"prices.py": "def total(net):\n    return net\n"}
+TESTS = shlex.join([sys.executable, "-S", "-c", "import prices; assert prices.total(10) == 12"])
+
+
+def draft(expression):
+    return f"Next try:\n\n```python\ndef total(net):\n    return {expression}\n```\n\nLet me see.\n\n"
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return write_tree(tmp_path / "repo", FILES)
+
+
+def run(repo, thought, *options, source="-"):
+    arguments = ["salvage", str(source), "--repo", str(repo), *map(str, options)]
+    return CliRunner().invoke(main, arguments, input=thought, catch_exceptions=False)
+
+
+def test_the_default_prints_a_marked_patch_and_touches_nothing(repo):
+    done = run(repo, draft("net + 2") + "```python\ndef test_")
+    assert done.exit_code == 0
+    assert done.stdout.startswith("# Salvaged by midthought")
+    assert done.stdout.endswith("-    return net\n+    return net + 2\n")
+    assert "1. total -> prices.py: replaces total" in done.stderr
+    assert "left out: the cut interrupted it" in done.stderr
+    assert read_tree(repo) == FILES
+
+
+@pytest.mark.parametrize("thought", ["", "Only words.", draft("net"), "```python\ndef total(net):\n    return net +"])
+def test_no_usable_code_exits_3_with_nothing_on_stdout(repo, thought):
+    done = run(repo, thought)
+    assert (done.exit_code, done.stdout) == (3, "")
+    assert done.stderr.splitlines()[-1].startswith("The thought holds no code")
+
+
+def test_apply_writes_and_keeps_the_mode(repo):
+    (repo / "prices.py").chmod(0o755)
+    assert run(repo, draft("net + 2"), "--apply").exit_code == 0
+    assert read_tree(repo) == {"prices.py": "def total(net):\n    return net + 2\n"}
+    assert (repo / "prices.py").stat().st_mode & 0o777 == 0o755
+
+
+def test_check_runs_a_control_and_falls_back_to_an_earlier_draft(repo):
+    done = run(repo, draft("net + 2") + draft("net + 3") + draft("net + 4"), "--check", TESTS)
+    assert [line for line in done.stderr.splitlines() if line.startswith("check")] == [
+        "check, with no patch: fails (exit 1)",
+        "check, with the patch: fails (exit 1)",
+        "check, with the patch less block 3: fails (exit 1)",
+        "check, with the patch less block 3, 2: passes",
+    ]
+    assert done.exit_code == 0
+    assert done.stdout.endswith("+    return net + 2\n")
+    assert read_tree(repo) == FILES
+
+
+def test_a_failed_check_exits_1_and_is_not_applied(repo):
+    done = run(repo, draft("net + 3"), "--check", TESTS, "--apply")
+    assert done.exit_code == 1
+    assert "AssertionError" in done.stderr
+    assert read_tree(repo) == FILES
+
+
+def test_a_check_that_hangs_is_stopped(repo):
+    hangs = shlex.join([sys.executable, "-S", "-c", "import time; time.sleep(60)"])
+    done = run(repo, draft("net + 2"), "--check", hangs, "--check-timeout", 0.05)
+    assert done.exit_code == 1
+    assert "ran out of time" in done.stderr
+
+
+def test_out_saves_every_block_and_a_marked_report(repo, tmp_path):
+    out = tmp_path / "out"
+    done = run(repo, draft("net + 1") + draft("net + 2") + "```\n# ../../up.py\nx = 1\n```\n", "--out", out, "--json")
+    saved = read_tree(out)
+    assert sorted(saved) == [
+        *("001-superseded-total.txt", "002-placed-total.txt", "003-doubtful-up-py.txt"),
+        *("salvaged.json", "salvaged.patch"),
+    ]
+    report = json.loads(done.stdout)
+    assert report == json.loads(saved["salvaged.json"])
+    assert (report["salvaged"], report["files"], report["patch"]) == (True, ["prices.py"], saved["salvaged.patch"])
+    assert run(repo, draft("net + 2"), "--out", out).exit_code == 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_text_file_may_be_in_any_common_encoding(repo, tmp_path, encoding):
+    (tmp_path / "thought.txt").write_text(draft('f"{net} € café"'), encoding=encoding)
+    assert run(repo, "", source=tmp_path / "thought.txt").stdout.endswith('+    return f"{net} € café"\n')
+
+
+def test_bad_usage_exits_2(repo, tmp_path):
+    (tmp_path / "picture.png").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(range(256)))
+    assert run(repo, "", source=tmp_path / "picture.png").exit_code == 2
+    assert run(repo, "", source=tmp_path / "missing.txt").exit_code == 2
+    assert run(tmp_path / "missing", draft("net + 2")).exit_code == 2
+
+
+def test_a_pipe_gets_exact_bytes_and_a_terminal_only_text(repo, tmp_path):
+    pty = pytest.importorskip("pty")
+    thought = draft('"\x1b[2J"') + "```\n\x1b]0;title\x07 = 1\n```\n"
+    done = run(repo, thought)
+    assert b"\x1b[2J" in done.stdout_bytes
+    assert "\\x1b]0;title\\x07" in done.stderr
+
+    screen, terminal = pty.openpty()
+    with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as stdout:  # noqa: PTH123
+        command = [sys.executable, "-m", "midthought", "salvage", "-", "--repo", repo]
+        subprocess.run(command, input=thought.encode(), stdout=stdout, stderr=subprocess.DEVNULL, check=True)
+        assert b'"\\x1b[2J"' in shown.read(4096)
+
+
+def session(*replies):
+    def line(number, stop, content):
+        usage = {"input_tokens": 10, "output_tokens": 32_000 if stop == "max_tokens" else 50}
+        message = {"id": f"m{number}", "role": "assistant", "model": "m", "stop_reason": stop, "usage": usage}
+        entry = {"type": "assistant", "sessionId": "s", "uuid": f"u{number}", "cwd": "/box"}
+        stamp = {"timestamp": f"2026-01-01T00:00:0{number}Z"}
+        return json.dumps(entry | stamp | {"message": message | {"content": [content]}}) + "\n"
+
+    return "".join(line(number, *reply) for number, reply in enumerate(replies))
+
+
+DONE = "end_turn", {"type": "text", "text": "Done."}
+
+
+def cut(thought):
+    return "max_tokens", {"type": "thinking", "thinking": thought}
+
+
+def wrote(path):
+    return "tool_use", {"type": "tool_use", "id": "t", "name": "Write", "input": {"file_path": path, "content": ""}}
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_session_gives_its_latest_cut(repo, tmp_path, piped):
+    text = session(cut(draft("net + 1")), wrote("/box/other.py"), cut(draft("net + 2")))
+    (tmp_path / "s.jsonl").write_text(text)
+    done = run(repo, text) if piped else run(repo, "", source=tmp_path / "s.jsonl")
+    assert done.stdout.endswith("+    return net + 2\n")
+
+
+def test_a_file_that_the_session_wrote_later_is_listed(repo, tmp_path):
+    (tmp_path / "s.jsonl").write_text(session(cut(draft("net + 2")), wrote("/box/prices.py"), DONE))
+    done = run(repo, "", source=tmp_path / "s.jsonl")
+    assert (done.exit_code, done.stdout) == (3, "")
+    assert "the session wrote prices.py after the cut" in done.stderr
