@@ -80,8 +80,10 @@ class Writer:
         blocks = self._cut_blocks() if cut else list(self._blocks(last))
         usage = {"input_tokens": 10, "cache_creation_input_tokens": 1_100, "cache_read_input_tokens": 50_000}
         usage |= {"output_tokens": CAP if cut else len(json.dumps(blocks)) // 4, "service_tier": "standard"}
+        usage["cache_creation"] = {"ephemeral_5m_input_tokens": 1_100}
         head = {"model": "claude-sonnet-4-5", "id": f"msg_{self._id()}", "type": "message", "role": "assistant"}
-        tail = {"stop_reason": "max_tokens" if cut else "end_turn" if last else "tool_use", "usage": usage}
+        tail = {"stop_reason": "max_tokens" if cut else "end_turn" if last else "tool_use"}
+        tail |= {"stop_sequence": None, "usage": usage}
         request = f"req_{self._id()}"
         for block in blocks:
             yield {"message": head | {"content": [block]} | tail, "requestId": request, "type": "assistant"}

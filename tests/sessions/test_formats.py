@@ -182,9 +182,11 @@ def test_opencode_events_between_a_runners_own_lines(read):
         event("step-finish", reason="length", tokens=old_usage),
     ]
 
+    steps += [event("step-start"), event("step-finish", reason="tool-calls")]
+
     (session,) = read(b'starting\n{\n  "config": 1\n}\n' + lines(*steps, overflow, event("step-start")) + b"TIMEOUT\n")
 
-    assert verdicts(session) == ["cut_draft", "context_full", "dropped"]
+    assert verdicts(session) == ["cut_draft", "answered", "context_full", "dropped"]
     assert (session.replies[0].output_tokens, session.killed, session.damage.records) == (1_000, True, 0)
 
 

@@ -22,6 +22,7 @@ class Bar(msgspec.Struct):
     kind: str
     label: str
     cut: str = ""
+    base: float = 0
 
 
 class Timeline(msgspec.Struct):
@@ -72,11 +73,12 @@ def histogram(sessions: Sequence[Summary]) -> Histogram | None:
         return round(100 * (max(power, _SMALLEST_POWER) - _SMALLEST_POWER) / (last_power - _SMALLEST_POWER), 2)
 
     bins = Counter((_bin(tokens), kind) for tokens, kind in sizes)
-    tallest, width = math.sqrt(max(bins.values())), x(_SMALLEST_POWER + 1 / _BINS_PER_DOUBLING)
-    bars = [
-        Bar(x(top) - width, width * 0.9, max(100 * math.sqrt(count) / tallest, 4), kind, _label(count, kind, top))
-        for (top, kind), count in bins.most_common()  # the shorter of two bars in one bin is drawn in front
-    ]
+    totals = Counter(_bin(tokens) for tokens, _ in sizes)
+    width, bars, stacked = x(_SMALLEST_POWER + 1 / _BINS_PER_DOUBLING), [], dict.fromkeys(totals, 0.0)
+    for (top, kind), count in sorted(bins.items(), reverse=True):
+        height = max(100 * math.sqrt(totals[top] / max(totals.values())) * count / totals[top], 3)
+        bars.append(Bar(x(top) - width, width * 0.9, height, kind, _label(count, kind, top), base=stacked[top]))
+        stacked[top] += height
     ticks = [(x(power), 2**power) for power in range(_SMALLEST_POWER + 2, last_power, 2)]
     return Histogram(bars, ticks, [(x(math.log2(cap)), cap) for cap in caps])
 

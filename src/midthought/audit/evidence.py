@@ -4,7 +4,7 @@ from itertools import accumulate
 
 import msgspec
 
-from midthought.audit.words import duration
+from midthought.audit.words import counted, duration
 from midthought.drafts import Draft, find_drafts
 from midthought.loops import MIN_CHARS_PER_TOKEN, MIN_UNIQUE_8GRAMS, ClassicMeasures, classic_measures
 from midthought.sessions.cut import Cut
@@ -46,9 +46,9 @@ def _loops(cut: Cut) -> list[tuple[int, int]]:
 def describe_classic(classic: ClassicMeasures) -> str:
     parts = []
     if classic.unique_8grams is not None:
-        parts.append(f"{classic.unique_8grams:.0%} unique 8-grams (a loop is under {MIN_UNIQUE_8GRAMS:.0%})")
+        parts.append(f"{classic.unique_8grams:.0%} unique 8-grams (suspect below {MIN_UNIQUE_8GRAMS:.0%})")
     if classic.chars_per_token is not None:
-        parts.append(f"{classic.chars_per_token:.1f} characters per token (under {MIN_CHARS_PER_TOKEN})")
+        parts.append(f"{classic.chars_per_token:.1f} characters per token (suspect below {MIN_CHARS_PER_TOKEN})")
     return ", ".join(parts)
 
 
@@ -62,7 +62,7 @@ def _size(cut: Cut) -> str:
     reply = cut.reply
     if not reply.output_tokens:
         return "no token count is recorded" if reply.generated else ""
-    text = f"{reply.output_tokens:,} tokens"
+    text = counted(reply.output_tokens, "token")
     if reply.seconds and not cut.record:
         text += f" in {duration(reply.seconds)}"
     if reply.cap:

@@ -74,7 +74,7 @@ class Page:
         in_view = max(_SESSIONS_IN_VIEW, sum(bool(session.cuts) for session in scan.sessions))
         names = {cut.id: name for session, name, _ in rows for cut in session.cuts}
         cuts = [(self._cuts[cut_id], name) for cut_id, name in names.items() if cut_id in self._cuts]
-        cuts.sort(key=lambda pair: (pair[0].recovered, -len(pair[0].thought)))
+        cuts.sort(key=lambda pair: (pair[0].recovered, pair[0].verdict != "cut_draft", -len(pair[0].thought)))
         return self._template().generate(
             total=scan.total(),
             scan=scan,

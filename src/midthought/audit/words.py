@@ -40,8 +40,11 @@ def limit(value: Limit | None) -> str:
 
 
 def ending(recovered: bool | None, wrote: bool | None, killed: bool) -> str:
-    states = {"recovered": recovered, "not recovered": recovered is False, "wrote nothing": wrote is False}
-    return ", ".join(word for word, holds in (states | {"killed": killed}).items() if holds)
+    if killed:
+        return "killed"
+    if recovered is False:  # only then does it matter: a session that answers a question writes nothing too
+        return "wrote nothing" if wrote is False else "not recovered"
+    return "recovered" if recovered else ""
 
 
 def headline(total: Total) -> list[str]:
@@ -113,8 +116,10 @@ def kind(verdict: Verdict, wall: Wall | None) -> str:
 
 
 def short_names(sessions: Sequence[Summary]) -> list[str]:
-    """Paths without the folders that all share, and with an id where one file holds several sessions."""
-    shared = os.path.commonprefix([session.source for session in sessions])  # noqa: RUF071
-    start = shared.rfind(os.sep) + 1
-    per_file = Counter(session.source for session in sessions)
-    return [session.source[start:] + (f" {session.id}" if per_file[session.source] > 1 else "") for session in sessions]
+    """Each session's run folder, file or id, whichever tells it from the others, less what all of them share."""
+    per_folder, per_file = Counter(s.folder for s in sessions), Counter(s.source for s in sessions)
+    by_folder = len(per_folder) > 1
+    paths = [s.folder if by_folder and per_folder[s.folder] == 1 and s.folder != "." else s.source for s in sessions]
+    start = os.path.commonprefix(paths).rfind(os.sep) + 1  # noqa: RUF071
+    ids = [f" {session.id}" if per_file[session.source] > 1 else "" for session in sessions]
+    return [path[start:] + name for path, name in zip(paths, ids, strict=True)]

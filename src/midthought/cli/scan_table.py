@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import click
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 
@@ -16,7 +17,8 @@ from midthought.cli.terminal import one_line
 
 _MOST_ROWS = 20
 _PIPE_WIDTH = 400
-_NARROW = 110
+_NARROW = 150
+_SHORTEST_NAME = 12
 _COUNTS = {
     "turns": "turns",
     "cap_hits": "cap\nhits",
@@ -31,7 +33,7 @@ _COUNTS = {
     "tokens_lost": "tokens\nlost",
     "seconds_lost": "time\nlost",
 }
-_ONLY_IF_WIDE = ("drafts", "near_misses", "largest_share_of_cap", "tokens_lost", "seconds_lost")
+_ONLY_IF_WIDE = ("drafts", "largest_share_of_cap", "tokens_lost", "seconds_lost")
 _FORMATS = {"largest_share_of_cap": words.share, "seconds_lost": words.duration}
 
 
@@ -48,16 +50,20 @@ def print_scan(scan: Scan, by: Grouping | None, everything: bool) -> None:
     _say(words.caveats(scan))
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], numbers: range) -> None:
-    """The columns in `numbers` are never cut short. Cells are shown as text, whatever they hold."""
-    columns = [
-        Column(header, justify="right", no_wrap=True) if at in numbers else Column(header, overflow="fold")
-        for at, header in enumerate(headers)
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], numbers: range, name: int) -> None:
+    """One line a row: the column `name` loses its middle to fit. Cells are shown as text, whatever they hold."""
+    console, cells = _console(), [[one_line(cell) for cell in row] for row in rows]
+    widths = [
+        max(map(cell_len, [*header.split("\n"), *column])) for header, *column in zip(headers, *cells, strict=True)
     ]
+    room = max(console.width - (sum(widths) - widths[name]) - 2 * (len(headers) - 1), _SHORTEST_NAME)
+    columns = [Column(header, justify="right" if at in numbers else "left") for at, header in enumerate(headers)]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-    for row in rows:
-        table.add_row(*map(one_line, row))
-    _console().print(table)
+    for row in cells:
+        if len(row[name]) > room:
+            row[name] = f"{row[name][: room // 2]}…{row[name][1 + room // 2 - room :]}"
+        table.add_row(*row)
+    console.print(table)
 
 
 def _console() -> Console:
@@ -65,9 +71,11 @@ def _console() -> Console:
     return Console(width=width, markup=False, emoji=False, highlight=False)
 
 
-def _figure_names() -> list[str]:
-    wide = _console().width >= _NARROW
-    return [name for name in _COUNTS if wide or name not in _ONLY_IF_WIDE]
+def _figure_names(parts: Sequence[Figures]) -> list[str]:
+    """A narrow terminal gets only the main figures that have something to say. The totals give the rest."""
+    if _console().width >= _NARROW:
+        return list(_COUNTS)
+    return [name for name in _COUNTS if name not in _ONLY_IF_WIDE and any(getattr(part, name) != 0 for part in parts)]
 
 
 def _cells(figures: Figures, names: list[str]) -> list[str]:
@@ -78,14 +86,16 @@ def _print_sessions(sessions: list[Summary], labels: dict[int, str], most: int |
     shown = sessions
     if most and len(sessions) > most:
         troubled = [each for each in sessions if each.cuts or each.killed or each.figures.near_misses]
-        shown = sorted(troubled, key=lambda each: -(each.figures.tokens_lost or 0))[:most]
-    names = _figure_names()
+        shown = sorted(troubled, key=lambda each: (each.recovered is not False, -(each.figures.tokens_lost or 0)))[
+            :most
+        ]
+    names = _figure_names([session.figures for session in shown])
     rows = [
         [labels[id(s)], *_cells(s.figures, names), words.limit(s.cap), words.ending(s.recovered, s.wrote, s.killed)]
         for s in shown
     ]
     if rows:
-        print_table(["session", *map(_COUNTS.__getitem__, names), "cap", ""], rows, range(1, len(names) + 2))
+        print_table(["session", *map(_COUNTS.__getitem__, names), "cap", ""], rows, range(1, len(names) + 2), name=0)
     legend = {"~": "~ is inferred (see --cap).", "?": "? cannot be told from the file."}
     notes = [text for sign, text in legend.items() if any(cell.startswith(sign) for row in rows for cell in row[1:])]
     if len(shown) < len(sessions):
@@ -94,21 +104,24 @@ def _print_sessions(sessions: list[Summary], labels: dict[int, str], most: int |
 
 
 def _print_groups(scan: Scan, by: Grouping) -> None:
-    names = _figure_names()
-    rows = [[group.name, f"{group.runs.total:,}", *_cells(group.figures, names)] for group in scan.groups(by)]
-    print_table([by, "runs", *map(_COUNTS.__getitem__, names)], rows, range(1, len(names) + 2))
+    groups = scan.groups(by)
+    names = _figure_names([group.figures for group in groups])
+    rows = [[group.name, f"{group.runs.total:,}", *_cells(group.figures, names)] for group in groups]
+    print_table([by, "runs", *map(_COUNTS.__getitem__, names)], rows, range(1, len(names) + 2), name=0)
     click.echo()
 
 
 def _print_cuts(sessions: list[Summary], labels: dict[int, str], most: int | None) -> None:
     cuts = [(cut, session) for session in sessions for cut in session.cuts]
-    cuts.sort(key=lambda pair: (pair[0].recovered is not False, -pair[0].thought_characters))
+    cuts.sort(
+        key=lambda pair: (pair[0].recovered is not False, pair[0].verdict != "cut_draft", -pair[0].thought_characters)
+    )
     rows = [
         [cut.id, words.kind(cut.verdict, cut.wall), words.number(cut.tokens), f"{cut.turn:,}", labels[id(session)]]
         for cut, session in cuts[:most]
     ]
     if rows:
-        print_table(["cut", "verdict", "tokens", "turn", "session"], rows, range(4))
+        print_table(["cut", "verdict", "tokens", "turn", "session"], rows, range(2, 4), name=4)
         more = f"{len(cuts) - len(rows):,} more with --all. " if len(rows) < len(cuts) else ""
         click.echo(f"{more}Open one with `midthought show {rows[0][0]}`.\n")
 

@@ -48,7 +48,7 @@ def _list(count: int, prefix: str, wants_json: bool) -> None:
         from midthought.cli.scan_table import print_table
 
         rows = [[cut.id, _when(cut.time), cut.verdict, number(cut.tokens), cut.model, cut.file or "-"] for cut in cuts]
-        print_table(["cut", "time", "verdict", "tokens", "model", "from"], rows, range(4))
+        print_table(["cut", "time", "verdict", "tokens", "model", "from"], rows, range(3, 4), name=5)
 
 
 def _when(time: float | None) -> str:

@@ -1,7 +1,6 @@
 import json
 import sys
 import time
-from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,19 +10,13 @@ from midthought.audit.hook import Hook
 from midthought.audit.patrol import Patrol
 from midthought.audit.target import Target
 from midthought.audit.watching import Event, Watcher
+from midthought.cli.options import settings_options
 from midthought.cli.terminal import one_line
 from midthought.errors import UsageError
 from midthought.sessions import index
 from midthought.sessions.following import Follower
+from midthought.settings import Settings
 from midthought.stall import StallAlarm, StallLimits, Workspace
-
-
-def _limit(
-    name: str, kind: click.IntRange | click.FloatRange, text: str
-) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    default, variable = getattr(StallLimits(), name), f"MIDTHOUGHT_STALL_{name.upper()}"
-    text += f" 0 is off. Default: {default:,}."
-    return click.option(f"--stall-{name}", type=kind, default=default, envvar=variable, metavar="N", help=text)
 
 
 @click.command("watch")
@@ -34,16 +27,12 @@ def _limit(
 @click.option("--json", "as_json", is_flag=True, help="Print JSON lines on a terminal too.")
 @click.option("--from-start", is_flag=True, help="Also report what the files already hold.")
 @click.option("--cap", type=click.IntRange(1), metavar="N", help="The output cap, where files do not record it.")
-@click.option("--window", type=click.IntRange(1), metavar="N", help="The context window, likewise.")
 @click.option(
     "--workspace",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Judge progress by changes in this folder, and not by tool calls.",
 )
-@_limit("tokens", click.IntRange(0), "Alarm after this many tokens with no progress.")
-@_limit("minutes", click.FloatRange(0), "Alarm after this many minutes with no progress.")
-@_limit("repeats", click.IntRange(0), "Alarm after this many equal calls with equal results.")
-@click.option("--stop-on-stall", is_flag=True, envvar="MIDTHOUGHT_STOP_ON_STALL", help="Stop, and not only warn.")
+@settings_options(("window", "stall_tokens", "stall_minutes", "stall_repeats", "stop_on_stall"))
 def command(
     paths: tuple[str, ...],
     pid: int | None,
@@ -52,12 +41,8 @@ def command(
     as_json: bool,
     from_start: bool,
     cap: int | None,
-    window: int | None,
     workspace: Path | None,
-    stall_tokens: int,
-    stall_minutes: float,
-    stall_repeats: int,
-    stop_on_stall: bool,
+    settings: Settings,
 ) -> None:
     """Follow live session files, and report each cut and each stall as it happens.
 
@@ -73,17 +58,17 @@ def command(
         raise UsageError("watch follows files: send the stream to one with `tee`, and name that.")
     target = Target(pid) if pid else None
     since = 0 if from_start else target.started if target else time.time()
-    limits = StallLimits(tokens=stall_tokens, minutes=stall_minutes, repeats=stall_repeats)
+    limits = StallLimits(tokens=settings.stall_tokens, minutes=settings.stall_minutes, repeats=settings.stall_repeats)
     folder = _workspace(workspace, paths) if workspace else None
     alarm = StallAlarm(limits, sees_workspace=folder is not None)
-    watcher = Watcher(alarm, since, cap, window)
+    watcher = Watcher(alarm, since, cap, settings.window)
     patrol = Patrol(Follower(paths, since), watcher, folder, target)
     with _Output(as_json or not sys.stdout.isatty(), on_event) as output:
         for event in patrol.events(on_ready=lambda: _announce(paths)):
             output.emit(event)
             if target and watcher.loops >= max_loops and target.alive:
                 _stop(output, target, "loops", f"{watcher.loops} looping replies")
-            if event.event == "stall" and stop_on_stall:
+            if event.event == "stall" and settings.stop_on_stall:
                 _stop(output, target, "stall", "a stall")
 
 

@@ -49,7 +49,7 @@ def cut_of(session: Session, position: int) -> Cut:
         reply=reply,
         harness=session.harness,
         session=session.id,
-        source=session.source if session.source == "-" else str(Path(session.source).absolute()),
+        source=session.source if session.source == "-" else str(Path(session.source).resolve()),
         directory=session.directory,
         window=session.window,
         cap_source=session.cap.source if session.cap and stated else "inferred",

@@ -61,7 +61,7 @@ def is_session_file(path: str | Path) -> bool:
 
 
 def _journal_path() -> Path:
-    return index.state_folder() / "journal.db"
+    return (index.state_folder() / "journal.db").resolve()
 
 
 def _records(path: Path, clause: str, *values: object) -> list[TurnRecord]:

@@ -45,7 +45,7 @@ def entry_for(session: Session, position: int, cap: int | None, window: int | No
     file, reply = session.file, session.replies[position]
     entry = Entry(
         id=session.cut_id(reply),
-        file=str(Path(file).absolute()),
+        file=str(Path(file).resolve()),
         verdict=reply.verdict,
         model=reply.model,
         time=reply.ended or reply.started,

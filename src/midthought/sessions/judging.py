@@ -68,7 +68,8 @@ class Judging:
             total = (reply.input_tokens or 0) + tokens
             if below_earlier or (not window and total % 1024 == 0 and not is_round(tokens)):
                 reply.ending = Ending.WINDOW
-                session.window = session.window or Limit(total, "inferred")
+                if not window:
+                    session.window = Limit(max(total, session.window.tokens if session.window else 0), "inferred")
             elif not filled_window(reply, reply.cap, window):
                 self._infer_cap(session, reply, tokens)
         elif reply.ending is Ending.STOP and not (self._cap or below_earlier):

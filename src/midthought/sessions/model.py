@@ -137,7 +137,7 @@ class Session(msgspec.Struct, kw_only=True):
         if following.side:
             return "the harness asked for a summary"
         if following.usable and following.calls and following.verdict is not Verdict.CUT_CALL:
-            return f"the next turn called {', '.join(dict.fromkeys(call.name for call in following.calls))}"
+            return f"the next turn called {', '.join(dict.fromkeys(call.name or 'a tool' for call in following.calls))}"
         return "another request followed" if self.textless else f"in the next turn, {following.verdict.meaning}"
 
     def cut_id(self, reply: Reply) -> str:

@@ -23,7 +23,7 @@ from midthought.sessions.reader import (
     place,
     text_of,
 )
-from midthought.turn import Ending
+from midthought.turn import Call, Ending
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -129,6 +129,8 @@ class Events(LineReader):
             # Text outside a step is the harness's own prompt, after a summary.
             _add_part(self, session, event.part.messageID, event.part, now)
             session.waiting = event.part.reason == "tool-calls"
+            if session.waiting and session.replies and not session.replies[-1].calls:
+                session.replies[-1].calls.append(Call(""))  # older versions print no event for a call that failed
 
 
 class Export(LineReader):
