@@ -161,3 +161,14 @@ def test_changed_sampling_lasts_for_the_rest_of_the_turn():
 
     assert played.story == ["loop rewind", "silent close", "answered deliver"]
     assert played.asked[2]["temperature"] == played.asked[1]["temperature"] > 0
+
+
+@pytest.mark.parametrize("plays", ["llama.cpp", "unknown"])
+def test_cut_text_is_a_loop_if_paragraphs_repeat_but_not_if_one_line_does(plays):
+    paragraphs, lines = (
+        Table(Reply("Go.", unit * 300), plays, raise_cap=False).play("chat", request("chat"))
+        for unit in (prose(120) + "\n\n", "The same line, as you asked for it, again.\n")
+    )
+
+    assert paragraphs.story == ["loop give_up"]
+    assert (lines.record.verdict, lines.seen.error) == ("cut_text", None)

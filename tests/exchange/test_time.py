@@ -103,3 +103,17 @@ def test_a_deadline_closes_the_thought_early_enough_for_the_answer(wire, plays, 
     assert played.story == [f"cut_draft {step}", "answered deliver"]
     assert 400 < guard.now < 600
     assert len(tokens(played.seen.thought)) > 4000
+
+
+@pytest.mark.parametrize(("thought", "verdict"), [(prose(2000), "cut_draft"), ("Is it so? It is. " * 400, "loop")])
+def test_a_very_slow_model_is_stopped_as_early_as_a_quick_one(thought, verdict):
+    def slowly(_, frames):
+        return (step for frame in frames for step in (frame, 1))
+
+    slow, quick = (
+        Table(Reply(thought, calls=(WRITE,)), "llama.cpp", meddle=pace, max_thinking=900).play("chat", request("chat"))
+        for pace in (slowly, None)
+    )
+
+    assert slow.record.verdict == verdict
+    assert slow.record.attempts[0].output_tokens <= quick.record.attempts[0].output_tokens < 1000

@@ -117,3 +117,4 @@ class Table:
         while self.now < until and not exchange.hang_up:
             self.now += min(max(1, seconds // 500), until - self.now)
             sent.append(exchange.tick(self.now))
+            exchange.thought_since(0)  # as the journal's checkpoint does

@@ -66,8 +66,8 @@ def _of_server(facts: ServerFacts, checkup: Checkup, clients: list[Client]) -> I
         yield Finding(
             "warning", "cap_ignored", problem, "Run under midthought, and set --max-thinking if you want less."
         )
-    if facts.server_budget is not None:
-        yield _of_server_budget(facts.server_budget, facts, checkup, clients)
+    if facts.budget == "overridden":
+        yield _of_server_budget(facts, checkup, clients)
     elif facts.budget == "ignored":
         problem = "A thinking budget in the request did not end the thought."
         fix = f"Bound it with midthought's --max-thinking, and check that {checkup.budget_setting} is below the cap."
@@ -77,12 +77,17 @@ def _of_server(facts: ServerFacts, checkup: Checkup, clients: list[Client]) -> I
         yield Finding("warning", "greedy", problem, f"Set {checkup.temperature_setting} to 0.6.")
 
 
-def _of_server_budget(budget: int, facts: ServerFacts, checkup: Checkup, clients: list[Client]) -> Finding:
+def _of_server_budget(facts: ServerFacts, checkup: Checkup, clients: list[Client]) -> Finding:
+    budget, setting = facts.server_budget or facts.server_budget_above or 0, checkup.budget_setting
     caps = [applied_cap(facts, client.limits.cap.tokens) for client in clients] or [facts.default_cap]
     if tight := [cap for cap in caps if cap and leaves_no_room(budget, cap)]:
-        return _no_room(budget, min(tight), "the cap", checkup.budget_setting, "The server")
+        return _no_room(budget, min(tight), "the cap", setting, "The server")
+    if facts.server_budget is None:
+        problem = f"The server sets a request's thinking budget aside for one of its own, above {budget:,} tokens."
+        most = min(filter(None, caps), default=AMPLE_CAP) * 3 // 4
+        return Finding("warning", "server_budget", problem, f"Check that {setting} is at most {most}, or remove it.")
     problem = f"The server ends every thought at about {budget:,} tokens, whatever budget it is sent."
-    return Finding("warning", "server_budget", problem, f"If that is not meant, remove {checkup.budget_setting}.")
+    return Finding("warning", "server_budget", problem, f"If that is not meant, remove {setting}.")
 
 
 def _of_client(client: Client, facts: ServerFacts, checkup: Checkup) -> Iterator[Finding]:

@@ -37,6 +37,8 @@ class ServerFacts(msgspec.Struct, kw_only=True):
     budget: Literal["honoured", "ignored", "overridden", "untested"] = "untested"
     server_budget: int | None = None
     """A thinking budget that the server applies by itself."""
+    server_budget_above: int | None = None
+    """Where that budget was too large to reach, the longest thought that it allowed."""
     recovery: Step = Step.HAND_BACK
     tokens_per_second: float | None = None
     temperature: float | None = None
@@ -164,16 +166,17 @@ class _Examination(msgspec.Struct):
             return
         fields = jsonio.nested(checkup.budget_field, _TINY_BUDGET) | checkup.think_on
         sample = await self.sampler.take(cap, Enough(4 * _TINY_BUDGET, seconds=20 if checkup.think_on else 0), fields)
-        if sample.status != 200 or not (sample.thought_tokens or unbudgeted.thought_tokens):
-            facts.budget = "ignored" if sample.status != 200 else "untested"
-        elif (
-            checkup.think_on and sample.thought_ended and abs(sample.thought_tokens - _TINY_BUDGET) > _TINY_BUDGET // 2
-        ):
+        if sample.status == 200 and not (sample.thought_tokens or unbudgeted.thought_tokens):
+            return
+        near = abs(sample.thought_tokens - _TINY_BUDGET) <= _TINY_BUDGET // 2
+        if sample.thought_ended and (near or (not checkup.think_on and sample.thought_tokens <= 2 * _TINY_BUDGET)):
+            facts.budget = "honoured"
+        elif sample.status != 200 or not checkup.think_on:
+            facts.budget = "ignored"
+        elif sample.thought_ended:  # such a server sets a request's budget aside only for one of its own
             facts.budget, facts.server_budget = "overridden", sample.thought_tokens
         else:
-            facts.budget = (
-                "honoured" if sample.thought_ended and sample.thought_tokens <= 2 * _TINY_BUDGET else "ignored"
-            )
+            facts.budget, facts.server_budget_above = "overridden", sample.thought_tokens
 
     async def _latest(self, lookup: Lookup | None) -> float | None:
         """A number from the page's entry for the most recent request."""

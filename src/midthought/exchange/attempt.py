@@ -67,6 +67,7 @@ class Attempt:
         self.characters += len(text)
         self.deltas += 1
         if self.characters >= self._review_at:
+            self._review_at = self.characters + _REVIEW_EVERY
             self.review()
             if self.reader.ending is None:
                 self._check_limits()
@@ -80,7 +81,6 @@ class Attempt:
 
     def review(self, last: bool = False) -> None:
         """Moves the newest deltas to where they belong."""
-        self._review_at = self.characters + _REVIEW_EVERY
         new = {kind: "".join(pieces) for kind, pieces in self._unreviewed.items()}
         for pieces in self._unreviewed.values():
             pieces.clear()

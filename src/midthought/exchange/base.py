@@ -4,15 +4,15 @@ import secrets
 from abc import ABC, abstractmethod
 
 import msgspec
-from msgspec.structs import replace
 
 from midthought import jsonio
 from midthought.exchange.attempt import Attempt
 from midthought.exchange.caller import Caller
 from midthought.exchange.commands import Command
+from midthought.exchange.kept import Kept
 from midthought.exchange.memory import Memory
 from midthought.exchange.sentry import loop_at_end
-from midthought.loops import Loop
+from midthought.loops import Loop, final_loop
 from midthought.policy.bounds import Bounds
 from midthought.policy.steps import Step
 from midthought.record import AttemptRecord, Outcome, TurnRecord
@@ -128,7 +128,8 @@ class BaseExchange(ABC):
         except WRONG_SHAPE:
             return None
 
-    def _turn(self, cap: int | None, thought_start: int = 0) -> Turn:
+    def _turn(self, cap: int | None, kept: Kept) -> Turn:
+        """The attempt that has just ended. A loop's onset counts from the start of what the turn has kept."""
         context, attempt = self.context, self.attempt
         turn = attempt.turn(unlabelled=context.wire.name in context.upstream.unlabelled)
         cut = hit_cap(turn, cap) or turn.ending is Ending.DROPPED
@@ -137,15 +138,19 @@ class BaseExchange(ABC):
         elif cut and not (turn.calls or attempt.reader.prefilled or attempt.inline.seen) and self._text_is_thought():
             attempt.take_text_for_thought(turn)
         attempt.copied_thought = cut and copies(turn.text, turn.thought)
-        ends_in_thought = not turn.calls and (attempt.copied_thought or not turn.text.strip())
-        if ends_in_thought and not turn.loop and (context.bounds.detect_loops or turn.ending is Ending.REPETITION):
-            turn.loop = loop_at_end(turn, thought_start)
-        self._loop = turn.loop
-        if turn.loop and (ends_in_thought or attempt.thinking):  # the record's thought keeps the spans rewound earlier
-            self._loop = replace(turn.loop, onset=max(turn.loop.onset - thought_start + len(self.record.thought), 0))
-        elif turn.loop:
-            self._loop = replace(turn.loop, onset=len(self.record.thought) + len(turn.thought))
+        in_thought = not turn.calls and (attempt.copied_thought or not turn.text.strip())
+        looks = not turn.loop and (context.bounds.detect_loops or turn.ending is Ending.REPETITION)
+        if looks and in_thought:
+            turn.loop = loop_at_end(turn, len(kept.thought))
+        elif looks and cut and not turn.calls:
+            turn.loop = self._loop_in_cut_text(kept.text + turn.text)
+        if turn.loop:  # the record's thought still has the spans that were rewound earlier
+            onset = turn.loop.onset - len(kept.thought) if in_thought or attempt.thinking else len(turn.thought)
+            self._loop = Loop(max(len(self.record.thought) + onset, 0), evidence=turn.loop.evidence)
         return turn
+
+    def _loop_in_cut_text(self, text: str) -> Loop | None:
+        return final_loop(text)
 
     def _text_is_thought(self) -> bool:
         """Where the prompt opens the thought and no parser takes it out, a cut one has no tag at all."""
@@ -165,7 +170,7 @@ class BaseExchange(ABC):
             output_tokens=attempt.output_tokens,
             estimated=not reader.output_tokens and attempt.characters > 0,
             note=note,
-            loop=self._loop and Loop(self._loop.onset, evidence=self._loop.evidence),
+            loop=self._loop,
             thought_characters=sum(map(len, attempt.thought)),
         )
         self.record.attempts.append(entry)

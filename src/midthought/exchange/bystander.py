@@ -3,6 +3,7 @@
 from midthought.exchange.attempt import Attempt
 from midthought.exchange.base import BaseExchange, Context
 from midthought.exchange.commands import Ask, Command, Finish, Respond
+from midthought.exchange.kept import Kept
 from midthought.exchange.limits import Limits
 from midthought.exchange.reply import error_body
 from midthought.policy import words
@@ -69,7 +70,7 @@ class Bystander(BaseExchange):
 
     def _judge(self) -> None:
         record = self.record
-        turn = self._turn(record.cap)
+        turn = self._turn(record.cap, Kept())
         verdict = judge(turn, record.cap, record.window) if self._readable else Verdict.UNKNOWN
         if verdict is Verdict.SILENT and self.attempt.foreign:
             verdict = Verdict.ANSWERED

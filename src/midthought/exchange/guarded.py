@@ -18,7 +18,7 @@ from midthought.exchange.memory import Extra
 from midthought.exchange.pulse import Pulse
 from midthought.exchange.reply import Reply
 from midthought.exchange.sentry import Sentry
-from midthought.loops import final_loop
+from midthought.loops import Loop, final_loop
 from midthought.policy import words
 from midthought.policy.bounds import Allowance, is_small
 from midthought.policy.steps import LONGEST_WAIT, OUTAGE_WAITS, Plan, Step, Trouble, next_step
@@ -33,6 +33,7 @@ from midthought.wire.pattern import DeltaPattern
 
 _REFUSALS = (400, 402, 413, 422)
 """Statuses that something we added to a request may have caused."""
+_LONGEST_LINE = 200
 _BROKE_OFF = Complaint(message="the upstream's reply broke off", retryable=True)
 
 
@@ -198,7 +199,7 @@ class GuardedExchange(BaseExchange):
 
     def _conclude(self) -> Command:
         attempt, plan, cap = self.attempt, self._plan, self._asker.cap
-        turn = self._turn(cap, thought_start=len(self._kept.thought))
+        turn = self._turn(cap, self._kept)
         if attempt.complaint and not attempt.characters:
             return self._refused(attempt.complaint, in_stream=not attempt.complaint.ours)
         self._asker.accepted()
@@ -219,6 +220,12 @@ class GuardedExchange(BaseExchange):
             self.record.attempts[-1].step = Step.DELIVER
             return self._deliver(Outcome.RESCUED if plan else Outcome.PASSED)
         return self._recover(turn, self._keep(turn, verdict))
+
+    def _loop_in_cut_text(self, text: str) -> Loop | None:
+        """Someone may have asked for one line many times over, but not for the same paragraphs."""
+        loop = final_loop(text)
+        has_looped = any(entry.verdict is Verdict.LOOP for entry in self.record.attempts)
+        return loop if loop and (has_looped or len(loop.unit) > _LONGEST_LINE) else None
 
     def _learn(self, turn: Turn, verdict: Verdict) -> None:
         context, plan = self.context, self._plan
@@ -251,10 +258,6 @@ class GuardedExchange(BaseExchange):
         self._ledger.discard(sum(len(call.arguments) for call in turn.calls[found.whole_calls :]))
         dead = self._rewind(turn, found)
         plan = self._choose()
-        if plan.step is Step.PASS_CUT and self.context.bounds.detect_loops and (loop := final_loop(self._kept.text)):
-            self.record.attempts[-1].verdict = Verdict.LOOP
-            found = self._trouble = replace(found, verdict=Verdict.LOOP)
-            dead, plan = self._rewind(replace(turn, loop=loop), found), self._choose()
         if plan.step is Step.DELIVER_CALLS:
             return self._end.deliver_calls(attempt, found.whole_calls)
         if plan.step is Step.DELIVER:
@@ -264,9 +267,8 @@ class GuardedExchange(BaseExchange):
             return self._deliver(Outcome.CUT_SHORT)
         sent = self._reply.cut_off(keep_text=not attempt.copied_thought)
         if dead:
-            sent += self._reply.say(
-                TEXT if attempt.inline.seen or found.cut_in == "text" else THOUGHT, history.marker(dead)
-            )
+            in_text = attempt.inline.seen or found.cut_in == "text"
+            sent += self._reply.say(TEXT if in_text else THOUGHT, history.marker(dead))
         return after(sent, self._take(plan))
 
     def _rewind(self, turn: Turn, found: Trouble) -> str:
@@ -279,17 +281,7 @@ class GuardedExchange(BaseExchange):
         return dead
 
     def _choose(self) -> Plan:
-        plan, complaint = (
-            next_step(self._trouble, self._taken, self._allowance, self._asker.abilities),
-            self.attempt.complaint,
-        )
-        if (
-            self._trouble.verdict is Verdict.DROPPED
-            and complaint
-            and not complaint.retryable
-            and self.attempt.characters
-        ):
-            plan = Plan(Step.FAIL)
+        plan = next_step(self._trouble, self._taken, self._allowance, self._asker.abilities)
         self.record.attempts[-1].step = plan.step
         return plan
 

@@ -31,6 +31,7 @@ def describe(
         whole_calls=_whole_calls(turn, ends_in_call),
         call_tokens=estimate_tokens(len(turn.calls[-1].arguments)) if turn.calls and verdict is Verdict.CUT_CALL else 0,
         call_in_thought=bool(_CALL_MARKUP.search(turn.thought[-_MARKUP_REACH:])),
+        fatal=attempt.complaint is not None and not attempt.complaint.retryable,
         sealed=_is_sealed(turn, verdict, attempt, kept, context, lessons),
     )
 

@@ -93,6 +93,8 @@ class Trouble(msgspec.Struct, frozen=True, kw_only=True):
     sealed: bool = False
     """The thought is hidden, or signed by a server that checks."""
     out_of_time: bool = False
+    fatal: bool = False
+    """The stream ended in an error that blames the request."""
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -113,6 +115,8 @@ def next_step(trouble: Trouble, taken: list[Plan], allowance: Allowance, abiliti
         return Plan(Step.DELIVER_CALLS)
     if verdict is Verdict.CONTEXT_FULL:
         return Plan(Step.OVERFLOW)
+    if verdict is Verdict.DROPPED and trouble.fatal:
+        return Plan(Step.FAIL)
     if verdict is Verdict.SILENT and trouble.sealed and not taken:
         return Plan(Step.DELIVER)  # such models end this way when they are done
     plan = _Recovery(trouble, taken, allowance, abilities).plan()
