@@ -12,7 +12,7 @@ from midthought.journal.writer import Journal
 from midthought.record import TurnRecord
 from midthought.sessions import find_cut
 from midthought.testing import Reply, prose
-from tests.sessions.samples import DONE, DRAFT, LOOP, WRITE, cut, pi, put, recorded, run, scan, tar, turn
+from tests.sessions.samples import DONE, DRAFT, LOOP, WRITE, claude, cut, lines, pi, put, recorded, run, scan, tar, turn
 from tests.support import client, requests
 from tests.support.live import guard_for
 
@@ -58,6 +58,13 @@ def test_an_id_survives_exporting_and_continuing():
 def test_a_cut_that_rests_on_a_given_cap_opens_again(tmp_path):
     (cut_id,) = cut_ids(put(tmp_path / "s", pi(turn(DRAFT, tokens=777))), "--cap", 777)
     assert find_cut(cut_id).verdict == "cut_draft"
+
+
+def test_a_scan_skips_the_thoughts_of_routine_calls_but_a_cut_one_opens_whole(tmp_path):
+    blocks = {"type": "thinking", "thinking": DRAFT}, {"type": "tool_use", "input": {"__unparsedToolInput": "{"}}
+    path = put(tmp_path / "s", lines(*(claude(1, block, "tool_use", 777) for block in blocks)))
+
+    assert find_cut(*cut_ids(path)).thought == DRAFT
 
 
 def test_a_file_gives_its_latest_cut_that_was_not_recovered(tmp_path):

@@ -196,6 +196,8 @@ def test_opencode_events_between_a_runners_own_lines(read):
         ("cat > a.py <<'END'\nx\nEND", True),
         ("cd src && sed -i s/a/b/ a.py", True),
         ('echo "a" >> "notes.md"', True),
+        ("ls\nnode -e 'fs.writeFileSync(a, b)'", True),
+        ("ls;mv a b", True),
         ("make | tee build.txt", True),
         ("python - <<END\nopen('a', 'w').write('x')\nEND", True),
         ("go test ./... 2>&1 | tail -n 5", False),

@@ -14,6 +14,7 @@ from midthought.audit.runs import Runs, count_runs
 from midthought.audit.summary import Summary, summarise
 from midthought.sessions.files import read_file, walk
 from midthought.sessions.model import Limit, Session, Unread
+from midthought.sessions.reader import Detail
 
 Grouping = Literal["folder", "model", "harness"]
 
@@ -80,11 +81,12 @@ def scan(
     window: int | None = None,
     on_session: Callable[[Session, Summary], None] | None = None,
     on_progress: Callable[[int], None] | None = None,
+    detail: Detail = Detail.COUNTS,
 ) -> Scan:
     """`on_session` sees each session's text before that is let go."""
     summaries, unread = [], list(files.unread)
     for file, root in files.roots.items():
-        for found in read_file(file, cap, window, on_progress):
+        for found in read_file(file, cap, window, on_progress, detail):
             if isinstance(found, Unread):
                 unread.append(msgspec.structs.replace(found, suspect=found.suspect or found.source == root))
                 continue

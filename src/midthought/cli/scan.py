@@ -19,6 +19,7 @@ from midthought.errors import UsageError
 from midthought.sessions import index
 from midthought.sessions.files import usual_places
 from midthought.sessions.model import Session
+from midthought.sessions.reader import Detail
 
 if TYPE_CHECKING:
     from midthought.audit.page import Page
@@ -107,7 +108,9 @@ def _read(files: Files, cap: int | None, window: int | None, page: "Page | None"
     gc.freeze()  # or the collector walks every imported module again and again
     gc.set_threshold(50_000)
     with _progress(files.bytes) as advance:
-        result = scan(files, cap, window, note, advance)
+        result = scan(
+            files, cap, window, note, advance, Detail.TEXT if page or cap or "-" in files.roots else Detail.COUNTS
+        )
     if warning := index.remember(entries):
         click.echo(f"midthought: {one_line(warning)}", err=True)
     return result

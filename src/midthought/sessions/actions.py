@@ -17,6 +17,9 @@ _WRITING_PROGRAM = re.compile(
     r"\n *+(?:tee +(?!/dev/|/tmp/)|(?:cp|mv|rm|touch|patch|apply_patch)\b|(?:sed|perl) (?:[^\n]{0,200}? )??-\w*i\b"
     r"|git (?:apply|am|mv|rm|merge|revert|cherry-pick)\b|(?:python3?|node)(?P<script> ))"
 )
+# With each separator turned into a backslash, every program in a JSON string follows one. `\u003e` is `>`.
+_SEPARATORS = bytes.maketrans(b";&|:,[", b"\\" * 6)
+_MAYBE_WRITER = re.compile(rb'\\[n" ]*+(?:u00[23]|tee |cp\b|mv\b|rm\b|touch|patch|apply_|sed |perl |git |python|ode )')
 _WRITING_SCRIPT = re.compile(r"write_text\(|writeFile|(?<!stdout)(?<!stderr)\.write\(")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _HEREDOC = re.compile(r"(<<-? *['\"\\]?\w+[^\n]*)\n.*", re.DOTALL)
@@ -44,6 +47,13 @@ class _ShellInput(msgspec.Struct, gc=False):
 
 
 _decode_shell_input = msgspec.json.Decoder(_ShellInput).decode
+
+
+def may_change_files(name: str, arguments: bytes) -> bool:
+    """A quick look at undecoded arguments, which spares most shell commands the test below."""
+    if name.lower() not in _SHELLS or arguments.find(b">") >= 0:
+        return True
+    return _MAYBE_WRITER.search(arguments.translate(_SEPARATORS)) is not None
 
 
 def changes_files(name: str, arguments: str | bytes) -> bool:

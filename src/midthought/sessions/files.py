@@ -6,16 +6,13 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from sqlite3 import Connection
 
-from midthought.sessions import packing
+from midthought.sessions import databases, packing
 from midthought.sessions.judging import judge_session
 from midthought.sessions.lines import lines_of, sniff
 from midthought.sessions.model import Session, Unread
-from midthought.sessions.reader import NotASessionError, UnreadableError, formats
-
-if TYPE_CHECKING:
-    from sqlite3 import Connection
+from midthought.sessions.reader import Detail, NotASessionError, UnreadableError, formats
 
 STDIN = "-"
 SQLITE = b"SQLite format 3\0"
@@ -62,9 +59,10 @@ def read_file(
     cap: int | None = None,
     window: int | None = None,
     on_progress: Callable[[int], None] | None = None,
+    detail: Detail = Detail.TEXT,
 ) -> Found:
     """Each judged session in a file or an archive, and each part that could not be read. It never raises."""
-    for found in _guarded(path, _open(path, packing.Meter(on_progress))):
+    for found in _guarded(path, _Reading(packing.Meter(on_progress), detail).file(path)):
         if isinstance(found, Session):
             found.file = path
             judge_session(found, cap, window)
@@ -87,88 +85,83 @@ def _guarded(name: str, reading: Found, passing: type[Exception] | tuple[()] = (
         yield Unread(name, "there is not enough memory to read it")
 
 
-def _open(path: str, meter: packing.Meter) -> Found:
-    with nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as file:
-        stream = packing.counted(file, meter.count_stored)
-        if stream.peek(_HEAD).startswith(SQLITE) and path != STDIN and Path(path).is_file():
-            from midthought.sessions import databases
+class _Reading:
+    """One file, through every layer that it is packed in."""
 
-            yield from _database(path, databases.open_file(Path(path)))
+    def __init__(self, meter: packing.Meter, detail: Detail) -> None:
+        self._meter, self._detail = meter, detail
+
+    def file(self, path: str) -> Found:
+        with nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as file:
+            stream = packing.counted(file, self._meter.count_stored)
+            if stream.peek(_HEAD).startswith(SQLITE) and path != STDIN and Path(path).is_file():
+                yield from self._database(path, databases.open_file(Path(path)))
+            else:
+                yield from self._stream(path, stream, 0)
+
+    def _stream(self, name: str, stream: io.BufferedReader, depth: int) -> Found:
+        head = stream.peek(_HEAD)[:_HEAD]
+        if depth > packing.DEEPEST_NESTING:
+            raise UnreadableError(f"it is packed more than {packing.DEEPEST_NESTING} layers deep")
+        if codec := packing.codec_of(head):
+            with packing.decompressed(stream, codec, self._meter) as inner:
+                yield from self._stream(name, inner, depth + 1)
+        elif packing.is_tar(head):
+            yield from self._archive(name, stream, depth + 1)
+        elif packing.is_zip(head):
+            raise NotASessionError("a zip archive: unzip it, or pack it with tar")
+        elif head.startswith(SQLITE):
+            yield from self._database(name, databases.open_image(databases.load(stream)))
         else:
-            yield from _stream(path, stream, meter, 0)
+            yield from self._text(name, lines_of(stream, head))
 
+    def _text(self, name: str, lines: Iterator[bytes]) -> Found:
+        kind, lines = sniff(lines)
+        reader, failure = kind(self._detail), None
+        try:
+            reader.feed(lines)
+        except UnreadableError as error:
+            failure = error  # what came before it still counts
+        sessions, damage = reader.sessions(), reader.damage
+        if damage.records and not any(session.replies for session in sessions):
+            raise failure or UnreadableError(f"no reply in this {kind.format} file can be read: {damage.first_reason}")
+        yield from _named(name, sessions)
+        if failure or not sessions:
+            raise failure or NotASessionError(f"a {kind.format} file with no conversation in it", harmless=True)
 
-def _stream(name: str, stream: io.BufferedReader, meter: packing.Meter, depth: int) -> Found:
-    head = stream.peek(_HEAD)[:_HEAD]
-    if depth > packing.DEEPEST_NESTING:
-        raise UnreadableError(f"it is packed more than {packing.DEEPEST_NESTING} layers deep")
-    if codec := packing.codec_of(head):
-        with packing.decompressed(stream, codec, meter) as inner:
-            yield from _stream(name, inner, meter, depth + 1)
-    elif packing.is_tar(head):
-        yield from _archive(name, packing.tar_members(stream, meter), meter, depth + 1)
-    elif packing.is_zip(head):
-        raise NotASessionError("a zip archive: unzip it, or pack it with tar")
-    elif head.startswith(SQLITE):
-        from midthought.sessions import databases
+    def _database(self, name: str, opened: AbstractContextManager[Connection]) -> Found:
+        with opened as connection:
+            yield from _named(name, databases.recognise(connection)(self._detail).sessions(connection))
 
-        yield from _database(name, databases.open_image(databases.load(stream)))
-    else:
-        yield from _text(name, lines_of(stream, head))
+    def _archive(self, name: str, stream: io.BufferedReader, depth: int) -> Found:
+        held: dict[str, bytes] = {}
+        try:
+            for member, content in packing.tar_members(stream, self._meter):
+                parts = [part for part in PurePosixPath(member).parts if part != "/"]
+                if _NEVER_SESSIONS.isdisjoint(parts) and not PurePosixPath(member).name.startswith("._"):
+                    source = "/".join([name, *parts])
+                    yield from self._release(held, source)
+                    yield from _guarded(source, self._member(source, content, held, depth), packing.TooLargeError)
+        except UnreadableError:
+            yield from self._release(held)
+            raise
+        yield from self._release(held)
 
+    def _member(self, source: str, stream: io.BufferedReader, held: dict[str, bytes], depth: int) -> Found:
+        if stream.peek(_HEAD).startswith((SQLITE, *_WAL)):
+            held[source] = databases.load(stream)
+        elif not source.endswith(_SIDE_FILES):
+            yield from self._stream(source, stream, depth)
 
-def _text(name: str, lines: Iterator[bytes]) -> Found:
-    kind, lines = sniff(lines)
-    reader, failure = kind(), None
-    try:
-        reader.feed(lines)
-    except UnreadableError as error:
-        failure = error  # what came before it still counts
-    sessions, damage = reader.sessions(), reader.damage
-    if damage.records and not any(session.replies for session in sessions):
-        raise failure or UnreadableError(f"no reply in this {kind.format} file can be read: {damage.first_reason}")
-    yield from _named(name, sessions)
-    if failure or not sessions:
-        raise failure or NotASessionError(f"a {kind.format} file with no conversation in it", harmless=True)
-
-
-def _database(name: str, opened: AbstractContextManager["Connection"]) -> Found:
-    from midthought.sessions import databases
-
-    with opened as connection:
-        yield from _named(name, databases.recognise(connection)().sessions(connection))
+    def _release(self, held: dict[str, bytes], current: str = "") -> Found:
+        """A database is held until the archive leaves its folder, since its write-ahead log may come after it."""
+        for source in list(held):
+            if not source.endswith("-wal") and not current.startswith(source.rpartition("/")[0] + "/"):
+                image = databases.open_image(held.pop(source), held.pop(f"{source}-wal", b""))
+                yield from _guarded(source, self._database(source, image))
 
 
 def _named(name: str, sessions: Iterable[Session]) -> Found:
     for session in sessions:
         session.source = name
         yield session
-
-
-def _archive(name: str, members: Iterator[tuple[str, io.BufferedReader]], meter: packing.Meter, depth: int) -> Found:
-    """A database waits for its write-ahead log, which may come before or after it in the same folder."""
-    from midthought.sessions.databases import load, open_image
-
-    held: dict[str, bytes] = {}
-
-    def release(current: str) -> Found:
-        for source in [s for s in held if not s.endswith("-wal") and not current.startswith(s.rpartition("/")[0])]:
-            yield from _guarded(source, _database(source, open_image(held.pop(source), held.pop(f"{source}-wal", b""))))
-
-    def read(source: str, stream: io.BufferedReader) -> Found:
-        if stream.peek(_HEAD).startswith((SQLITE, *_WAL)):
-            held[source] = load(stream)
-        elif not source.endswith(_SIDE_FILES):
-            yield from _stream(source, stream, meter, depth)
-
-    try:
-        for member, stream in members:
-            parts = [part for part in PurePosixPath(member).parts if part != "/"]
-            if _NEVER_SESSIONS.isdisjoint(parts) and not PurePosixPath(member).name.startswith("._"):
-                source = "/".join([name, *parts])
-                yield from release(source)
-                yield from _guarded(source, read(source, stream), passing=packing.TooLargeError)
-    except UnreadableError:
-        yield from release("")
-        raise
-    yield from release("")

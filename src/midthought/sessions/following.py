@@ -12,7 +12,7 @@ from midthought.sessions import databases, packing
 from midthought.sessions.files import SQLITE, walk
 from midthought.sessions.lines import LONGEST_LINE, LONGEST_PREAMBLE, MOST_PREAMBLE_LINES, sniff
 from midthought.sessions.model import Session, Unread
-from midthought.sessions.reader import DatabaseReader, LineReader, NotASessionError, UnreadableError
+from midthought.sessions.reader import DatabaseReader, Detail, LineReader, NotASessionError, UnreadableError
 
 _HOT_SECONDS = 900
 _WALK_SHARE = 0.005
@@ -95,7 +95,7 @@ class _File:
         except UnreadableError:
             return None  # a short file may yet become a session
         self.foreign = False
-        return kind(all_actions=True)
+        return kind(Detail.RESULTS)
 
     def _whole_lines(self, end: int | None) -> Iterator[bytes]:
         """A line that is still being written waits for its end."""
@@ -109,7 +109,7 @@ class _File:
 
     def _read_database(self) -> Iterator[Update]:
         with databases.open_file(Path(self.path)) as connection:
-            self._tables = self._tables or databases.recognise(connection)(all_actions=True)
+            self._tables = self._tables or databases.recognise(connection)(Detail.RESULTS)
             yield from (Update(session, self._history_bytes > 0) for session in self._tables.sessions(connection))
         self._history_bytes = 0
 

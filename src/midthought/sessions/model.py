@@ -144,7 +144,7 @@ class Session(msgspec.Struct, kw_only=True):
         """Eight characters that stay the same when the file is moved, packed, exported or continued."""
         if self.judged:
             return reply.id
-        name = f"{self.harness} {self.id} {reply.id} {reply.output_tokens} {reply.thought}"
+        name = f"{self.harness} {self.id} {reply.id} {reply.output_tokens} {'' if reply.calls else reply.thought}"
         return f"{zlib.crc32(name.encode(errors='replace')):08x}"
 
 

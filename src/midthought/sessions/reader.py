@@ -7,20 +7,19 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from enum import Enum, auto
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, TypeVar
+from sqlite3 import Connection
+from typing import Annotated, ClassVar, TypeVar
 
 import msgspec
 
 from midthought import jsonio
 from midthought.errors import MidthoughtError
 from midthought.jsonio import Json
-from midthought.sessions.actions import Action, changes_files
+from midthought.sessions.actions import Action, changes_files, may_change_files
 from midthought.sessions.model import Damage, Reply, Session
 from midthought.turn import Call, Ending
-
-if TYPE_CHECKING:
-    from sqlite3 import Connection
 
 T = TypeVar("T")
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**48)]
@@ -40,13 +39,23 @@ class NotASessionError(UnreadableError):
         self.harmless = harmless
 
 
+class Detail(Enum):
+    """How much a reader keeps. Decoding text is most of its work."""
+
+    COUNTS = auto()
+    """It may leave out the words and the time of a reply that plainly ended in a whole call."""
+    TEXT = auto()
+    """All that the model wrote, and the results of the calls that change files."""
+    RESULTS = auto()
+    """The results of all calls too."""
+
+
 class Reader(ABC):
     harness: ClassVar[str]
     format: ClassVar[str]
 
-    def __init__(self, all_actions: bool = False) -> None:
-        """`all_actions` keeps every call's result. Results are most of a file, so a scan leaves them unread."""
-        self.all_actions = all_actions
+    def __init__(self, detail: Detail) -> None:
+        self.brief, self._all_actions = detail is Detail.COUNTS, detail is Detail.RESULTS
         self.awaited: dict[str, Action] = {}
 
     @staticmethod
@@ -55,10 +64,9 @@ class Reader(ABC):
         return []
 
     def called(self, reply: Reply, call_id: str, name: str, arguments: bytes, whole: bool = True) -> None:
-        text = arguments.decode(errors="replace")
-        reply.calls.append(Call(name, text, whole))
-        if whole and (self.all_actions or changes_files(name, arguments)):
-            self.awaited[call_id] = action = Action(name, text)
+        reply.calls.append(Call(name, "" if self.brief else arguments.decode(errors="replace"), whole))
+        if whole and (self._all_actions or (may_change_files(name, arguments) and changes_files(name, arguments))):
+            self.awaited[call_id] = action = Action(name, arguments.decode(errors="replace"))
             reply.actions.append(action)
 
     def answered(self, call_id: str, result: str, failed: bool) -> None:
@@ -72,8 +80,8 @@ class LineReader(Reader):
     kinds: ClassVar[tuple[str, ...]] = ()
     """The values of `type` in the records that it reads."""
 
-    def __init__(self, all_actions: bool = False) -> None:
-        super().__init__(all_actions)
+    def __init__(self, detail: Detail) -> None:
+        super().__init__(detail)
         self.damage = Damage()
         self._torn = False
         self._sessions: dict[str, Session] = {}
@@ -121,10 +129,10 @@ class LineReader(Reader):
 class DatabaseReader(Reader):
     @staticmethod
     @abstractmethod
-    def recognises(connection: "Connection") -> bool: ...
+    def recognises(connection: Connection) -> bool: ...
 
     @abstractmethod
-    def sessions(self, connection: "Connection") -> Iterator[Session]:
+    def sessions(self, connection: Connection) -> Iterator[Session]:
         """The sessions that changed since this reader last looked, each one whole."""
 
 

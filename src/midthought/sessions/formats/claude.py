@@ -10,17 +10,18 @@ import msgspec
 
 from midthought.jsonio import Json
 from midthought.sessions.model import Reply, Session
-from midthought.sessions.reader import Count, LineReader, decoder, epoch, fail, place, text_of
+from midthought.sessions.reader import Count, Detail, LineReader, decoder, epoch, fail, place, text_of
 from midthought.turn import Ending
+from midthought.verdict import is_round
 
 _ENDINGS = {
-    "tool_use": Ending.STOP,
     "max_tokens": Ending.LENGTH,
     "model_context_window_exceeded": Ending.WINDOW,
     "refusal": Ending.REFUSAL,
 }
 # Quotes inside a JSON string are escaped, so a tool's output cannot imitate this.
 _USER_LINE = b'"type":"user","message":{"role":"user"'
+_STOP = Ending.STOP
 _HEAD = 640
 _CUT_CALL = b"__unparsedToolInput"
 _NO_PROMPT = re.compile(r"\s*(?:<(?:local-)?command-|<bash-|\[Request interrupted)")
@@ -29,8 +30,8 @@ _CAP_IN_ERROR = re.compile(r"exceeded the (\d{1,9}) output token")
 
 class _Block(msgspec.Struct, gc=False):
     type: str = ""
-    thinking: str | None = None
-    text: str | None = None
+    thinking: msgspec.Raw = msgspec.Raw(b"")
+    text: msgspec.Raw = msgspec.Raw(b"")
     id: str = ""
     name: str = ""
     input: msgspec.Raw = msgspec.Raw(b"{}")
@@ -85,15 +86,15 @@ class _Line(msgspec.Struct, gc=False):
     error: object = None
 
 
-_decode = decoder(_Line)
+_decode, _decode_words = decoder(_Line), decoder(str)
 
 
 class Claude(LineReader):
     harness = format = "claude-code"
     kinds = ("assistant", "user", "result")
 
-    def __init__(self, all_actions: bool = False) -> None:
-        super().__init__(all_actions)
+    def __init__(self, detail: Detail) -> None:
+        super().__init__(detail)
         self._caps: dict[object, int | None] = {}
         self._replies: dict[str, Reply] = {}
         self._skipped = b""
@@ -152,23 +153,21 @@ class Claude(LineReader):
             self._harness_error(record, message)
             return
         reply = self._replies.get(message.id) or self._begin(record, message)
-        if isinstance(message.content, str):
-            reply.text += message.content
+        stop_reason, tokens = message.stop_reason, message.usage and message.usage.output_tokens
+        # A round size may be a cut that the server called a tool call.
+        if self.brief and stop_reason == "tool_use" and tokens and not is_round(tokens) and tokens != reply.cap:
+            reply.ending, reply.output_tokens, reply.unfinished = _STOP, tokens, False
         else:
-            for block in message.content:
-                if block.thinking:
-                    reply.thought += block.thinking
-                elif block.text:
-                    reply.text += block.text
-                elif block.type == "tool_use":
-                    arguments = bytes(block.input)
-                    self.called(reply, block.id, block.name, arguments, arguments.find(_CUT_CALL, 0, 32) < 0)
-        stop_reason = message.stop_reason
-        self._unlabelled = not stop_reason
-        if reply.ended is None or stop_reason != "tool_use":
+            reply.thought += "".join(_words(block.thinking) for block in _blocks(message))
+            reply.text += _text(message)
             reply.ended = epoch(record.timestamp)
-        if stop_reason:  # without it, the usage is from the start of the stream
-            _end(reply, stop_reason, message.usage)
+            if stop_reason:  # without it, the usage is from the start of the stream
+                _end(reply, stop_reason, message.usage)
+        self._unlabelled = not stop_reason
+        for block in _blocks(message):
+            if block.type == "tool_use":
+                arguments = bytes(block.input)
+                self.called(reply, block.id, block.name, arguments, arguments.find(_CUT_CALL, 0, 32) < 0)
 
     def _begin(self, record: _Line, message: _Message) -> Reply:
         reply = Reply(id=message.id or f"reply {len(self._replies)}", model=message.model)
@@ -237,7 +236,7 @@ class Claude(LineReader):
 
 
 def _end(reply: Reply, stop_reason: str, usage: _Usage | None) -> None:
-    reply.ending, reply.unfinished = _ENDINGS.get(stop_reason) or Ending.STOP, False
+    reply.ending, reply.unfinished = _ENDINGS.get(stop_reason, _STOP), False
     if usage:
         reply.output_tokens = usage.output_tokens or None
 
@@ -250,8 +249,13 @@ def _was_capped(session: Session, cap: int | None) -> None:
 
 
 def _blocks(message: _Message) -> list[_Block]:
-    return [_Block("text", text=message.content)] if isinstance(message.content, str) else message.content
+    return [] if isinstance(message.content, str) else message.content
 
 
 def _text(message: _Message) -> str:
-    return "".join(block.text for block in _blocks(message) if block.text)
+    content = message.content
+    return content if isinstance(content, str) else "".join(_words(block.text) for block in content)
+
+
+def _words(raw: msgspec.Raw) -> str:
+    return _decode_words(raw) if bytes(memoryview(raw)[:1]) == b'"' else ""

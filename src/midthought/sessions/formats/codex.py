@@ -11,7 +11,7 @@ import msgspec
 
 from midthought.jsonio import Json
 from midthought.sessions.model import Reply, Session
-from midthought.sessions.reader import Count, LineReader, decoder, epoch, fail, place, text_of
+from midthought.sessions.reader import Count, Detail, LineReader, decoder, epoch, fail, place, text_of
 from midthought.turn import Ending, is_whole_json
 
 _RECORDS = ("session_meta", "turn_context", "response_item", "event_msg", "token_usage_record")
@@ -79,8 +79,8 @@ class Codex(LineReader):
     harness = format = "codex"
     kinds = _RECORDS
 
-    def __init__(self, all_actions: bool = False) -> None:
-        super().__init__(all_actions)
+    def __init__(self, detail: Detail) -> None:
+        super().__init__(detail)
         self._current: Session | None = None
         self._model = ""
         self._now: float | None = None

@@ -1,6 +1,7 @@
 """midthought's own journal. Its turns were judged as they happened."""
 
 from collections.abc import Iterator
+from sqlite3 import Connection
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -13,8 +14,6 @@ from midthought.turn import Call, Ending
 from midthought.verdict import Verdict, is_round
 
 if TYPE_CHECKING:
-    from sqlite3 import Connection
-
     from midthought.record import AttemptRecord, TurnRecord
 
 _APPLICATION_ID = int.from_bytes(b"midt")
@@ -24,10 +23,10 @@ class Journal(DatabaseReader):
     harness = format = "journal"
 
     @staticmethod
-    def recognises(connection: "Connection") -> bool:
+    def recognises(connection: Connection) -> bool:
         return bool(connection.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION_ID)
 
-    def sessions(self, connection: "Connection") -> Iterator[Session]:
+    def sessions(self, connection: Connection) -> Iterator[Session]:
         sessions: dict[str, Session] = {}
         for record in records(connection, "ORDER BY started"):
             if record.role == "side" and not record.troubled:
@@ -40,7 +39,7 @@ class Journal(DatabaseReader):
         yield from sessions.values()
 
 
-def records(connection: "Connection", clause: str, *values: object) -> Iterator["TurnRecord"]:
+def records(connection: Connection, clause: str, *values: object) -> Iterator["TurnRecord"]:
     """The rows that an SQL clause selects, with their thoughts."""
     from midthought.record import TurnRecord
 

@@ -4,7 +4,7 @@ import re
 
 from midthought.jsonio import Json
 from midthought.sessions.model import Limit, Reply, Session
-from midthought.sessions.reader import LineReader, fail
+from midthought.sessions.reader import Detail, LineReader, fail
 from midthought.turn import Ending
 
 _SIGN = re.compile(rb"\bslot +\w+: id +\d+ \| task -?\d+ \||\bsrv +load_model: ")
@@ -18,8 +18,8 @@ _MODEL = re.compile(rb"loading model '([^']*)'")
 class LlamaServer(LineReader):
     harness = format = "llama-server"
 
-    def __init__(self, all_actions: bool = False) -> None:
-        super().__init__(all_actions)
+    def __init__(self, detail: Detail) -> None:
+        super().__init__(detail)
         self._log = self.session("")
         self._log.textless = True
         self._running: dict[bytes, Reply] = {}

@@ -6,7 +6,8 @@ All three hold the same parts. A reply is the parts from a `step-start` to a `st
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from sqlite3 import Connection
+from typing import Any
 
 import msgspec
 
@@ -15,6 +16,7 @@ from midthought.sessions.model import Reply, Session
 from midthought.sessions.reader import (
     Count,
     DatabaseReader,
+    Detail,
     LineReader,
     Milliseconds,
     Reader,
@@ -24,9 +26,6 @@ from midthought.sessions.reader import (
     text_of,
 )
 from midthought.turn import Call, Ending
-
-if TYPE_CHECKING:
-    from sqlite3 import Connection
 
 _ENDINGS = {"stop": Ending.STOP, "tool-calls": Ending.STOP, "length": Ending.LENGTH, "content-filter": Ending.REFUSAL}
 _EVENTS = ("step_start", "step_finish", "text", "reasoning", "tool_use", "error")
@@ -159,8 +158,8 @@ class Database(DatabaseReader):
 
     harness, format = "opencode", "opencode-database"
 
-    def __init__(self, all_actions: bool = False) -> None:
-        super().__init__(all_actions)
+    def __init__(self, detail: Detail) -> None:
+        super().__init__(detail)
         self._versions: dict[str, list[object]] = {}
 
     @staticmethod
@@ -168,11 +167,11 @@ class Database(DatabaseReader):
         return [place("XDG_DATA_HOME", ".local/share") / "opencode" / (os.environ.get("OPENCODE_DB") or "opencode.db")]
 
     @staticmethod
-    def recognises(connection: "Connection") -> bool:
+    def recognises(connection: Connection) -> bool:
         tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
         return tables >= {"session", "message", "part"}
 
-    def sessions(self, connection: "Connection") -> Iterator[Session]:
+    def sessions(self, connection: Connection) -> Iterator[Session]:
         listed = connection.execute(
             "SELECT s.id, s.parent_id, s.directory, count(*), total(m.time_updated)"
             " FROM session s JOIN message m ON m.session_id = s.id GROUP BY s.id ORDER BY s.time_created"
@@ -185,7 +184,7 @@ class Database(DatabaseReader):
                 self._versions[session_id] = version
                 yield session
 
-    def _fill(self, session: Session, connection: "Connection") -> None:
+    def _fill(self, session: Session, connection: Connection) -> None:
         messages = "SELECT id, CAST(data AS BLOB) FROM message WHERE session_id = ? ORDER BY time_created, id"
         parts = "SELECT CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id"
         for message_id, data in connection.execute(messages, (session.id,)):

@@ -7,7 +7,7 @@ import msgspec
 
 from midthought.jsonio import Json
 from midthought.sessions.model import Reply, Session
-from midthought.sessions.reader import Count, LineReader, Milliseconds, decoder, epoch, fail, place
+from midthought.sessions.reader import Count, Detail, LineReader, Milliseconds, decoder, epoch, fail, place
 from midthought.turn import Ending
 
 _ENDINGS = {"stop": Ending.STOP, "toolUse": Ending.STOP, "length": Ending.LENGTH}
@@ -59,8 +59,8 @@ class Pi(LineReader):
     harness = format = "pi"
     kinds = ("session", "message", "message_end")
 
-    def __init__(self, all_actions: bool = False) -> None:
-        super().__init__(all_actions)
+    def __init__(self, detail: Detail) -> None:
+        super().__init__(detail)
         self._id = ""
         self._update = b""
         """Each update repeats the whole message so far, so only the last one before a kill matters."""
