@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-real lint
+.PHONY: demo test test-real test-package lint bench
 
 demo: .venv/installed
 	@$(BIN)/midthought demo
@@ -12,6 +12,17 @@ test: .venv/installed-dev
 test-real: .venv/installed-dev
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[real]'
 	$(BIN)/pytest -q tests/real
+
+test-package: .venv/installed-dev
+	$(BIN)/pytest -q -n 2 tests/package
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.relay
+	$(BIN)/python -m benchmarks.calls
+	$(BIN)/python -m benchmarks.stress
+	$(BIN)/python -m benchmarks.loop_detector
+	$(BIN)/python -m benchmarks.scan
+	$(BIN)/python -m benchmarks.salvage
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -7,38 +7,55 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from midthought.client.errors import GaveUp as GaveUp
-    from midthought.client.replies import Judgement as Judgement
-    from midthought.client.replies import judge_reply as judge_reply
-    from midthought.client.wrap import guarded as guarded
-    from midthought.errors import MidthoughtError as MidthoughtError
-    from midthought.errors import UsageError as UsageError
-    from midthought.loops import Loop as Loop
-    from midthought.loops import LoopDetector as LoopDetector
-    from midthought.record import Outcome as Outcome
-    from midthought.record import TurnRecord as TurnRecord
-    from midthought.turn import Turn as Turn
-    from midthought.verdict import Verdict as Verdict
+    from midthought.client.errors import GaveUp
+    from midthought.client.replies import Judgement, judge_reply
+    from midthought.client.wrap import guarded
+    from midthought.errors import MidthoughtError, UsageError
+    from midthought.loops import Loop, LoopDetector
+    from midthought.record import Outcome, TurnRecord
+    from midthought.salvage import Salvaged
+    from midthought.salvage import salvage as salvage_patch
+    from midthought.sessions import Session, read_sessions
+    from midthought.turn import Turn
+    from midthought.verdict import Verdict
+
+__all__ = [
+    "GaveUp",
+    "Judgement",
+    "Loop",
+    "LoopDetector",
+    "MidthoughtError",
+    "Outcome",
+    "Salvaged",
+    "Session",
+    "Turn",
+    "TurnRecord",
+    "UsageError",
+    "Verdict",
+    "guarded",
+    "judge_reply",
+    "read_sessions",
+    "salvage_patch",
+]
 
 _HOMES = {
-    "GaveUp": "client.errors",
-    "Judgement": "client.replies",
-    "judge_reply": "client.replies",
-    "guarded": "client.wrap",
-    "MidthoughtError": "errors",
-    "UsageError": "errors",
-    "Loop": "loops",
-    "LoopDetector": "loops",
-    "Outcome": "record",
-    "TurnRecord": "record",
-    "Turn": "turn",
-    "Verdict": "verdict",
+    "client.errors": ("GaveUp",),
+    "client.replies": ("Judgement", "judge_reply"),
+    "client.wrap": ("guarded",),
+    "errors": ("MidthoughtError", "UsageError"),
+    "loops": ("Loop", "LoopDetector"),
+    "record": ("Outcome", "TurnRecord"),
+    "salvage": ("Salvaged", "salvage_patch"),
+    "sessions": ("Session", "read_sessions"),
+    "turn": ("Turn",),
+    "verdict": ("Verdict",),
 }
 
-if not TYPE_CHECKING:
-    __all__ = sorted(_HOMES)
+if not TYPE_CHECKING:  # a type checker that saw this would accept any name
 
     def __getattr__(name):
-        if name not in _HOMES:
+        home = next((home for home, names in _HOMES.items() if name in names), None)
+        if home is None:
             raise AttributeError(f"module 'midthought' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"midthought.{_HOMES[name]}"), name)
+        # `midthought.salvage` is the package, so its function goes by a longer name here.
+        return getattr(importlib.import_module(f"midthought.{home}"), name.removesuffix("_patch"))

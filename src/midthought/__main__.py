@@ -1,3 +1,3 @@
 from midthought.cli import main
 
-main()
+main(prog_name="midthought")

@@ -19,6 +19,7 @@ from midthought.proxy.probing import Prober
 from midthought.proxy.relay import relay
 from midthought.settings import Settings
 from midthought.system import raise_descriptor_limit
+from midthought.upstreams.address import is_loopback
 from midthought.wire.protocols import Wire, wire_for
 
 MAX_REQUEST = 128 * 2**20
@@ -52,6 +53,8 @@ async def serving(
         except OSError as error:
             raise UsageError(_cannot_listen(settings, error)) from None
         host, port = runner.addresses[0][:2]
+        if is_loopback(guard.address.host) and guard.address.origin.endswith(f":{port}"):
+            raise UsageError(f"The upstream is the guard's own port, {port}: name the model server, or change --port.")
         yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
