@@ -90,3 +90,8 @@ def test_every_block_is_accounted_for(tmp_path):
         *("README.md", "ledger/transfer.go", "ledger/errors.go", "ledger/service.go", "ledger/service.go"),
         *("ledger/audit.go", "ledger/audit.go", "cut"),
     ]
+
+
+def test_a_second_run_changes_nothing(tmp_path):
+    trees = ((case, write_tree(tmp_path / str(number), case.after)) for number, case in enumerate(CASES.values()))
+    assert [case.name for case, root in trees if salvage(case.thought, root).patch] == []

@@ -92,10 +92,17 @@ def test_out_saves_every_block_and_a_marked_report(repo, tmp_path):
     assert run(repo, draft("net + 2"), "--out", out).exit_code == 2
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_a_text_file_may_be_in_any_common_encoding(repo, tmp_path, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_text_file_may_be_unicode_in_any_form(repo, tmp_path, encoding):
     (tmp_path / "thought.txt").write_text(draft('f"{net} € café"'), encoding=encoding)
     assert run(repo, "", source=tmp_path / "thought.txt").stdout.endswith('+    return f"{net} € café"\n')
+
+
+def test_a_split_character_at_the_cut_is_fine_and_an_old_encoding_is_refused(repo):
+    assert run(repo, (draft("net + 2") + "é").encode()[:-1]).exit_code == 0
+    done = run(repo, draft('"café"').encode("cp1252"))
+    assert done.exit_code == 2
+    assert "Save the thought as UTF-8" in done.stderr
 
 
 def test_bad_usage_exits_2(repo, tmp_path):

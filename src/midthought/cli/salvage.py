@@ -125,4 +125,6 @@ def _conclude(result: Salvaged, repo: Path, passed: bool | None, *, applies: boo
     if passed is False:
         _say(f"{summary} No patch passed the check, and nothing was written.")
         sys.exit(_CHECK_FAILED)
-    _say(f"{summary} {f'Wrote them in {repo}.' if applies else 'Nothing was written: add --apply, or use git apply.'}")
+    _say(
+        f"{summary} {'The changes were written.' if applies else 'Nothing was written: add --apply, or use git apply.'}"
+    )

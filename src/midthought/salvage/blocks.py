@@ -10,11 +10,11 @@ from midthought.drafts.names import definition_on
 from midthought.salvage.document import Document
 from midthought.salvage.imports import Import, split_off
 from midthought.salvage.lines import (
+    dedented,
     depth,
     is_elision,
     least_margin,
     margin,
-    masked,
     outside_fences,
     split,
     telling,
@@ -56,12 +56,7 @@ class Block:
             lines = _with_stubs_folded(lines)
         elif self.language != "markdown":
             lines = [part for line in lines for part in _unfolded(line)]
-        common = least_margin(lines, self.language)
-        code = masked(lines, self.language)
-        return [
-            line if own.startswith("\0") and self.language != "python" else line.removeprefix(common)
-            for line, own in zip(lines, code, strict=True)
-        ]
+        return dedented(lines, self.language)
 
     @cached_property
     def all_lines(self) -> list[str]:

@@ -13,8 +13,10 @@ from midthought.salvage.snippets import Fit
 
 def by_edits(edits: Sequence[Edit], number: int, document: Document) -> Fit:
     """All of the edits or none."""
-    splice = None
+    splice: Splice | None = None
     for edit in edits:
+        if _is_made_already(edit, document):
+            continue
         splice = _splice(edit, document, splice.start if splice else None)
         document = document.spliced([splice], number)
     evidence = 1 + sum(len(telling(split(edit.old))) for edit in edits)
@@ -32,6 +34,12 @@ def edit_of_quotation(quotation: Block, block: Block) -> Edit | None:
     is_same_thing = block.top_names == quotation.top_names or "renam" in block.prose.lead.lower()
     is_of_a_size = len(block.lines) * 3 >= len(quotation.lines)
     return Edit(old, new) if is_same_thing and is_of_a_size and block.prose.replaces_previous else None
+
+
+def _is_made_already(edit: Edit, document: Document) -> bool:
+    """An edit that only adds would apply again and again, since its old text is still there."""
+    old, new, text = squeezed(edit.old), squeezed(edit.new), "".join(document.keys)
+    return old != new and old in new and new in text and text.count(old) == new.count(old) * text.count(new)
 
 
 def _splice(edit: Edit, document: Document, previous: int | None) -> Splice:

@@ -198,6 +198,17 @@ def least_margin(lines: Lines, language: str) -> str:
     return min((margin(line) for line in free if line.strip()), key=depth, default="")
 
 
+def dedented(lines: Lines, language: str) -> list[str]:
+    """Without their common margin, or spaces at their ends, which matter only in Markdown and inside a string."""
+    common, fixed = least_margin(lines, language), _inside_literals(lines, language)
+    lines = [line if stays else line.removeprefix(common) for line, stays in zip(lines, fixed, strict=True)]
+    ends_in_string = [*fixed[1:], False][: len(lines)]
+    return [
+        line if stays or language == "markdown" else line.rstrip()
+        for line, stays in zip(lines, ends_in_string, strict=True)
+    ]
+
+
 def _inside_literals(lines: Lines, language: str) -> list[bool]:
     """Indentation inside a string is data, except in a docstring."""
     result, is_docstring = [], False

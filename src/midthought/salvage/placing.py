@@ -24,7 +24,7 @@ class Placer:
         self.blocks = {block.number: block for block in blocks}
         self.workspace = workspace
         self.chooser = Chooser(blocks, workspace, search)
-        self.left = triage.by_the_thought([block for block in blocks if block.number not in failed])
+        self.left = triage.by_the_thought([block for block in blocks if block.number not in failed], search.has_word)
         for earlier, later in triage.repeats([block for block in blocks if block.number not in {*self.left, *failed}]):
             self._supersede(earlier, later)
         self.left |= dict.fromkeys(failed, ("failed_check", "the check fails with it"))
@@ -50,11 +50,22 @@ class Placer:
         return [self.blocks[number] for number, (reason, _) in sorted(self.left.items()) if reason == "doubtful"]
 
     def _is_quotation(self, block: Block) -> bool:
-        if path := triage.quoted_file(block, self._originals(block)):
-            self.left[block.number] = "quotation", f"it quotes {path}"
-            self.quoted[block.number] = path
-            self.chooser.mentions.visit(block, path)
-        return path is not None
+        path = triage.quoted_file(block, self._originals(block))
+        if path is None or self._undoes_a_draft(block, path):
+            return False
+        self.left[block.number] = "quotation", f"{path} already has it" if block.prose.changes else f"it quotes {path}"
+        self.quoted[block.number] = path
+        self.chooser.mentions.visit(block, path)
+        return True
+
+    def _undoes_a_draft(self, block: Block, path: str) -> bool:
+        """The last draft may be in the file already, as after `--apply`. It still takes the place of earlier ones."""
+        earlier = [self.blocks[number] for number, each in self.placed.items() if each.path == path]
+        if block.prose.quotes or not earlier:
+            return False
+        starts_alike = block.lines[0].strip() in map(str.strip, earlier[-1].lines)
+        follows_it = starts_alike and earlier[-1].number == block.number - 1
+        return follows_it or any(set(block.names).intersection(each.names) for each in earlier)
 
     def _originals(self, block: Block) -> Iterator[Document]:
         for path in self.chooser.candidates(block):

@@ -50,7 +50,7 @@ _REJECTED = _any_of(
     r"|unnecessary|not needed|out of scope|too (?:much|complex|complicated|invasive|clever|heavy|risky|slow))"
     r"|(?:that|this|it) (?:won't|wouldn't|can't|will not) work|let's not|not worth it"
     r"|(?:that|this|it) (?:doesn't|does not|wouldn't|won't) help"
-    r"|(?:I|we) (?:don't|do not|won't) (?:need|want|do) (?:that|this|it)|leave (?:it|that|this) (?:alone|as is|out)"
+    r"|(?:I|we) (?:don't|do not|won't) (?:need|want|do) (?:that|this|it)|leave (?:it|that|this) (?:alone|as is)"
 )
 _ANCHOR = re.compile(
     r"\b(after|below|under|before|above|next to|between) (?:the )?(?:existing )?"

@@ -8,8 +8,10 @@ from midthought.salvage.definition import Definition
 from midthought.salvage.document import Document, Splice
 from midthought.salvage.doubt import Doubt
 from midthought.salvage.lines import Lines, depth, is_closer, is_comment, is_elision, margin, moved, squeezed, telling
+from midthought.salvage.prose import Prose
 from midthought.salvage.weaving import LEAVES, weave
 
+_MOST_COMPARED = 200
 _PLACEHOLDER = re.compile(
     r"pass|(?:todo|unimplemented)!\(.*|TODO\(.*|panic\(\"(?:TODO|not impl).*|raise NotImplemented.*"
 )
@@ -22,7 +24,7 @@ def rewrite(lines: Lines, new: Definition, old: Definition, block: Block, docume
     if new.kind == "function" and is_stub(body) and not is_stub(old_body) and not any(map(is_elision, body)):
         raise Doubt(f"its {new.name} is only an outline")
     if not any(map(is_elision, body)):
-        body = _with_unsaid_marked(body, old_body, new, block, document.language)
+        body = _with_unsaid_marked(body, old_body, new, block.prose, document.language)
     if any(map(is_elision, body)):
         return splices + _woven(body, old, document)
     if is_closer(old_body[-1]) and old_body[-1].strip().isalpha() and len(body) > 1 and not is_closer(body[-1]):
@@ -51,45 +53,31 @@ def _moved_onto(lines: Lines, head: str, old: Definition, document: Document) ->
     return moved(lines, document.language, margin(head), margin(document.lines[old.head]), document.step)
 
 
-def _with_unsaid_marked(body: list[str], old: Lines, new: Definition, block: Block, language: str) -> list[str]:
+def _with_unsaid_marked(body: list[str], old: Lines, new: Definition, prose: Prose, language: str) -> list[str]:
     """Adds the elision that a partial draft leaves out."""
     if len(body) < 2 or len(old) < 2:
         return body
-    inner, old_inner = ([line for line in each[1:] if telling([line])] for each in (body, old))
+    inner, old_inner = ([line for line in each[1:_MOST_COMPARED] if telling([line])] for each in (body, old))
     elision = f"{margin(body[1])}..."
     if new.kind in ("type", "value"):
-        kept = sum(_restates(line, inner) for line in old_inner[:200])
-        lists_only_additions = kept * 2 < len(old_inner[:200]) if new.kind == "type" else not kept
-        if (lists_only_additions and (new.kind == "type" or block.prose.adds)) or (
-            block.prose.adds and kept < len(old_inner[:200]) and not block.prose.rearranges
-        ):
-            return [body[0], elision, *body[1:]]
-    elif language == "python" and inner and len(inner) < len(old_inner) and not LEAVES.match(body[-1]):
-        # With no closing bracket, the top of a function looks like all of it.
-        stops_midway = squeezed(inner[-1]) in telling(old_inner[:-1]) and not block.prose.rearranges
-        if stops_midway or (
-            LEAVES.match(old[-1]) and depth(old[-1]) == depth(old[1]) and not any(map(LEAVES.match, inner[-3:]))
-        ):
-            return [*body, elision]
-        if len(inner) * 2 < len(old_inner) and not any(_restates(line, inner) for line in old_inner):
-            raise Doubt(f"it may be all of {new.name} or only a part")
+        kept = sum(_restates(line, inner) for line in old_inner)
+        drops_most = new.kind == "type" and kept * 2 < len(old_inner)
+        only_adds = prose.adds and not prose.rearranges and kept < len(old_inner)
+        return [body[0], elision, *body[1:]] if drops_most or only_adds else body
+    if language != "python" or not 0 < len(inner) < len(old_inner) or LEAVES.match(body[-1]):
+        return body
+    # With no closing bracket, the top of a function looks like all of it.
+    stops_midway = squeezed(inner[-1]) in telling(old_inner[:-1]) and not prose.rearranges
+    loses_return = LEAVES.match(old[-1]) and depth(old[-1]) == depth(old[1]) and not any(map(LEAVES.match, inner[-3:]))
+    if stops_midway or loses_return:
+        return [*body, elision]
+    if len(inner) * 2 < len(old_inner) and not any(_restates(line, inner) for line in old_inner):
+        raise Doubt(f"it may be all of {new.name} or only a part")
     return body
 
 
 def _restates(old: str, lines: Lines) -> bool:
-    first = old.split()[0].rstrip(",:")
-    return any(
-        squeezed(line).rstrip(",") == squeezed(old).rstrip(",")
-        or is_rewording(old, line)
-        or (
-            first.isidentifier()
-            and len(first) > 3
-            and first != "case"
-            and line.split()[0].rstrip(",:") == first
-            and len(old.split()) == 2
-        )
-        for line in lines
-    )
+    return any(squeezed(line).rstrip(",") == squeezed(old).rstrip(",") or is_rewording(old, line) for line in lines)
 
 
 def _woven(body: list[str], old: Definition, document: Document) -> list[Splice]:

@@ -46,11 +46,18 @@ class Search:
         best = sorted(suited, key=lambda path: (-votes[path], path))[:_CANDIDATES]
         return [path for path in best if votes[path] >= _FAR_BEHIND * votes[best[0]]]
 
+    def has_word(self, word: str) -> bool:
+        """Whether some file may hold this word of a block."""
+        return self._words.may_hold(_encoded(word))
+
 
 class _Postings:
     def __init__(self, keys: Iterable[bytes]) -> None:
         self._wanted = set(keys)
         self.paths: dict[bytes, list[str]] = defaultdict(list)
+
+    def may_hold(self, key: bytes) -> bool:
+        return key in self.paths or key not in self._wanted
 
     def note(self, path: str, keys: list[bytes]) -> None:
         for key in self._wanted.intersection(keys):

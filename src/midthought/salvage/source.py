@@ -1,14 +1,15 @@
 """Gets the thought out of whatever the user names: a cut's id, a session file, a text file or standard input."""
 
+import codecs
+import json
+import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
-
-from charset_normalizer import from_bytes
 
 from midthought.errors import UsageError
 from midthought.salvage.salvager import LONGEST_THOUGHT
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
     from midthought.sessions import Cut
 
 _MOST_BYTES = 4 * LONGEST_THOUGHT
-# What editors and shells save text as, in order of preference.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 class Source(NamedTuple):
@@ -67,10 +66,12 @@ def _of_cut(cut: "Cut") -> Source:
 def _text(data: bytes, name: str) -> Source:
     if len(data) > _MOST_BYTES:
         raise UsageError(f"{name} is over {_MOST_BYTES:,} bytes. Pass the part that holds the code.")
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False).best()
-    if match is None or "\0" in str(match):
-        raise UsageError(f"{name} is neither text nor a session file that midthought can read.")
-    return Source(str(match).removeprefix("\ufeff"))
+    # The decoder holds back a character that the cut split. Guessing other encodings would put wrong letters in code.
+    decoder = codecs.getincrementaldecoder(json.detect_encoding(data))()
+    with suppress(UnicodeError):
+        if "\0" not in (text := decoder.decode(data)):
+            return Source(re.sub(r"\r(?!\n)", "\n", text))
+    raise UsageError(f"{name} is neither a session file nor UTF-8 or UTF-16 text. Save the thought as UTF-8.")
 
 
 def _relative(path: str, directory: str | None) -> str:

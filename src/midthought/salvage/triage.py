@@ -1,7 +1,7 @@
 """Tells a draft from a quotation, an example and an idea that was dropped."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
 from midthought.salvage.blocks import Block
@@ -19,13 +19,13 @@ _NUMBERED = re.compile(r"\s*\d+(?:[:|→\t]| \|)")
 _REMARK = re.compile(r"\s(?://|#|<-|←) .*")
 
 
-def by_the_thought(blocks: Sequence[Block]) -> dict[int, Verdict]:
-    """The blocks that are out whatever the repository holds. A dropped idea is back in if later code calls it."""
+def by_the_thought(blocks: Sequence[Block], is_in_repository: Callable[[str], bool]) -> dict[int, Verdict]:
+    """The blocks that the model did not mean. A dropped idea is back in if later code cannot do without it."""
     verdicts: dict[int, Verdict] = {}
     used_later: set[str] = set()
     defined_later: set[str] = set()
     for block in reversed(blocks):
-        is_wanted = bool(used_later.intersection(block.top_names) - defined_later)
+        is_wanted = not all(map(is_in_repository, used_later.intersection(block.top_names) - defined_later))
         if verdict := _alone(block, is_wanted=is_wanted):
             verdicts[block.number] = verdict
         else:
