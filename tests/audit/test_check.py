@@ -1,6 +1,11 @@
 """`midthought check`: did the last turn produce anything?"""
 
 import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -48,3 +53,16 @@ def test_it_names_a_cut_that_show_can_open(tmp_path):
     assert (answer["usable"], answer["verdict"]) == (False, "cut_draft")
     assert DRAFT in run("show", answer["cut"]).stdout
     assert run("check", path).exit_code == 0
+
+
+@pytest.mark.parametrize(("ending", "advice"), [(DONE, "relay the result"), (cut(), "retry")], ids=["done", "cut"])
+def test_the_manuals_example(tmp_path, ending, advice):
+    manual = (Path(__file__).parents[2] / "docs/auditing.md").read_text(encoding="utf-8")
+    example = re.search(r"```sh\n(pi -p .*?)```", manual, re.DOTALL)[1]
+    put(tmp_path / "recorded", pi(ending))
+    commands = 'pi() { cat recorded; }; midthought() { "$PYTHON" -m midthought "$@"; }\n'
+
+    env = os.environ | {"PYTHON": sys.executable}
+    output = subprocess.check_output(["sh", "-c", commands + example], cwd=tmp_path, env=env, text=True)
+
+    assert output.splitlines()[-1].startswith(advice)

@@ -92,8 +92,9 @@ def test_a_truncated_archive_gives_what_it_can_and_the_reason(tmp_path):
         (lambda: gzip.compress(gzip.compress(gzip.compress(gzip.compress(gzip.compress(pi(DONE)))))), "4 layers"),
         (lambda: pi(DONE[:-2] + b',"deep":' + b"[" * 100_000 + b"]" * 100_000 + b"}\n"), "nested too deeply"),
         (lambda: zstd.compress(pi(DONE)) + zstd.compress(b"x" * 2**20 + b"\n") * 400, "500 times its size"),
+        (lambda: pi(DONE) + b"\n" * 10**7, "200,000 of its lines are not records"),
     ],
-    ids=["line", "layers", "nesting", "bomb"],
+    ids=["line", "layers", "nesting", "bomb", "noise"],
 )
 def test_limits_refuse_with_a_reason(tmp_path, make, reason):
     assert reason in read(put(tmp_path / "a", make()))[1][0]

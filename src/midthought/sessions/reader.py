@@ -25,6 +25,8 @@ T = TypeVar("T")
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**48)]
 Milliseconds = Annotated[float, msgspec.Meta(ge=0, le=1e14)]
 
+MOST_SKIPPED_LINES = 200_000
+
 _LONGEST_ERROR = 300
 
 
@@ -84,6 +86,7 @@ class LineReader(Reader):
         super().__init__(detail)
         self.damage = Damage()
         self._torn = False
+        self._skipped_lines = 0
         self._sessions: dict[str, Session] = {}
 
     @staticmethod
@@ -113,6 +116,9 @@ class LineReader(Reader):
 
     def _skip(self, line: bytes, error: ValueError) -> None:
         """A runner's own output is no damage, and nor is a record of a kind that we do not read."""
+        self._skipped_lines += 1
+        if self._skipped_lines == MOST_SKIPPED_LINES:
+            raise UnreadableError(f"{MOST_SKIPPED_LINES:,} of its lines are not records: keep only its JSON lines")
         if not line.lstrip().startswith(b"{"):
             return
         record = jsonio.loads_object(line)
