@@ -23,7 +23,7 @@ class Findings(msgspec.Struct, kw_only=True):
 
 def examine(cut: Cut) -> Findings:
     reply = cut.reply
-    tokens = sum(attempt.output_tokens for attempt in cut.record.attempts) if cut.record else reply.output_tokens
+    tokens = cut.record.billed_tokens if cut.record else reply.output_tokens
     only_thought = not reply.has_content and not reply.delivered  # or the count covers more than the thought
     classic = classic_measures(cut.thought, tokens if only_thought else None)
     capped = reply.verdict is Verdict.UNKNOWN and reply.wall is Wall.CAP

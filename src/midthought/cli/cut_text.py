@@ -111,14 +111,13 @@ def _billed(record: TurnRecord) -> Json:
     prompts = [attempt.input_tokens for attempt in record.attempts if attempt.input_tokens is not None]
     return {
         "input_tokens": sum(prompts) if prompts else None,
-        "output_tokens": sum(attempt.output_tokens for attempt in record.attempts),
+        "output_tokens": record.billed_tokens,
         "estimated": any(attempt.estimated for attempt in record.attempts),
     }
 
 
 def _told(record: TurnRecord) -> Json | None:
     """The client gets the first attempt's input and the output that was kept. An error tells it nothing."""
-    if not record.attempts or not (record.outcome.usable or record.outcome is Outcome.EMPTY):
+    if not record.attempts or not record.outcome.usable:
         return None
-    output = record.kept_tokens + record.attempts[-1].output_tokens
-    return {"input_tokens": record.attempts[0].input_tokens, "output_tokens": output}
+    return {"input_tokens": record.attempts[0].input_tokens, "output_tokens": record.delivered_tokens}

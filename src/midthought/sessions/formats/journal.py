@@ -68,7 +68,7 @@ def reply_of(record: "TurnRecord") -> Reply:
     reply.started, reply.ended, reply.seconds = record.started, record.started + record.seconds, record.seconds
     reply.side, reply.unfinished = record.role == "side", record.outcome == "unfinished"
     reply.delivered = record.outcome.usable
-    reply.generated = any(attempt.output_tokens for attempt in attempts) or bool(record.thought) or reply.delivered
+    reply.generated = bool(record.billed_tokens or record.thought or reply.delivered)
     reply.actions = [Action(name, "{}", "") for name in record.tools if changes_files(name, "{}")]
     if first:
         reply.input_tokens, reply.output_tokens = first.input_tokens, first.output_tokens or None
@@ -79,10 +79,8 @@ def reply_of(record: "TurnRecord") -> Reply:
         reply.text = "(The journal keeps no visible text.)"
     elif record.verdict is Verdict.UNKNOWN and record.troubled:
         reply.verdict, reply.ending = Verdict.DROPPED, Ending.DROPPED
-    failed = [attempt for attempt in attempts if attempt.verdict not in (Verdict.ANSWERED, Verdict.CUT_TEXT)]
     if record.troubled:
-        kept = record.kept_tokens if reply.delivered else 0
-        reply.lost_tokens = max(sum(attempt.output_tokens for attempt in failed) - kept, 0)
+        reply.lost_tokens = max(record.billed_tokens - record.delivered_tokens, 0)
     return reply
 
 
