@@ -57,6 +57,6 @@ def is_whole_json(arguments: str) -> bool:
 
 def estimate_tokens(characters: int, deltas: int = 0) -> int:
     """A token count for a server that reports none. Small deltas are one token each."""
-    if deltas and characters <= 8 * deltas:
+    if 1.2 * deltas < characters <= 8 * deltas:  # a letter at a time is a gateway smoothing the stream
         return deltas
     return -(-characters // CHARS_PER_TOKEN)

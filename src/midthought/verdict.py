@@ -97,7 +97,7 @@ def is_round(tokens: int) -> bool:
 def copies(text: str, thought: str) -> bool:
     """Some servers answer a cut by copying the thought into the text."""
     text, thought = text.strip(), thought.strip()
-    return bool(text) and 2 * len(text) >= len(thought) and text in thought
+    return bool(text) and len(text) >= 0.9 * len(thought) and thought.startswith(text)
 
 
 def _has_content(turn: Turn) -> bool:

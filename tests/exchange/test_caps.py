@@ -2,7 +2,7 @@
 
 import pytest
 
-from midthought.testing import Failure, Reply, prose
+from midthought.testing import Failure, Reply, prose, sequence
 from midthought.testing.dialects import DIALECTS
 from tests.support.requests import CAP_FIELDS, WRITE, each_wire, request
 from tests.support.table import Table
@@ -112,3 +112,21 @@ def test_if_the_cap_cannot_grow_the_budget_shrinks():
     played = Table(SHORT, "anthropic", {"max_cap": 16_384}).play("messages", body)
 
     assert (played.asked[-1]["thinking"]["budget_tokens"], played.seen.stop) == (12_288, "calls")
+
+
+@pytest.mark.parametrize("message", ["maximum context length is {window} tokens", "prompt is too long"])
+def test_a_hand_back_that_overflows_is_asked_again_with_a_cap_that_fits(message):
+    guard = Table(Reply(prose(17_000), calls=(WRITE,)), quirks={"window": 32_768, "window_error": message})
+
+    played = guard.play("chat", request("chat", cap=16_384))
+
+    assert played.seen.stop == "calls" and caps(played)[-1] < 16_384
+
+
+def test_a_refusal_that_names_nothing_is_forgotten_after_a_while():
+    guard = Table(sequence(Failure(400, "Provider returned error"), SHORT), "vllm")
+
+    first, soon = (guard.play("chat", request("chat")) for _ in range(2))
+    guard.now += 601
+
+    assert (caps(first), caps(soon), caps(guard.play("chat", request("chat")))) == ([65_536, 2048], [2048], [65_536])

@@ -177,3 +177,44 @@ def test_pi_is_shown_a_length_stop_that_it_does_not_take_for_a_full_context(wire
 
     assert (to_pi.text, to_pi.stop, to_pi.usage[1]) == ("The answer is", "length", 2048)
     assert to_others.usage[1] == 5
+
+
+def test_a_server_that_has_signed_before_is_not_quoted_a_thought_cut_before_its_signature():
+    def unsigned(_, frames):
+        return [frame for frame in frames if b"signature_delta" not in frame]
+
+    guard = Table(
+        sequence(Reply("Hm.", "Yes."), Reply(prose(90), end="cap"), Reply("So.", "No.")), quirks={"signs": "checked"}
+    )
+    guard.play("messages", request("messages"))
+    guard.meddle = lambda attempt, frames: unsigned(attempt, frames) if attempt == 1 else frames
+
+    assert guard.play("messages", request("messages")).story == ["cut_draft redo", "answered deliver"]
+
+
+def test_an_answer_that_was_drafted_in_the_thought_is_no_copy_of_it():
+    answer = prose(1100)
+
+    played = Table(Reply(f"A draft: {answer}", answer), "llama.cpp", raise_cap=False).play("chat", request("chat"))
+
+    assert (played.record.verdict, played.seen.text) == ("cut_text", answer)
+
+
+def test_a_parse_error_about_the_clients_own_history_is_passed_on():
+    call = {"id": "a", "type": "function", "function": {"name": "write", "arguments": '{"pa'}}
+    history = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "a", "content": "?"}]
+
+    played = Table(Reply(), "llama.cpp").play("chat", request("chat", messages=history))
+
+    assert (played.status, [played.body]) == (500, played.upstream)
+
+
+def test_a_call_whose_item_is_marked_incomplete_is_cut():
+    whole = b'}", "status": "completed"'
+
+    def mark(attempt, frames):
+        return [frame.replace(whole, b'}", "status": "incomplete"') if attempt == 1 else frame for frame in frames]
+
+    played = Table(Reply("Hm.", calls=(WRITE,)), meddle=mark).play("responses", request("responses"))
+
+    assert played.story == ["cut_call hand_back", "answered deliver"]

@@ -19,6 +19,7 @@ REPLIES = {
     "no thought": Reply(text="Hello."),
     "everything": Reply(prose(40), "\n\nTwo files.\n", (WRITE, WRITE)),
     "about tags": Reply(text="A thought ends with `</think>`"),
+    "ends in a tag": Reply(text="The closing tag is </think>"),
     "half an emoji": Reply("So \ud83d", "and \ud83d"),
 }
 
@@ -176,3 +177,35 @@ def test_observing_changes_no_byte_and_still_judges(wire, stream):
 
     assert (played.asked, played.body) == ([body], played.upstream[0])
     assert (played.record.verdict, played.record.outcome, played.record.thought) == ("cut_draft", "empty", prose(2048))
+
+
+def test_after_a_server_side_tool_no_limit_or_detector_stops_the_turn():
+    item = b'data: {"type": "response.output_item.added", "item": {"id": "ws", "type": "web_search_call"}}\n\n'
+
+    def search(_, frames):
+        return [next(frames), item, *frames]
+
+    guard = Table(Reply(prose(900) + "Again and again. " * 200, "Found."), meddle=search, max_thinking=300)
+
+    played = guard.play("responses", request("responses"))
+
+    assert played.body == played.upstream[0] and b"Found." in played.body
+
+
+def test_a_stream_of_single_letters_is_not_counted_as_a_token_each():
+    def smoothed(_, frames):
+        first, *rest = frames
+        letter = rest[0].replace(b'"To"', b"%b")
+        return [first, *(letter % json.dumps(each).encode() for each in prose(400)), *rest[400:]]
+
+    played = Table(Reply(prose(400), "Done."), meddle=smoothed, max_thinking=1000).play("chat", request("chat"))
+
+    assert played.story == ["answered deliver"]
+
+
+def test_a_stream_that_is_labelled_as_plain_text_is_still_folded():
+    guard = Table(REPLIES["text"])
+    exchange = guard.open("chat", request("chat", stream=False))
+    stream = b"".join(guard.model.respond("POST", "/v1/chat/completions", exchange.start().body).frames)
+
+    assert json.loads(exchange.replied(200, stream).body)["choices"][0]["message"]["content"] == "It is done."

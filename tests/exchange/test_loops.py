@@ -1,6 +1,7 @@
 """Getting a model out of a loop, and leaving honest repetition alone."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from midthought.exchange.history import marker, without_spans
 from midthought.policy import words
 from midthought.testing import Reply, ToolCall, prose, sequence
 from midthought.testing.scenarios import LOOP
+from tests.support import client
 from tests.support.requests import WRITE, each_wire, next_request, request
 from tests.support.table import Table
 
@@ -172,3 +174,29 @@ def test_cut_text_is_a_loop_if_paragraphs_repeat_but_not_if_one_line_does(plays)
 
     assert paragraphs.story == ["loop give_up"]
     assert (lines.record.verdict, lines.seen.error) == ("cut_text", None)
+
+
+def test_a_client_that_does_not_stream_never_sees_the_loop():
+    played = Table(sequence(LOOPING, ESCAPED), "llama.cpp").play("chat", big_request("chat", stream=False))
+
+    assert played.seen.thought.count("Wait, I") <= 2 and "midthought" not in played.seen.thought
+
+
+def test_the_dead_span_is_cut_from_replayed_reasoning_details_too():
+    def with_details(_, frames):
+        return (
+            re.sub(rb'"reasoning": (".*?")}', rb'"reasoning": \1, "reasoning_details": [{"text": \1}]}', f)
+            for f in frames
+        )
+
+    guard, body = Table(sequence(LOOPING, ESCAPED), "openrouter", meddle=with_details), big_request("chat")
+    played = guard.play("chat", body)
+    deltas = [event["choices"][0]["delta"] for event in client.events(played.body) if event and event["choices"]]
+    played.seen.replay[0] |= {
+        "reasoning": "",
+        "reasoning_details": [d for each in deltas for d in each.get("reasoning_details", ())],
+    }
+
+    (asked,) = guard.play("chat", next_request("chat", body, played.seen)).asked
+
+    assert 1 <= json.dumps(asked).count("Wait, I") <= 2

@@ -117,3 +117,13 @@ def test_a_very_slow_model_is_stopped_as_early_as_a_quick_one(thought, verdict):
 
     assert slow.record.verdict == verdict
     assert slow.record.attempts[0].output_tokens <= quick.record.attempts[0].output_tokens < 1000
+
+
+def test_a_deadline_also_stops_a_hand_back_that_thinks_again():
+    def ten_a_second(_, frames):
+        return (item for n, frame in enumerate(frames) for item in ((frame, 1) if n % 10 == 0 else (frame,)))
+
+    script = sequence(Reply(prose(50, seed=1), end="cap"), Reply(prose(9000)), Reply(calls=(WRITE,)))
+    guard = Table(script, meddle=ten_a_second, deadline=600)
+
+    assert guard.play("chat", request("chat")).seen.calls and guard.now < 600

@@ -205,3 +205,44 @@ def test_a_responses_stream_that_leaves_events_out_is_still_healthy(dropped):
     played = Table(Reply("Hm.", "Yes.", (WRITE,)), meddle=thin).play("responses", request("responses"))
 
     assert (played.story, played.body, played.record.tools) == (["answered deliver"], played.upstream[0], ["write"])
+
+
+def folded(*deltas):
+    stream = chat(*deltas, reason="stop")
+    played = Table(Reply(), meddle=lambda *_: stream).play("chat", request("chat", stream=False))
+    return json.loads(played.body)["choices"][0]["message"]
+
+
+def test_content_in_parts_is_folded_into_parts():
+    def thinking(text):
+        return {"type": "thinking", "thinking": [{"type": "text", "text": text}]}
+
+    message = folded(
+        {"content": ""},
+        {"content": [thinking("H")]},
+        {"content": [thinking("m.")]},
+        {"content": "Ye"},
+        {"content": "s."},
+    )
+
+    assert message["content"] == [thinking("Hm."), {"type": "text", "text": "Yes."}]
+
+
+def test_fragments_of_signed_blocks_are_folded_into_the_blocks_that_were_signed():
+    def block(text, signature):
+        return {"type": "thinking", "thinking": text, "signature": signature}
+
+    fragments = [block("H", ""), block("m.", ""), block("", "one"), block("So.", ""), block("", "two")]
+
+    message = folded(*({"thinking_blocks": [fragment]} for fragment in fragments), {"content": "Yes."})
+
+    assert message["thinking_blocks"] == [block("Hm.", "one"), block("So.", "two")]
+
+
+def test_a_stop_string_is_not_taken_for_a_finish_reason():
+    stream = [
+        frame.replace(b'"stop"', b'"stop", "stop_reason": "Error:"')
+        for frame in chat({"content": "Yes."}, reason="stop")
+    ]
+
+    assert played_from(stream).story == ["answered deliver"]

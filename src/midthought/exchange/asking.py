@@ -1,5 +1,6 @@
 """Builds each attempt's request, and takes back what a server refuses."""
 
+import math
 import re
 
 from midthought import jsonio
@@ -18,6 +19,9 @@ _BYTES_PER_TOKEN = 3
 """Low for a request, so that a raised cap errs toward fitting the window."""
 _TEMPLATE_TOKENS = 512
 _MOST_RETREATS = 4
+_LEAST_CAP_TO_SHRINK = 4_096
+_GUESS_SECONDS = 600
+"""How long to go without something that a refusal did not name. The refusal may have had another cause."""
 _NO_PREFILL = Prefill()
 _ABOUT_PREFILL = re.compile(r"prefill|prefix|partial|continue_final|generation_prompt|(last|final) message", re.I)
 _ABOUT = {
@@ -31,18 +35,25 @@ _ABOUT = {
 
 
 class Asker:
-    def __init__(self, request: Request, wire: WireName, upstream: Upstream, lessons: Lessons, allowance: Allowance):
+    def __init__(
+        self, request: Request, wire: WireName, upstream: Upstream, lessons: Lessons, allowance: Allowance, now: float
+    ) -> None:
         self.cap = request.cap
         """The cap of the latest request."""
         self.extras: set[Extra] = set()
+        self.prompt_tokens: int | None = None
+        """The client's prompt, once the server has counted it."""
         self._request = request
         self._wire = wire
         self._upstream = upstream
         self._lessons = lessons
         self._allowance = allowance
         self._prefill = upstream.prefill.get(wire, _NO_PREFILL)
-        self._dropped = set(lessons.refused)
-        self._suspects: set[Extra] = set()
+        self._now = now
+        self._dropped = {extra for extra, until in lessons.refused.items() if now < until}
+        self._suspects: dict[Extra, float] = {}
+        self._named_cap: int | None = None
+        self._fitting_cap: int | None = None
         self._retreats = 0
         self._history = history.cleaned(request, upstream)
 
@@ -89,9 +100,10 @@ class Asker:
         return request.edited(changes, [*(self._history or request.history), *more] if more else self._history)
 
     def accepted(self) -> None:
-        """The server took the request, so what we last left out was the cause."""
+        """The server took the request, so what we last changed was the cause."""
         self._lessons.refused |= self._suspects
-        self._suspects = set()
+        self._lessons.max_cap = self._named_cap or self._lessons.max_cap
+        self._suspects = {}
 
     def retreat(self, complaint: Complaint, plan: Plan | None) -> bool:
         """Takes back whatever of ours may have caused a refusal. False if nothing is left to take back."""
@@ -100,45 +112,58 @@ class Asker:
             return False
         ours = self.extras - ({Extra.CAP} if self._upstream.accepts_any_cap else set())
         if complaint.overflow:
-            is_news = self.window is None and complaint.window is not None
-            self._lessons.window = complaint.window or self._lessons.window
-            return (is_news and Extra.CAP in ours) or self._drop(ours & {Extra.CAP}, remember=self.window is None)
+            return self._make_room(complaint, Extra.CAP in ours, follows_up=plan is not None)
         if Extra.CAP in ours and complaint.max_cap and self.cap and complaint.max_cap < self.cap:
-            self._lessons.max_cap = complaint.max_cap
+            self._named_cap = complaint.max_cap
             return True
         if plan and plan.step.prefills and _ABOUT_PREFILL.search(complaint.message):
             return False
-        named = next(
-            (extra for extra, about in _ABOUT.items() if extra in ours and about.search(complaint.message)), None
-        )
-        return self._drop({named} if named else ours, remember=True)
+        named = [extra for extra, about in _ABOUT.items() if extra in ours and about.search(complaint.message)]
+        return self._drop({named[0]}, math.inf) if named else self._drop(ours, _GUESS_SECONDS)
 
-    def _drop(self, extras: set[Extra], remember: bool) -> bool:
+    def _make_room(self, complaint: Complaint, raised: bool, follows_up: bool) -> bool:
+        """An overflow that our own cap or notes caused is no full context."""
+        is_news = self.window is None and complaint.window is not None
+        self._lessons.window = complaint.window or self._lessons.window
+        if raised:
+            return is_news or self._drop({Extra.CAP}, 0 if self.window else _GUESS_SECONDS)
+        if not follows_up or self._upstream.accepts_any_cap or (self.cap or 0) < _LEAST_CAP_TO_SHRINK:
+            return False
+        self._fitting_cap = self.cap if is_news else (self.cap or 0) // 4
+        return True
+
+    def _drop(self, extras: set[Extra], seconds: float) -> bool:
         self._dropped |= extras
-        self._suspects = extras if remember else set()
+        self._suspects = dict.fromkeys(extras, self._now + seconds)
         return bool(extras)
 
     @property
     def _max_cap(self) -> int | None:
-        return self._lessons.max_cap or self._upstream.max_cap
+        return self._named_cap or self._lessons.max_cap or self._upstream.max_cap
 
     def _cap_for(self, plan: Plan | None, kept: Kept) -> int | None:
         own = self._request.cap
         cap = plan.cap if plan and plan.cap else self._first_cap()
-        if Extra.CAP in self._dropped:
-            return own and cap and min(own, cap)
-        if cap and self.window and not self._upstream.accepts_any_cap:
-            cap = min(cap, max(self._room_after(len(kept.thought) + len(kept.text)), own or STAY_OUT_CAP))
-        return cap and min(cap, max(self._max_cap or cap, own or 0))
+        if cap is None or (own is None and Extra.CAP in self._dropped):
+            return None
+        most = own if Extra.CAP in self._dropped else self._max_cap and max(self._max_cap, own or 0)
+        limits = [cap, most, self._fitting_cap]
+        if plan and self.window and not self._upstream.accepts_any_cap:
+            limits.append(max(self._room_after(kept), STAY_OUT_CAP))
+        return min(limit for limit in limits if limit)
 
-    def _room_after(self, characters: int) -> int:
-        return (self.window or 0) - (len(self._request.body) + characters) // _BYTES_PER_TOKEN - _TEMPLATE_TOKENS
+    def _room_after(self, kept: Kept) -> int:
+        if self.prompt_tokens:
+            used = self.prompt_tokens + self._allowance.held
+        else:
+            used = (len(self._request.body) + len(kept.thought) + len(kept.text)) // _BYTES_PER_TOKEN
+        return (self.window or 0) - used - _TEMPLATE_TOKENS
 
     def _first_cap(self) -> int | None:
         request, allowance = self._request, self._allowance
         if request.cap is None or allowance.small or not allowance.bounds.raise_cap:
             return request.cap
-        wanted = allowance.raised_cap(self.window and self._room_after(0))
+        wanted = allowance.raised_cap(self.window and self._room_after(Kept()))
         if self._upstream.self_hosted or self._lessons.was_cut:
             return max(request.cap, wanted)
         if allowance.bounds.fit_budget and request.budget and leaves_no_room(request.budget, request.cap):

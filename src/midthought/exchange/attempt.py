@@ -58,8 +58,12 @@ class Attempt:
                 self.add(event.text)
             elif event.phase is Phase.OPEN and event.part and event.part.kind is Kind.FOREIGN:
                 self.foreign = True
+                self.read_to_end()
         self._last_events = events
         return events
+
+    def read_to_end(self) -> None:
+        self.limits, self.sentry, self.loop = Limits(), None, None
 
     def add(self, text: str) -> None:
         """One more delta for the part in progress."""
@@ -175,4 +179,5 @@ class Attempt:
 
 
 def is_whole(call: Part) -> bool:
-    return not call.damaged and (call.freeform or is_whole_json("".join(call.arguments)))
+    broken = call.damaged or call.final.get("status") == "incomplete"
+    return not broken and (call.freeform or is_whole_json("".join(call.arguments)))

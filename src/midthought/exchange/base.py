@@ -19,6 +19,7 @@ from midthought.record import AttemptRecord, Outcome, TurnRecord
 from midthought.turn import Ending, Turn
 from midthought.upstreams.profile import Upstream
 from midthought.verdict import Verdict, copies, hit_cap
+from midthought.wire import sse
 from midthought.wire.protocols import Wire
 from midthought.wire.reader import WRONG_SHAPE
 from midthought.wire.request import Request
@@ -123,6 +124,8 @@ class BaseExchange(ABC):
 
     def _frames_of(self, body: bytes) -> list[bytes] | None:
         """A whole 200 body as frames, or None if it is not a reply."""
+        if body.lstrip().startswith((b"data:", b"event:", b":")):  # a stream under another content type
+            return sse.Splitter().feed(body + b"\n\n")
         try:
             return self.context.wire.unfold(jsonio.loads(body))
         except WRONG_SHAPE:

@@ -1,7 +1,5 @@
 """A guarded turn: relay an attempt, judge it, and either end the turn or ask again."""
 
-import math
-
 from msgspec.structs import replace
 
 from midthought.exchange import history, inline, learning, limits, trouble
@@ -44,7 +42,7 @@ class GuardedExchange(BaseExchange):
         self._allowance = Allowance(
             bounds=context.bounds, cap=request.cap, small=is_small(request.cap, request.has_tools)
         )
-        self._asker = Asker(request, context.wire.name, context.upstream, self._lessons, self._allowance)
+        self._asker = Asker(request, context.wire.name, context.upstream, self._lessons, self._allowance, now)
         self._ledger = Ledger(self._allowance)
         self._reply = Reply(context.wire, request, context.upstream)
         self._end = Endings(context, self.record, self._reply, self._ledger)
@@ -107,8 +105,8 @@ class GuardedExchange(BaseExchange):
             return self._refused(
                 complaints.from_response(status, body), Respond(status, body, relayed=True), retry_after
             )
-        untouched = not self._reply.committed and not self._taken
-        self.attempt.limits, self.attempt.sentry = Limits(), None  # it is all here, so stopping would save nothing
+        untouched = not self._reply.committed and not self._taken and body.lstrip().startswith(b"{")
+        self.attempt.read_to_end()  # it is all here, so stopping would save nothing
         command = after(self._relay(frames)[0], self._conclude())
         as_it_came = untouched and not self._reply.writer.spliced
         return Respond(200, body, relayed=True) if as_it_came else command
@@ -126,7 +124,7 @@ class GuardedExchange(BaseExchange):
         self._reply.writer.compact()
         if pulse.stalled:
             attempt.halted = Ending.DROPPED
-        elif attempt.thinking and attempt.limits.thinking < math.inf and pulse.out_of_time(attempt):
+        elif attempt.thinking and pulse.out_of_time(attempt) and self._can_hurry():
             attempt.halted, self._out_of_time = Ending.LENGTH, True
         self.hang_up = attempt.halted is not None
         if not pulse.take_filler_turn():
@@ -165,6 +163,12 @@ class GuardedExchange(BaseExchange):
         return limits.for_first_attempt(
             self._allowance, cap, self._room() if can_stop_short else None, self._expects_seal
         )
+
+    def _can_hurry(self) -> bool:
+        """Stopping a thought helps only if the model can then be made to act on it."""
+        used = sum(not plan.free for plan in self._taken)
+        stuck = self._out_of_time or self._expects_seal or self.attempt.foreign
+        return not stuck and used < self.context.bounds.max_recoveries
 
     def _room(self) -> int | None:
         context, window = self.context, self._asker.window
@@ -248,7 +252,7 @@ class GuardedExchange(BaseExchange):
             kept.text += "".join(attempt.text)
         kept.inline_open = attempt.inline.inside
         kept.signed |= attempt.signed and self.context.upstream.checks_signatures
-        self._allowance.room = self._room()
+        self._allowance.room, self._asker.prompt_tokens = self._room(), self._ledger.input_tokens
         found = trouble.describe(turn, verdict, attempt, kept, self._reply, self.context, self._lessons)
         return replace(found, out_of_time=self._out_of_time)
 
@@ -268,7 +272,7 @@ class GuardedExchange(BaseExchange):
         sent = self._reply.cut_off(keep_text=not attempt.copied_thought)
         if dead:
             in_text = attempt.inline.seen or found.cut_in == "text"
-            sent += self._reply.say(TEXT if in_text else THOUGHT, history.marker(dead))
+            sent += self._reply.mark_dead(TEXT if in_text else THOUGHT, dead)
         return after(sent, self._take(plan))
 
     def _rewind(self, turn: Turn, found: Trouble) -> str:
@@ -326,7 +330,7 @@ class GuardedExchange(BaseExchange):
         if complaint.overflow:
             entry.verdict, entry.step = Verdict.CONTEXT_FULL, Step.OVERFLOW
             return self._end.overflow(None if plan else response, self.now)
-        if complaint.broken_call:
+        if complaint.broken_call and not history.has_broken_call(self.context.request):
             entry.verdict, sealed = Verdict.CUT_CALL, self._expects_seal
             self._trouble = Trouble(
                 verdict=entry.verdict, cut_in="call", sealed=sealed, has_thought=bool(self._kept.thought)

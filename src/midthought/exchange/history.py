@@ -9,6 +9,7 @@ from typing import Any
 
 from midthought import jsonio
 from midthought.exchange.caller import digest
+from midthought.turn import is_whole_json
 from midthought.upstreams.profile import Upstream
 from midthought.wire.request import Request
 
@@ -35,7 +36,24 @@ def cleaned(request: Request, upstream: Upstream) -> list[Any] | None:
     return history
 
 
-def without_spans(text: str) -> str:
+def has_broken_call(request: Request) -> bool:
+    calls = jsonio.objects([request.item(index) for index in range(len(request.history))])
+    return any(isinstance(call.get("arguments"), str) and not is_whole_json(call["arguments"]) for call in calls)
+
+
+def without_spans(value: Any) -> Any:
+    """In any JSON value: harnesses replay a thought in different fields, and some as visible text."""
+    match value:
+        case str():
+            return _text_without_spans(value)
+        case list():
+            return [without_spans(inner) for inner in value]
+        case {"reasoning_details": [*details]}:
+            value = value | {"reasoning_details": _joined(details)}
+    return {key: without_spans(inner) for key, inner in value.items()} if isinstance(value, dict) else value
+
+
+def _text_without_spans(text: str) -> str:
     clean, start = "", 0
     for found in _MARKER.finditer(text):
         clean += text[start : found.start()]
@@ -47,15 +65,14 @@ def without_spans(text: str) -> str:
 def _item_without_spans(item: Any) -> Any:
     encoded = jsonio.dumps(item)
     try:
-        return _walk(jsonio.loads(encoded)) if _SIGN.encode() in encoded else item
+        return without_spans(jsonio.loads(encoded)) if _SIGN.encode() in encoded else item
     except (ValueError, RecursionError):  # the upstream will say what is wrong with it
         return item
 
 
-def _walk(value: Any) -> Any:
-    """Harnesses replay a thought in different fields, and some as visible text."""
-    if isinstance(value, dict):
-        return {key: _walk(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_walk(inner) for inner in value]
-    return without_spans(value) if isinstance(value, str) else value
+def _joined(details: list[Any]) -> list[Any]:
+    """A client may replay each fragment of `reasoning_details` by itself, which parts a span from its marker."""
+    plain = all(
+        isinstance(each, dict) and isinstance(each.get("text"), str) and not each.get("signature") for each in details
+    )
+    return [details[0] | {"text": "".join(each["text"] for each in details)}] if details and plain else details

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from midthought.exchange.attempt import Attempt, is_whole
-from midthought.wire.events import CALL, DELTA, THOUGHT, Event, Part, Phase
+from midthought.verdict import copies
+from midthought.wire.events import CALL, DELTA, THOUGHT, Event, Kind, Part, Phase
 
 _LEAST_COPY = 64
 
@@ -32,7 +33,8 @@ class HoldQueue:
         if event.phase is Phase.OPEN and part and part.kind is CALL:
             self._calls.append(part)
         self._blocked |= event.phase is Phase.END
-        return b""
+        is_foreign = part is not None and part.kind is Kind.FOREIGN and not event.joined
+        return self.release() if is_foreign and not self._calls and not self._blocked else b""
 
     def release(self, wanted: Callable[[Event], bool] = lambda _: True) -> bytes:
         """Sends the events that are wanted, and drops the rest."""
@@ -56,7 +58,7 @@ class HoldQueue:
 
     def _opens_a_copy(self, text: str) -> bool:
         """A server that copies a cut thought into the text does it in one large delta, just before the end."""
-        return len(text) >= _LEAST_COPY and "".join(self._attempt.thought).strip() == text.strip()
+        return len(text) >= _LEAST_COPY and copies(text, "".join(self._attempt.thought))
 
 
 def _is_harmless(event: Event) -> bool:

@@ -34,6 +34,6 @@ class InlineThought:
 
 
 def split_unopened(text: str) -> tuple[str, str] | None:
-    """Where the prompt opens the thought, only the closing tag arrives. One in quotes is just being talked about."""
+    """Where the prompt opens the thought, only the closing tag arrives. One inside a sentence is being talked about."""
     thought, tag, answer = text.partition(CLOSE)
-    return (thought, answer) if tag and OPEN not in text and not thought.endswith(("`", '"', "'")) else None
+    return (thought, answer) if tag and OPEN not in text and not thought.endswith((" ", "`", '"', "'")) else None

@@ -31,7 +31,8 @@ class Lessons(msgspec.Struct):
     was_cut: bool = False
     max_cap: int | None = None
     window: int | None = None
-    refused: set[Extra] = set()
+    refused: dict[Extra, float] = {}
+    """Until when each is left out."""
     failed_prefills: set[Step] = set()
     signs: bool = False
     opens_thought: bool | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from midthought import jsonio
+from midthought.exchange import history
 from midthought.exchange.attempt import Attempt
 from midthought.exchange.commands import Finish, Respond
 from midthought.exchange.hold import HoldQueue
@@ -24,6 +25,7 @@ class Reply:
         self.committed = False
         """The client has been sent a 200."""
         self._folder = None if request.streams else wire.folder(upstream)
+        self._has_dead_span = False
 
     @property
     def streams(self) -> bool:
@@ -43,6 +45,10 @@ class Reply:
 
     def say(self, kind: Kind, text: str) -> bytes:
         return self.out(self.writer.say(kind, text))
+
+    def mark_dead(self, kind: Kind, span: str) -> bytes:
+        self._has_dead_span = True
+        return self.say(kind, history.marker(span))
 
     def keep_alive(self) -> bytes:
         return self.out(self.writer.keep_alive()) if self.streams else b""
@@ -78,7 +84,10 @@ class Reply:
 
     def _end(self, frames: bytes) -> Finish | Respond:
         frames = self.out(frames)
-        return Respond(200, self._folder.body()) if self._folder else Finish(frames)
+        if self._folder is None:
+            return Finish(frames)
+        body = self._folder.body()  # nothing has been streamed, so here a loop can still be taken back
+        return Respond(200, jsonio.dumps(history.without_spans(jsonio.loads(body))) if self._has_dead_span else body)
 
     def _send_all_but_thought(self, event: Event) -> bytes:
         return b"" if event.part and event.part.kind is THOUGHT else self.writer.send(event)

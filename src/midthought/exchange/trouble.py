@@ -31,8 +31,8 @@ def describe(
         whole_calls=_whole_calls(turn, ends_in_call),
         call_tokens=estimate_tokens(len(turn.calls[-1].arguments)) if turn.calls and verdict is Verdict.CUT_CALL else 0,
         call_in_thought=bool(_CALL_MARKUP.search(turn.thought[-_MARKUP_REACH:])),
-        fatal=attempt.complaint is not None and not attempt.complaint.retryable,
-        sealed=_is_sealed(turn, verdict, attempt, kept, context, lessons),
+        fatal=attempt.foreign or (attempt.complaint is not None and not attempt.complaint.retryable),
+        sealed=_is_sealed(verdict, attempt, kept, context, lessons),
     )
 
 
@@ -86,10 +86,8 @@ def _whole_calls(turn: Turn, ends_in_call: bool) -> int:
     return next((index for index, call in enumerate(candidates) if not call.whole), len(candidates))
 
 
-def _is_sealed(turn: Turn, verdict: Verdict, attempt: Attempt, kept: Kept, context: Context, lessons: Lessons) -> bool:
-    if context.upstream.hides_thought or (context.upstream.checks_signatures and attempt.signed):
+def _is_sealed(verdict: Verdict, attempt: Attempt, kept: Kept, context: Context, lessons: Lessons) -> bool:
+    if expects_seal(context, lessons):
         return True
-    if turn.ending is Ending.DROPPED or attempt.halted:
-        return expects_seal(context, lessons)
     hidden = verdict is Verdict.CUT_DRAFT or (attempt.reader.thought_tokens or 0) > 0
     return hidden and not kept.thought

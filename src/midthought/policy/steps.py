@@ -94,7 +94,7 @@ class Trouble(msgspec.Struct, frozen=True, kw_only=True):
     """The thought is hidden, or signed by a server that checks."""
     out_of_time: bool = False
     fatal: bool = False
-    """The stream ended in an error that blames the request."""
+    """The stream ended in an error that blames the request, or after work that cannot be carried on."""
 
 
 class Plan(msgspec.Struct, frozen=True):

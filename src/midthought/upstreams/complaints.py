@@ -76,12 +76,13 @@ def _read(error: Any, retryable: bool | None) -> Complaint:
     labels = f"{fields.get('code')} {fields.get('type')}"
     window = _first(_WINDOW, message)
     exclusive = _first((_MAX_CAP_EXCLUSIVE,), message)
+    limit = exclusive - 1 if exclusive else _first(_MAX_CAP, message)
     return Complaint(
         message=message,
         retryable=not _CLIENT_FAULT.search(labels) if retryable is None else retryable,
         overflow=bool(window or _OVERFLOW.search(f"{labels} {message}")),
         broken_call=bool(_BROKEN_CALL.search(message)),
-        max_cap=None if window else exclusive - 1 if exclusive else _first(_MAX_CAP, message),
+        max_cap=limit if not window and "token" in f"{message} {fields.get('param')}".lower() else None,
         window=window,
     )
 

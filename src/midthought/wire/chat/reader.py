@@ -32,7 +32,9 @@ class ChatReader(Reader):
         choice = choices[0]
         events = self._content(choice.get("delta") or _EMPTY, frame)
         if reason := choice.get("finish_reason"):
-            self.ending = ending_named(choice.get("stop_reason"), choice.get("native_finish_reason"), reason)
+            # Otherwise vLLM's `stop_reason` is the stop string that matched, which could be any word.
+            repeated = "repetition" if choice.get("stop_reason") == "repetition_detected" else None
+            self.ending = ending_named(repeated, choice.get("native_finish_reason"), reason)
             events.append(Event(Phase.END, frame))
         if len(events) == 1:
             return events
@@ -68,7 +70,7 @@ class ChatReader(Reader):
         if not field and not details:
             return []
         text = delta[field] if field else "".join(d.get("text") or d.get("summary") or "" for d in details)
-        events = self._prose(THOUGHT, text, frame, {"field": field or THOUGHT_FIELDS[0]})
+        events = self._prose(THOUGHT, text, frame, {"field": field, "details": delta.get("reasoning_details")})
         self.parts[-1].signed |= any(detail.get("signature") or detail.get("data") for detail in details)
         return events
 

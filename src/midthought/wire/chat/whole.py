@@ -3,10 +3,11 @@ from typing import Any, cast
 from midthought.jsonio import Json
 from midthought.upstreams.profile import Upstream
 from midthought.wire import sse
-from midthought.wire.whole import Folder, append, settled
+from midthought.wire.whole import Folder, Pieces, append, settled
 
 _LABELS = ("role", "id", "type", "name", "format")
 """Servers repeat these in every fragment; all other strings are joined."""
+_PROSE = ("thinking", "text")
 
 
 class ChatFolder(Folder):
@@ -42,6 +43,8 @@ def _update(target: Json, source: Json) -> None:
 def _merge(target: Json, delta: Json) -> None:
     for key, value in delta.items():
         old = target.get(key)
+        if key == "content" and list in (type(old), type(value)) and value is not None:
+            old, value = _as_parts(settled(old) if isinstance(old, Pieces) else old), _as_parts(value)
         if value is None or (key in _LABELS and old):
             target.setdefault(key, None)
         elif isinstance(value, str) and key not in _LABELS:
@@ -50,7 +53,7 @@ def _merge(target: Json, delta: Json) -> None:
             target[key] = old if isinstance(old, dict) else {}
             _merge(target[key], value)
         elif isinstance(value, list):
-            target[key] = old or []
+            target[key] = old if type(old) is list else []
             _extend(target[key], value)
         else:
             target[key] = value
@@ -58,17 +61,24 @@ def _merge(target: Json, delta: Json) -> None:
 
 def _extend(items: list[Any], fragments: list[Any]) -> None:
     for fragment in fragments:
-        if not isinstance(fragment, dict) or "index" not in fragment:
+        if not isinstance(fragment, dict) or ("index" not in fragment and fragment.get("type") not in _PROSE):
             items.append(fragment)
             continue
-        item = next((item for item in reversed(items) if _continues(item, fragment)), None)
+        earlier = reversed(items) if "index" in fragment else items[-1:]
+        item = next((item for item in earlier if _continues(item, fragment)), None)
         if item is None:
             items.append(item := {})
         _merge(item, fragment)
 
 
 def _continues(item: Json, fragment: Json) -> bool:
-    return all(fragment.get(key) in (None, "", item.get(key)) for key in ("index", "id", "type"))
+    same = all(fragment.get(key) in (None, "", item.get(key)) for key in ("index", "id", "type"))
+    return same and ("index" in fragment or not settled(item.get("signature")))
+
+
+def _as_parts(content: Any) -> Any:
+    """Mistral streams a thought as a list of parts, and the text after it as plain strings."""
+    return content if isinstance(content, list) else [{"type": "text", "text": content}] if content else []
 
 
 def unfold(reply: Json) -> list[bytes]:

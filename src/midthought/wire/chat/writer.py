@@ -42,6 +42,9 @@ class ChatWriter(Writer):
             return b""
         own = {self._thought_field() if slot.kind is THOUGHT else "content": text}
         if not frame:
+            match slot.head.get("details"):
+                case [{"text": _, **detail}] if text:  # some clients replay this copy of the thought
+                    return self._chunk(own | {"reasoning_details": [detail | {"text": text}]})
             return self._chunk(own)
         body = sse.payload(frame)
         others = _NOT_THOUGHT if slot.kind is THOUGHT else _NOT_TEXT
