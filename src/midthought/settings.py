@@ -111,7 +111,7 @@ def load_settings(flags: Mapping[str, Any], config: Path | None = None) -> Setti
 def default_config_path() -> Path:
     """Never the working directory: a file in a cloned repository could send keys to any upstream."""
     home = os.environ.get(f"{PREFIX}HOME")
-    return (Path(home) if home else platformdirs.user_config_path("midthought")) / "config.toml"
+    return (Path(home).expanduser() if home else platformdirs.user_config_path("midthought")) / "config.toml"
 
 
 def seconds(value: object) -> object:

@@ -55,8 +55,8 @@ def is_whole_json(arguments: str) -> bool:
     return True
 
 
-def estimate_tokens(characters: int, deltas: int = 0) -> int:
-    """A token count for a server that reports none. Small deltas are one token each."""
+def estimate_tokens(characters: int, deltas: int = 0, extra_bytes: int = 0) -> int:
+    """A token count for a server that reports none. Small deltas are one token each, and wide characters weigh more."""
     if 1.2 * deltas < characters <= 8 * deltas:  # a letter at a time is a gateway smoothing the stream
         return deltas
-    return -(-characters // CHARS_PER_TOKEN)
+    return -(-(characters + extra_bytes) // CHARS_PER_TOKEN)

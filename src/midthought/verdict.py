@@ -50,7 +50,7 @@ def judge(turn: Turn, cap: int | None = None, window: int | None = None) -> Verd
         return Verdict.DROPPED
     if filled_window(turn, cap, window):
         return Verdict.CONTEXT_FULL
-    if turn.ending is Ending.BROKEN_CALL or (turn.calls and not turn.calls[-1].whole):
+    if turn.ending is Ending.BROKEN_CALL or not all(call.whole for call in turn.calls):
         return Verdict.CUT_CALL
     if hit_cap(turn, cap):
         if turn.calls:

@@ -168,3 +168,14 @@ def test_a_models_name_stays_text_in_a_table_and_in_csv(tmp_path):
     assert "=1+1\\x1b[2J[bold]" in table
     assert (session["model"], session["cap_hits"], session["window"]) == ("'=1+1\\x1b[2J[bold]", "1", "")
     assert unread["unread"].startswith("not valid JSON")
+
+
+def test_it_points_to_salvage_only_for_a_lost_thought_that_holds_code():
+    draft = "I will write add.py:\n\n```python\ndef add(a, b):\n    return a + b\n```\n"
+
+    lost, wordy, recovered = (
+        run("scan", "-", stdin=pi(*turns)).stdout for turns in ([cut(draft)], [cut("Hm.")], [cut(draft), DONE])
+    )
+
+    assert "midthought salvage " in lost
+    assert "salvage" not in wordy + recovered

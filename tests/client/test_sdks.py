@@ -197,3 +197,13 @@ def test_the_public_api_loads_no_server_or_terminal_library():
 
     assert "midthought" in loaded
     assert not {"aiohttp", "uvloop", "click", "rich", "jinja2", "prometheus_client", "openai"} & set(loaded)
+
+
+def test_the_clients_own_timeout_applies_and_closing_the_copy_leaves_the_original_open(scripted_model):
+    model = scripted_model(sequence(Reply(THOUGHT, pause=(3, 600)), Reply(text="Still here.")))
+    original = sdk("chat", model.url).with_options(timeout=0.5, max_retries=0)
+
+    with midthought.guarded(original) as guarded, pytest.raises(openai.APITimeoutError):
+        complete("chat", guarded, stream=False)
+
+    assert complete("chat", original, stream=False).choices[0].message.content == "Still here."

@@ -1,6 +1,7 @@
 """A thought that the cap cuts: resumed, closed, handed back or given up, within the bounds."""
 
 import json
+import re
 
 import pytest
 
@@ -184,3 +185,23 @@ def test_an_error_that_outlasts_recovery_is_no_give_up(wire, status, retryable):
     assert (played.record.outcome, played.seen.may_retry) == (Outcome.FAILED, retryable)
     assert played.seen.error["message"].endswith("No.")
     assert guard.play(wire, request(wire)).status == status
+
+
+def test_a_prefill_that_keeps_ending_in_a_500_is_left_out_for_that_turn():
+    guard = Table(lambda prompt: Failure(500) if prompt.prefill else WORK, "llama.cpp", raise_cap=False)
+
+    first, second = (guard.play("chat", request("chat", ask=ask)) for ask in ("one", "two"))
+
+    assert first.story[-2:] == ["unknown hand_back", "answered deliver"]
+    assert second.story[0] == "cut_draft resume"
+
+
+def test_usage_that_is_plainly_too_low_does_not_stretch_the_bounds():
+    def one_token(_, frames):
+        return (re.sub(rb'"completion_tokens": \d+', b'"completion_tokens": 1', frame) for frame in frames)
+
+    endless = Reply(prose(9000), reads_notes=False)
+    guard = Table(endless, meddle=one_token, max_thinking=2100, answer_room=500)
+
+    assert guard.play("chat", request("chat")).seen.gave_up
+    assert guard.model.generated <= 2600

@@ -11,6 +11,7 @@ from midthought.testing import Failure, Reply, ToolCall, prose, scenario, sequen
 from tests.support.requests import WRITE, each_wire, request
 from tests.support.table import Table
 
+HALF = ToolCall("write", '{"path": "half')
 SESSION = {"x-session-id": "one"}
 TOO_LONG = Failure(400, "prompt is too long: 9000 tokens > 8192 maximum")
 
@@ -218,3 +219,46 @@ def test_a_call_whose_item_is_marked_incomplete_is_cut():
     played = Table(Reply("Hm.", calls=(WRITE,)), meddle=mark).play("responses", request("responses"))
 
     assert played.story == ["cut_call hand_back", "answered deliver"]
+
+
+@pytest.mark.parametrize(
+    ("second", "text"),
+    [(Reply("So.", "I will.", (WRITE,)), "I will."), (Reply("So.", "No need."), "I will.\n\nNo need.")],
+)
+def test_a_redo_does_not_repeat_the_text_that_led_up_to_the_call(second, text):
+    first = Reply("Hm.", "I will.", (ToolCall("write", '{"pa'),), end="cap")
+
+    assert Table(sequence(first, second), "anthropic").play("messages", request("messages")).seen.text == text
+
+
+@each_wire
+@pytest.mark.parametrize(("calls", "end", "stop"), [((HALF,), "refusal", "refusal"), ((HALF, WRITE), "stop", "calls")])
+def test_half_a_call_is_withheld_from_a_refusal_and_from_before_a_whole_one(wire, calls, end, stop):
+    played = Table(sequence(Reply("Hm.", calls=calls, end=end), Reply(calls=(WRITE,)))).play(wire, request(wire))
+
+    assert played.seen.stop == stop and b"half" not in played.body
+
+
+def test_a_call_with_only_a_name_is_cut_where_the_server_would_not_say_so():
+    guard = Table(sequence(Reply("Hm.", calls=(ToolCall("write", ""),)), Reply(calls=(WRITE,))), "llama.cpp")
+
+    assert guard.play("responses", request("responses", cap=None)).story == ["cut_call close", "answered deliver"]
+
+
+def test_an_overflow_is_not_the_second_in_a_row_for_another_agent_that_looks_alike():
+    guard = Table(lambda prompt: TOO_LONG if prompt.tools else Reply(text="A summary."))
+
+    first, other = (guard.play("chat", request("chat", ask=task)) for task in ("one", "two"))
+    guard.play("chat", request("chat", tools=False))
+
+    assert first.record.outcome == other.record.outcome == "overflow"
+    assert guard.play("chat", request("chat", ask="two, compacted")).seen.gave_up
+
+
+def test_a_200_with_no_choices_is_no_answer():
+    exchange = Table(Reply()).open("chat", request("chat", stream=False))
+    exchange.start()
+
+    exchange.replied(200, b'{"id": "a", "choices": []}')
+
+    assert [(each.verdict, each.step) for each in exchange.record.attempts] == [("silent", "retry")]

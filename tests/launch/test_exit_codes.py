@@ -99,3 +99,14 @@ def test_what_cannot_be_guarded_is_2_in_one_line_and_never_starts(launcher, tmp_
 
     assert (process.returncode, output, errors.count("\n")) == (2, "", 1)
     assert reason in errors
+
+
+def test_a_give_up_points_to_salvage_only_if_the_thought_holds_code(launcher):
+    code = "```python\ndef add(a, b):\n    return a + b\n```\n"
+    server = launcher.serve(Reply(f"I will write add.py:\n\n{code}"))
+    _, with_code = launcher.run("turn()")
+    server.script = lambda _: Reply("Only words.")
+    _, without = launcher.run("turn()")
+
+    assert "midthought show " in with_code and "midthought salvage " in with_code
+    assert "midthought show " in without and "salvage" not in without

@@ -5,12 +5,13 @@ import http.client
 import json
 import socket
 import threading
+import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from midthought.proxy import server
-from midthought.testing import Failure, Reply, prose, sequence
+from midthought.testing import Failure, Model, Reply, prose, sequence
 from tests.support import client
 from tests.support.live import eventually, guard_for
 from tests.support.requests import PATHS, WRITE, each_wire, request
@@ -222,3 +223,41 @@ def test_metrics_count_what_happened(scripted_model):
         "midthought_near_misses_total 1.0",
         "midthought_added_latency_seconds_count 3.0",
     }
+
+
+@pytest.mark.parametrize("framing", ["gzip", "to the end", "tiny chunks"])
+def test_a_burst_arrives_whole_however_its_body_is_framed(framing):
+    first, *rest = (
+        Model(Reply(prose(20_000), "Done."))
+        .respond("POST", PATHS["chat"], json.dumps(request("chat", cap=None)).encode())
+        .frames
+    )
+    packer, listening = zlib.compressobj(wbits=31), threading.Event()
+
+    def framed(frames, last):
+        if framing == "gzip":
+            return packer.compress(b"".join(frames)) + packer.flush(zlib.Z_FINISH if last else zlib.Z_SYNC_FLUSH)
+        if framing == "tiny chunks":
+            pieces = [frame[at : at + 9] for frame in frames for at in range(0, len(frame), 9)] + [b""] * last
+            return b"".join(b"%x\r\n%b\r\n" % (len(piece), piece) for piece in pieces)
+        return b"".join(frames)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            header = {"gzip": b"Content-Encoding: gzip\r\n", "tiny chunks": b"Transfer-Encoding: chunked\r\n"}.get(
+                framing, b""
+            )
+            self.wfile.write(
+                b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n%b\r\n%b" % (header, framed([first], False))
+            )
+            listening.wait(30)
+            self.wfile.write(framed(rest, True))
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as upstream:
+        threading.Thread(target=upstream.handle_request, daemon=True).start()
+        with guard_for(f"http://127.0.0.1:{upstream.server_port}", server="unknown") as guard:
+            response = guard.send(PATHS["chat"], request("chat", cap=None))
+            listening.set()
+
+            assert response.read() == b"".join([first, *rest])

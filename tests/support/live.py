@@ -82,10 +82,7 @@ def journal():
     if not default_path().exists():
         return []
     with closing(Store.for_reading(default_path())) as store:
-        records = list(store.records())
-        for record in records:
-            record.thought = store.thought(record.id)
-        return records
+        return list(store.records())
 
 
 def journal_bytes():

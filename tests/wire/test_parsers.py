@@ -246,3 +246,47 @@ def test_a_stop_string_is_not_taken_for_a_finish_reason():
     ]
 
     assert played_from(stream).story == ["answered deliver"]
+
+
+def test_a_delta_of_unknown_fields_survives_a_splice():
+    played = played_from(
+        chat({"reasoning": "Hm."}, reason="length"), chat({"content": "Yes."}, {"annotations": [1]}, {}, reason="stop")
+    )
+
+    assert b'"annotations":[1]' in played.body
+
+
+def test_a_legacy_function_call_is_withheld_if_cut_and_passed_on_if_whole():
+    cut, whole = ({"function_call": {"name": "write", "arguments": text}} for text in ('{"half', "{}"))
+
+    played = played_from(chat({"reasoning": "Hm."}, cut, reason="length"), chat({}, whole, reason="function_call"))
+
+    assert b"half" not in played.body and b'"function_call":{"name":"write","arguments":"{}"}' in played.body
+
+
+def test_usage_before_the_content_holds_nothing_up():
+    exchange = Table(Reply()).open("chat", request("chat"))
+    exchange.start()
+    frames = [
+        sse.data_frame({"choices": [], "usage": {"prompt_tokens": 9}}),
+        *chat({"reasoning": "Hm."}, {}, reason="stop")[:1],
+    ]
+
+    assert [exchange.feed(frame) for frame in frames] == frames
+
+
+@pytest.mark.parametrize(
+    ("fragments", "arguments"),
+    [
+        ([("", "write", '{"a": 1}'), ("", "write", '{"a": 2}')], ['{"a": 1}', '{"a": 2}']),
+        ([("x", "write", '{"a"'), (None, None, ": 1}")], ['{"a": 1}']),
+        ([("x", "write", '{"a": '), ("x", "write", "{}"), ("x", "write", "}")], ['{"a": {}}']),
+    ],
+    ids=["empty ids", "fragments", "repeated name"],
+)
+def test_calls_with_no_index_are_folded_as_they_are_judged(fragments, arguments):
+    deltas = [
+        {"tool_calls": [{"id": id_, "function": {"name": name, "arguments": text}}]} for id_, name, text in fragments
+    ]
+
+    assert [each["function"]["arguments"] for each in folded(*deltas)["tool_calls"]] == arguments

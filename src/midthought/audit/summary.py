@@ -28,6 +28,8 @@ class CutSummary(msgspec.Struct, kw_only=True):
     seconds: float | None
     model: str
     recovered: bool | None
+    holds_code: bool | None
+    """Told only for a cut that was not recovered, since only that is worth salvaging."""
 
 
 class Summary(msgspec.Struct, kw_only=True):
@@ -91,6 +93,7 @@ def summarise(session: Session, root: str) -> Summary:
 
 def summarise_cut(session: Session, position: int) -> CutSummary:
     reply: Reply = session.replies[position]
+    recovered = None if session.textless else session.recovered_from(position)
     return CutSummary(
         id=session.cut_id(reply),
         turn=position + 1,
@@ -102,8 +105,15 @@ def summarise_cut(session: Session, position: int) -> CutSummary:
         time=reply.ended or reply.started,
         seconds=reply.seconds and round(reply.seconds, 3),
         model=reply.model,
-        recovered=None if session.textless else session.recovered_from(position),
+        recovered=recovered,
+        holds_code=_holds_code(reply.thought) if recovered is False else None,
     )
+
+
+def _holds_code(thought: str) -> bool:
+    from midthought.drafts import holds_code  # most scans find no such cut, and should not pay for the import
+
+    return holds_code(thought)
 
 
 def run_folder(source: str, root: str) -> str:

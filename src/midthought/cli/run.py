@@ -64,6 +64,8 @@ def command(settings: Settings, max_loops: int, headless: bool | None, argv: tup
         log_to_stderr(settings)
     with nullcontext() if headless else _warnings_held_back():
         ending = system.run_async(run.to_end(announce=_say))
+    if settings.thoughts and (pointer := run.account.pointer_to_thought()):
+        _say(pointer)
     _say(str(run.account))
     if ending.reason:
         _say(ending.reason)

@@ -123,7 +123,11 @@ def _print_cuts(sessions: list[Summary], labels: dict[int, str], most: int | Non
     if rows:
         print_table(["cut", "verdict", "tokens", "turn", "session"], rows, range(2, 4), name=4)
         more = f"{len(cuts) - len(rows):,} more with --all. " if len(rows) < len(cuts) else ""
-        click.echo(f"{more}Open one with `midthought show {rows[0][0]}`.\n")
+        click.echo(f"{more}Open one with `midthought show {rows[0][0]}`.")
+        if with_code := [cut.id for cut, _ in cuts if cut.holds_code]:
+            lost = words.counted(len(with_code), "lost thought")
+            click.echo(f"There is code in {lost}: `midthought salvage {with_code[0]}` rebuilds a patch.")
+        click.echo()
 
 
 def _short_names(sessions: list[Summary]) -> dict[int, str]:

@@ -13,6 +13,7 @@ from midthought.audit.watching import Event, Watcher
 from midthought.cli.options import settings_options
 from midthought.cli.terminal import one_line
 from midthought.errors import UsageError
+from midthought.journal.store import state_folder
 from midthought.sessions import index
 from midthought.sessions.following import Follower
 from midthought.settings import Settings
@@ -58,9 +59,8 @@ def command(
         raise UsageError("watch follows files: send the stream to one with `tee`, and name that.")
     target = Target(pid) if pid else None
     since = 0 if from_start else target.started if target else time.time()
-    limits = StallLimits(tokens=settings.stall_tokens, minutes=settings.stall_minutes, repeats=settings.stall_repeats)
     folder = _workspace(workspace, paths) if workspace else None
-    alarm = StallAlarm(limits, sees_workspace=folder is not None)
+    alarm = StallAlarm(StallLimits.of(settings), sees_workspace=folder is not None)
     watcher = Watcher(alarm, since, cap, settings.window)
     patrol = Patrol(Follower(paths, since), watcher, folder, target)
     with _Output(as_json or not sys.stdout.isatty(), on_event) as output:
@@ -77,7 +77,7 @@ def _announce(paths: tuple[str, ...]) -> None:
 
 
 def _workspace(folder: Path, paths: tuple[str, ...]) -> Workspace:
-    workspace = Workspace(folder, ignore=[index.state_folder(), *map(Path, paths)])
+    workspace = Workspace(folder, ignore=[state_folder(), *map(Path, paths)])
     if not workspace.visible:
         raise UsageError(f"{folder} has too many files to watch: name a smaller folder, or leave --workspace out.")
     return workspace

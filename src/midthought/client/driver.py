@@ -94,6 +94,8 @@ class Driver:
                 whole = yield from _read_all()
                 return exchange.replied(response.status_code, whole, seconds_to_wait(response.headers))
             yield from self._pump(session)
+        except self._http.TimeoutException:
+            raise  # the caller chose how long to wait
         except self._http.TransportError:
             return exchange.stream_ended(broken=True)
         return exchange.stream_ended()

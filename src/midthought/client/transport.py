@@ -38,11 +38,10 @@ class Transport:
         return self._response(await anext(output), output)
 
     def close(self) -> None:
-        self._inner.close()
+        """The connections are the original client's, and stay open for it."""
         self._guard.close()
 
     async def aclose(self) -> None:
-        await self._inner.aclose()
         await asyncio.to_thread(self._guard.close)
 
     def _effects(self, request: Any) -> Effects | None:

@@ -23,7 +23,6 @@ _LEAST_CAP_TO_SHRINK = 4_096
 _GUESS_SECONDS = 600
 """How long to go without something that a refusal did not name. The refusal may have had another cause."""
 _NO_PREFILL = Prefill()
-_ABOUT_PREFILL = re.compile(r"prefill|prefix|partial|continue_final|generation_prompt|(last|final) message", re.I)
 _ABOUT = {
     Extra.USAGE: re.compile(r"stream_options|include_usage"),
     Extra.STREAM: re.compile(r"\bstream", re.I),
@@ -41,6 +40,8 @@ class Asker:
         self.cap = request.cap
         """The cap of the latest request."""
         self.extras: set[Extra] = set()
+        self.doubted_prefills: set[Step] = set()
+        """Left out for this turn only, because the errors may have been an outage."""
         self.prompt_tokens: int | None = None
         """The client's prompt, once the server has counted it."""
         self._request = request
@@ -63,7 +64,7 @@ class Asker:
 
     @property
     def abilities(self) -> Abilities:
-        failed = self._lessons.failed_prefills
+        failed = self._lessons.failed_prefills | self.doubted_prefills
         return Abilities(
             can_resume=self._prefill.resume and Step.RESUME not in failed,
             can_close=self._prefill.close and Step.CLOSE not in failed,
@@ -116,7 +117,7 @@ class Asker:
         if Extra.CAP in ours and complaint.max_cap and self.cap and complaint.max_cap < self.cap:
             self._named_cap = complaint.max_cap
             return True
-        if plan and plan.step.prefills and _ABOUT_PREFILL.search(complaint.message):
+        if plan and plan.step.prefills and complaint.about_prefill:
             return False
         named = [extra for extra, about in _ABOUT.items() if extra in ours and about.search(complaint.message)]
         return self._drop({named[0]}, math.inf) if named else self._drop(ours, _GUESS_SECONDS)

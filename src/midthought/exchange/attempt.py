@@ -32,7 +32,7 @@ class Attempt:
         self.inline = InlineThought(in_inline_thought)
         self.thought: list[str] = []
         self.text: list[str] = []
-        self.characters = self.deltas = 0
+        self.characters = self.deltas = self._extra_bytes = 0
         self.halted: Ending | None = None
         """We have stopped reading, and this is how the reply counts as having ended."""
         self.ignored_prefill = False
@@ -98,6 +98,8 @@ class Attempt:
 
     def _keep(self, kind: Kind, pieces: list[str], text: str) -> None:
         pieces.append(text)
+        if not text.isascii():
+            self._extra_bytes += len(text.encode(errors="replace")) - len(text)
         if self.sentry:
             self.loop = self.sentry.feed(kind, text)
 
@@ -115,11 +117,13 @@ class Attempt:
 
     @property
     def estimate(self) -> int:
-        return estimate_tokens(self.characters, self.deltas)
+        return estimate_tokens(self.characters, self.deltas, self._extra_bytes)
 
     @property
     def output_tokens(self) -> int:
-        return self.reader.output_tokens or self.estimate
+        """What the server reported, unless that is nothing or plainly too little."""
+        reported, estimate = self.reader.output_tokens or 0, self.estimate
+        return reported if reported and (4 * reported >= estimate or estimate < _REVIEW_EVERY) else estimate
 
     def turn(self, unlabelled: bool) -> Turn:
         """The reply, once it has ended."""
@@ -129,6 +133,8 @@ class Attempt:
             thought, text = split
             self.thought, self.text, self.inline.seen = [thought], [text], True
             self.unopened = True
+        for part in self.calls if unlabelled else ():  # such a server writes `{}` for a call with no arguments
+            part.damaged |= not part.arguments and not part.freeform
         if reader.error is not None:
             self.complaint = complaints.from_event(reader.error)
         return Turn(
@@ -161,7 +167,7 @@ class Attempt:
             self._sink = self._unreviewed[part.kind]
 
     def _check_limits(self) -> None:
-        estimate, limits = self.estimate, self.limits
+        estimate, limits = max(self.estimate, self.reader.output_tokens or 0), self.limits
         over = estimate >= limits.total or self.characters > _MOST_CHARACTERS
         if self.loop:
             self.halted = Ending.REPETITION

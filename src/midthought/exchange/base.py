@@ -95,6 +95,10 @@ class BaseExchange(ABC):
         unlabelled = self.context.request.streams and "json" not in content_type and "html" not in content_type
         return unlabelled or "event-stream" in content_type
 
+    def excuse_silence(self) -> None:
+        """We have not been reading, so the upstream cannot be blamed for saying nothing."""
+        return
+
     def tick(self, now: float) -> bytes:
         self.now = now
         return b""
@@ -171,7 +175,7 @@ class BaseExchange(ABC):
             cap=cap,
             input_tokens=reader.input_tokens,
             output_tokens=attempt.output_tokens,
-            estimated=not reader.output_tokens and attempt.characters > 0,
+            estimated=attempt.output_tokens != (reader.output_tokens or 0),
             note=note,
             loop=self._loop,
             thought_characters=sum(map(len, attempt.thought)),

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from midthought.exchange.attempt import Attempt
+from midthought.exchange.attempt import Attempt, is_whole
 from midthought.exchange.base import Context
 from midthought.exchange.commands import Finish, Respond
 from midthought.exchange.ledger import Ledger
@@ -12,6 +12,7 @@ from midthought.policy import words
 from midthought.policy.steps import Step
 from midthought.record import Outcome, Role, TurnRecord
 from midthought.upstreams.complaints import Complaint
+from midthought.verdict import Verdict
 
 End = Finish | Respond
 
@@ -24,7 +25,14 @@ class Endings:
         self._ledger = ledger
 
     def deliver(self, attempt: Attempt, outcome: Outcome, without_usage: bool) -> End:
-        self._succeed(outcome, [call.name for call in attempt.calls])
+        broken = (
+            [call for call in attempt.calls if not is_whole(call)]
+            if self._record.attempts[-1].verdict is Verdict.REFUSED
+            else []
+        )
+        self._succeed(outcome, [call.name for call in attempt.calls if call not in broken])
+        if broken:
+            return self._reply.deliver_patched(self._ledger.usage(), without=broken)
         return self._reply.deliver(self._ledger.usage(), without_usage, attempt.reader.finished)
 
     def deliver_calls(self, attempt: Attempt, count: int) -> End:
@@ -42,7 +50,7 @@ class Endings:
     def overflow(self, response: Respond | None, now: float) -> End:
         context = self._context
         counts = context.caller.role is not Role.SIDE
-        if counts and context.memory.note_overflow(context.caller.conversation(context.request)):
+        if counts and context.memory.note_overflow(context.caller, context.request):
             self._record.attempts[-1].step = Step.GIVE_UP
             return self.give_up(now, words.GIVE_UP_ON_WINDOW)
         self._record.outcome = Outcome.OVERFLOW
@@ -74,5 +82,4 @@ class Endings:
         context, record = self._context, self._record
         record.outcome, record.tools, record.kept_tokens = outcome, tools, self._ledger.carried
         record.delivered_tokens = self._ledger.usage().output_tokens if outcome.usable else 0
-        if context.memory.has_overflows and context.caller.role is not Role.SIDE:
-            context.memory.note_fit(context.caller.conversation(context.request))
+        context.memory.note_fit(context.caller, context.request)

@@ -114,6 +114,9 @@ class GuardedExchange(BaseExchange):
     def unreachable(self, reason: str) -> Command:
         return self._refused(Complaint(message=reason, retryable=True, ours=True))
 
+    def excuse_silence(self) -> None:
+        self._pulse.heard = True
+
     def tick(self, now: float) -> bytes:
         self.now = now
         if self._next or self.record.outcome is not Outcome.UNFINISHED:
@@ -148,7 +151,7 @@ class GuardedExchange(BaseExchange):
         )
         if plan:
             self._reply.writer.splice(prefilled)
-        self._reply.begin(self.attempt, withhold_thought=kept.signed)
+        self._reply.begin(self.attempt, kept.signed, has_preface=bool(plan and plan.step is Step.REDO and kept.text))
         self._pulse.new_attempt(self.now + delay)
         self._next, self._pattern, self.hang_up, self._unbooked = None, None, False, True
         return Ask(body, send, delay)
@@ -210,7 +213,7 @@ class GuardedExchange(BaseExchange):
         if attempt.ignored_prefill:
             self._ledger.charge(attempt, keep=False)
             self._book(Verdict.UNKNOWN, cap, note="the server ignored the prefill")
-            return self._without_prefill()
+            return self._without_prefill(self._lessons.failed_prefills)
         if plan and plan.step is Step.CONTINUE:
             turn.text = self._kept.text + turn.text
         verdict = judge(turn, cap, self._asker.window)
@@ -336,17 +339,19 @@ class GuardedExchange(BaseExchange):
                 verdict=entry.verdict, cut_in="call", sealed=sealed, has_thought=bool(self._kept.thought)
             )
             return self._take(self._choose())
-        if plan and plan.step.prefills and blames_request:
-            return self._without_prefill()
+        if plan and plan.step.prefills and (blames_request or (status == 500 and complaint.about_prefill)):
+            return self._without_prefill(self._lessons.failed_prefills)
+        if plan and plan.step.prefills and status == self.record.attempts[-2].status == 500:  # a template's exception?
+            return self._without_prefill(self._asker.doubted_prefills)
         if plan and complaint.retryable and (usual := next(self._waits, None)):
             return self._ask(delay=min(usual if wait is None else wait, LONGEST_WAIT))
         entry.step = Step.FAIL
-        return self._end.fail(complaint, response, in_stream)
+        return self._end.fail(complaint, None if plan and status == 200 else response, in_stream)
 
-    def _without_prefill(self) -> Command:
-        """Takes the next step down the list, and remembers to start there."""
+    def _without_prefill(self, failures: set[Step]) -> Command:
+        """Takes the next step down the list, and notes in `failures` to start there."""
         failed = self._taken.pop()
-        self._lessons.failed_prefills.add(failed.step.ability)
+        failures.add(failed.step.ability)
         if failed.words:
             self._kept.asides.pop()
         self._reply.queue.release(lambda _: False)

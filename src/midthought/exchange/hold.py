@@ -12,12 +12,13 @@ _LEAST_COPY = 64
 class HoldQueue:
     """Thought and text go out at once. The end of a thought waits for real text; calls and endings, for the verdict."""
 
-    def __init__(self, send: Callable[[Event], bytes], attempt: Attempt) -> None:
+    def __init__(self, send: Callable[[Event], bytes], attempt: Attempt, holds_text: bool) -> None:
         self._send = send
         self._attempt = attempt
         self._held: list[Event] = []
         self._calls: list[Part] = []
         self._blocked = False
+        self._holds_text = holds_text
         self._has_text = False
 
     def offer(self, event: Event) -> bytes:
@@ -47,7 +48,7 @@ class HoldQueue:
         return ends
 
     def _lets_all_go(self, event: Event, part: Part) -> bool:
-        if self._blocked or not event.text.strip():
+        if self._blocked or not event.text.strip() or (self._holds_text and part.kind is not THOUGHT):
             return False
         if self._calls and not is_whole(self._calls[-1]):
             return False

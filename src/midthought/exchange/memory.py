@@ -8,6 +8,7 @@ from cachetools import LRUCache
 from midthought.exchange.caller import Caller, digest
 from midthought.jsonio import Json
 from midthought.policy.steps import Step
+from midthought.record import Role
 from midthought.wire.request import Request
 
 GIVE_UP_SECONDS = 30
@@ -43,7 +44,8 @@ class Memory:
     def __init__(self) -> None:
         self._lessons: LRUCache[tuple[str, str], Lessons] = LRUCache(_MOST_ENTRIES)
         self._give_ups: LRUCache[tuple[str, int], tuple[float, str, Json]] = LRUCache(_MOST_ENTRIES)
-        self._overflowed: LRUCache[str, bool] = LRUCache(_MOST_ENTRIES)
+        self._overflowed: LRUCache[str, tuple[str, int]] = LRUCache(_MOST_ENTRIES)
+        self._summaries = 0
         self._prompts: LRUCache[tuple[str, str], tuple[int, int]] = LRUCache(_MOST_ENTRIES)
 
     def lessons(self, wire: str, model: str) -> Lessons:
@@ -62,18 +64,18 @@ class Memory:
         found = self._give_ups.get((caller.identity, len(body)))
         return found[2] if found and now - found[0] < GIVE_UP_SECONDS and found[1] == digest(body) else None
 
-    @property
-    def has_overflows(self) -> bool:
-        return bool(self._overflowed)
-
-    def note_overflow(self, conversation: str) -> bool:
+    def note_overflow(self, caller: Caller, request: Request) -> bool:
         """Whether this one is the second in a row."""
-        again = conversation in self._overflowed
-        self._overflowed[conversation] = True
-        return again
+        conversation, state = caller.conversation(request), (digest(request.body), self._summaries)
+        before, self._overflowed[conversation] = self._overflowed.get(conversation), state
+        # Agents with no session id can look alike, so it takes the same request again, or a summary in between.
+        return before is not None and (bool(caller.session) or before[0] == state[0] or before[1] != state[1])
 
-    def note_fit(self, conversation: str) -> None:
-        self._overflowed.pop(conversation, None)
+    def note_fit(self, caller: Caller, request: Request) -> None:
+        if caller.role is Role.SIDE:
+            self._summaries += 1
+        elif self._overflowed:
+            self._overflowed.pop(caller.conversation(request), None)
 
     def note_prompt(self, caller: Caller, request: Request, tokens: int) -> None:
         self._prompts[caller.identity, request.model] = (len(request.body), tokens)

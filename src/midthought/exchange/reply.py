@@ -31,8 +31,15 @@ class Reply:
     def streams(self) -> bool:
         return self._folder is None
 
-    def begin(self, attempt: Attempt, withhold_thought: bool) -> None:
-        self.queue = HoldQueue(self._send_all_but_thought if withhold_thought else self.writer.send, attempt)
+    def begin(self, attempt: Attempt, withhold_thought: bool, has_preface: bool) -> None:
+        """`has_preface`: the client has the text that led up to a call, and this attempt will write it again."""
+
+        def send(event: Event) -> bytes:
+            kind = event.part and event.part.kind
+            spare = (kind is THOUGHT and withhold_thought) or (kind is TEXT and has_preface and attempt.calls)
+            return b"" if spare else self.writer.send(event)
+
+        self.queue = HoldQueue(send if withhold_thought or has_preface else self.writer.send, attempt, has_preface)
 
     def out(self, frames: bytes) -> bytes:
         """Every frame for the client passes through here."""
@@ -88,9 +95,6 @@ class Reply:
             return Finish(frames)
         body = self._folder.body()  # nothing has been streamed, so here a loop can still be taken back
         return Respond(200, jsonio.dumps(history.without_spans(jsonio.loads(body))) if self._has_dead_span else body)
-
-    def _send_all_but_thought(self, event: Event) -> bytes:
-        return b"" if event.part and event.part.kind is THOUGHT else self.writer.send(event)
 
 
 def _is(event: Event, phases: tuple[Phase, ...], kinds: tuple[Kind, ...]) -> bool:

@@ -20,11 +20,8 @@ _STOPPED_SECONDS = 600
 
 class Stalls:
     def __init__(self, settings: Settings, sees_workspace: bool = False) -> None:
-        limits = StallLimits(
-            tokens=settings.stall_tokens, minutes=settings.stall_minutes, repeats=settings.stall_repeats
-        )
         self.listeners: list[Callable[[Stall], None]] = []
-        self._alarm = StallAlarm(limits, sees_workspace)
+        self._alarm = StallAlarm(StallLimits.of(settings), sees_workspace)
         self._stops = settings.stop_on_stall
         self._last_calls: LRUCache[str, int] = LRUCache(1_000)
         self._stopped: set[str] = set()

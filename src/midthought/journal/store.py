@@ -4,13 +4,15 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
-import platformdirs
 
 from midthought import jsonio
 from midthought.errors import MidthoughtError
-from midthought.record import TurnRecord
+
+if TYPE_CHECKING:  # a scan loads this module only to recognise a journal, and should not pay for the rest
+    from midthought.record import TurnRecord
 
 APPLICATION_ID = 0x6D696474
 """`midt`, in the file's header, so that a journal can be recognised by its content."""
@@ -34,9 +36,16 @@ class JournalError(MidthoughtError):
     pass
 
 
+def state_folder() -> Path:
+    if home := os.environ.get("MIDTHOUGHT_HOME"):
+        return Path(home).expanduser()
+    import platformdirs
+
+    return platformdirs.user_state_path("midthought")
+
+
 def default_path() -> Path:
-    home = os.environ.get("MIDTHOUGHT_HOME")
-    return (Path(home).expanduser() if home else platformdirs.user_state_path("midthought")) / "journal.db"
+    return state_folder() / "journal.db"
 
 
 class Store:
@@ -99,24 +108,24 @@ class Store:
             self._delete("SELECT id FROM turns ORDER BY started LIMIT ?", max(spare // _PRUNE_BATCH, 1))
         self.connection.executescript("PRAGMA incremental_vacuum")
 
-    def records(self, troubled_only: bool = False) -> Iterator[TurnRecord]:
-        """Oldest first, without their thoughts."""
-        return self._select(f"{'WHERE troubled' if troubled_only else ''} ORDER BY started")
+    def records(self, clause: str = "ORDER BY started", *values: object) -> Iterator["TurnRecord"]:
+        """The turns that an SQL clause selects, with their thoughts."""
+        from midthought.record import TurnRecord
 
-    def latest_troubled(self, count: int = 1) -> list[TurnRecord]:
-        return list(self._select("WHERE troubled ORDER BY started DESC LIMIT ?", count))
+        rows = (
+            self.connection.execute(f"SELECT record, troubled FROM turns {clause}", values) if self._version() else ()
+        )
+        for row, troubled in rows:
+            try:
+                record = msgspec.convert(jsonio.loads(row), TurnRecord)
+            except ValueError as error:
+                raise JournalError(f"a turn is damaged, or was written by a newer midthought ({error})") from None
+            record.thought = self._thought(record.id) if troubled else ""
+            yield record
 
-    def starting_with(self, prefix: str) -> list[TurnRecord]:
-        return list(self._select("WHERE id >= ? AND id < ? || '~' ORDER BY started DESC LIMIT 10", prefix, prefix))
-
-    def thought(self, turn_id: str) -> str:
+    def _thought(self, turn_id: str) -> str:
         rows = self.connection.execute("SELECT text FROM thoughts WHERE turn = ? ORDER BY start", (turn_id,))
         return b"".join(text for (text,) in rows).decode(errors="surrogatepass")
-
-    def _select(self, clause: str, *values: object) -> Iterator[TurnRecord]:
-        if self._version():
-            for (record,) in self.connection.execute(f"SELECT record FROM turns {clause}", values):
-                yield msgspec.convert(jsonio.loads(record), TurnRecord)
 
     def _delete(self, ids: str, value: float) -> None:
         with self.connection:

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from midthought.drafts import holds_code
 from midthought.record import Outcome, Role, TurnRecord
 from midthought.verdict import Verdict
 
@@ -17,6 +18,7 @@ class Account(msgspec.Struct):
     last_gave_up_on_loop: bool = False
     called_tools: bool = False
     last_turns: dict[Role, TurnRecord] = {}
+    last_give_up: TurnRecord | None = None
 
     def count_request(self) -> None:
         self.requests += 1
@@ -32,11 +34,24 @@ class Account(msgspec.Struct):
         self.lost_to_loops += gave_up and self.last_gave_up_on_loop
         self.called_tools |= bool(record.tools)
         self.last_turns[record.role] = record
+        if gave_up and record.thought:
+            self.last_give_up = record
 
     @property
     def last_turn(self) -> TurnRecord | None:
         """The main agent's last turn. A script that offers no tools has only what look like side turns."""
         return self.last_turns.get(Role.MAIN) or self.last_turns.get(Role.SIDE)
+
+    def pointer_to_thought(self) -> str:
+        """Where to find the thought that the run ended on or, failing that, the last that it gave up."""
+        last = self.last_turn
+        lost = last if last and last.troubled and last.thought and not last.outcome.usable else self.last_give_up
+        if lost is None:
+            return ""
+        salvage = (
+            f" It holds code: `midthought salvage {lost.id}` rebuilds a patch." if holds_code(lost.thought) else ""
+        )
+        return f"`midthought show {lost.id}` prints the lost thought.{salvage}"
 
     def __str__(self) -> str:
         figures = (_count(self.turns, "turn"), _count(self.rescues, "rescue"))

@@ -26,7 +26,7 @@ _NO_REQUEST = (
     " The command ended before it asked the model, or it uses another server."
 )
 _NOTHING_USABLE = {
-    Outcome.GAVE_UP: "the last turn gave no answer: `midthought show` prints its thought.",
+    Outcome.GAVE_UP: "the last turn gave no answer.",
     Outcome.OVERFLOW: "the last turn did not fit the model's context window.",
     Outcome.FAILED: "the last turn ended in an error from the upstream.",
     Outcome.EMPTY: "the last turn ended with no text and no tool call.",

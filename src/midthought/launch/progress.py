@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from midthought.guard.stalls import Stalls
-from midthought.journal.store import default_path
+from midthought.journal.store import state_folder
 from midthought.settings import Settings
 from midthought.stall import Workspace
 
@@ -16,7 +16,7 @@ _LOOK_SECONDS = 30
 class Progress:
     def __init__(self, settings: Settings, folder: Path, ticks: bool) -> None:
         """Without `ticks`, time counts only while turns keep coming: someone at a keyboard may just be away."""
-        self._workspace = Workspace(folder, ignore=[default_path().parent])
+        self._workspace = Workspace(folder, ignore=[state_folder()])
         self._ticks = ticks
         self._wanted = asyncio.Event()
         self.stalls = Stalls(settings, sees_workspace=self._workspace.visible)

@@ -132,7 +132,7 @@ class Driver:
                 if (
                     self._writing or self._unsent
                 ):  # it is the client that is slow, so the upstream's silence means nothing
-                    self._exchange.feed(b"")
+                    self._exchange.excuse_silence()
                     continue
                 filler = self._session.tick()
                 if self._exchange.hang_up and self._attempt and not self._attempt.expired():

@@ -16,8 +16,9 @@ Consumer = Callable[[bytes], bool]
 async def tap(response: aiohttp.ClientResponse, consume: Consumer) -> None:
     """Returns when `consume` has had enough, or when the body has ended or broken. Reading on tells which."""
     connection = response.connection
-    if connection and connection.transport and not connection.transport.is_closing():
-        chunked = response.headers.get("Transfer-Encoding") == "chunked" and "Content-Encoding" not in response.headers
+    is_plain = "Content-Encoding" not in response.headers  # inflating pauses until a task reads
+    if is_plain and connection and connection.transport and not connection.transport.is_closing():
+        chunked = response.headers.get("Transfer-Encoding") == "chunked"
         protocol = _Tap(connection.transport, response.content, consume, chunked)
         try:
             await protocol.done
@@ -48,7 +49,7 @@ class _Tap(asyncio.Protocol):
             # A whole HTTP chunk leaves the parser where it was, so once in step the parser need not see it.
             if not (is_one_chunk and self._between_chunks):
                 self._inner.data_received(data)
-                parsed = self._body.read_nowait()
+                parsed = b"".join(iter(self._body.read_nowait, b""))  # a read can let the parser go on
                 self._between_chunks, inside = bool(is_one_chunk) and parsed == inside, parsed
                 if self._body.is_eof():
                     self._consume(inside)

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from midthought.errors import UsageError
+from midthought.journal.store import default_path
 from midthought.record import TurnRecord
 from midthought.sessions import databases, index
 from midthought.sessions.cut import Cut, cut_of
@@ -61,7 +62,7 @@ def is_session_file(path: str | Path) -> bool:
 
 
 def _journal_path() -> Path:
-    return (index.state_folder() / "journal.db").resolve()
+    return default_path().resolve()
 
 
 def _records(path: Path, clause: str, *values: object) -> list[TurnRecord]:

@@ -1,6 +1,5 @@
 """Remembers where `scan` and `watch` saw each cut, so that its id opens it later."""
 
-import os
 import sqlite3
 import time
 from collections.abc import Iterable
@@ -11,6 +10,7 @@ import msgspec
 
 from midthought import jsonio
 from midthought.errors import UsageError
+from midthought.journal.store import state_folder
 from midthought.sessions.model import Session
 
 _KEEP_SECONDS = 30 * 86_400
@@ -31,14 +31,6 @@ class Entry(msgspec.Struct, kw_only=True):
     copy: jsonio.Json | None = None
     """The whole cut, only if it came through a pipe and so cannot be read again."""
     noted: float = 0
-
-
-def state_folder() -> Path:
-    if home := os.environ.get("MIDTHOUGHT_HOME"):
-        return Path(home).expanduser()
-    import platformdirs
-
-    return platformdirs.user_state_path("midthought")
 
 
 def entry_for(session: Session, position: int, cap: int | None, window: int | None) -> Entry:

@@ -9,9 +9,11 @@ import msgspec
 
 from midthought import jsonio
 from midthought.sessions.actions import Action, changes_files, talks, waits
+from midthought.settings import Settings
 
 Kind = Literal["tokens", "minutes", "repeats"]
 
+_DEFAULTS = Settings()
 _LONGEST_GAP = 300
 """A longer silence is someone's lunch break, unless `tick` says that the run is alive."""
 _STOPPED_AFTER = 2
@@ -24,12 +26,16 @@ _VOLATILE = re.compile(r"Chunk ID: \w+|(?<![\d.])\d+(?:\.\d+)? ?(?:ms|s|secs?|se
 class StallLimits(msgspec.Struct, frozen=True, kw_only=True):
     """Zero turns a limit off."""
 
-    tokens: int = 500_000
+    tokens: int = _DEFAULTS.stall_tokens
     """Spent by all seats together, with no progress."""
-    minutes: float = 45
+    minutes: float = _DEFAULTS.stall_minutes
     """One good thought on a local model can take more than half an hour."""
-    repeats: int = 8
+    repeats: int = _DEFAULTS.stall_repeats
     """The same call with the same result, by one seat."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> "StallLimits":
+        return cls(tokens=settings.stall_tokens, minutes=settings.stall_minutes, repeats=settings.stall_repeats)
 
 
 class Stall(msgspec.Struct, frozen=True, kw_only=True):

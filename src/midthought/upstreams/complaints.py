@@ -35,6 +35,7 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 _BROKEN_CALL = re.compile(r"(failed to parse|error parsing) (tool call|input at pos)|invalid tool call arg", re.I)
+_PREFILL = re.compile(r"prefill|prefix|\bpartial|continue_final|generation_prompt|(last|final) message|jinja", re.I)
 _CLIENT_FAULT = re.compile(r"^4(?!08|09|29)\d\d\b|invalid_|authentication|permission|not_found|quota|policy|content_f")
 
 
@@ -45,6 +46,7 @@ class Complaint(msgspec.Struct, frozen=True, kw_only=True):
     """We wrote the message, so it is safe to store."""
     overflow: bool = False
     broken_call: bool = False
+    about_prefill: bool = False
     max_cap: int | None = None
     window: int | None = None
 
@@ -54,7 +56,7 @@ def from_response(status: int, body: bytes) -> Complaint:
         error = jsonio.loads(body)
     except ValueError:
         error = body.decode(errors="replace")
-    return _read(error, status in (408, 409, 429) or status >= 500)
+    return _read(error, status in (200, 408, 409, 429) or status >= 500)
 
 
 def from_event(error: object) -> Complaint:
@@ -82,6 +84,7 @@ def _read(error: Any, retryable: bool | None) -> Complaint:
         retryable=not _CLIENT_FAULT.search(labels) if retryable is None else retryable,
         overflow=bool(window or _OVERFLOW.search(f"{labels} {message}")),
         broken_call=bool(_BROKEN_CALL.search(message)),
+        about_prefill=bool(_PREFILL.search(message)),
         max_cap=limit if not window and "token" in f"{message} {fields.get('param')}".lower() else None,
         window=window,
     )

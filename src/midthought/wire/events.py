@@ -54,6 +54,7 @@ class Part(msgspec.Struct, eq=False):
     signed: bool = False
     summary: bool = False
     """A thought that streams as a summary."""
+    summary_index: int = 0
     filled: bool = False
     damaged: bool = False
     """One of its deltas did not parse, so a piece is missing."""

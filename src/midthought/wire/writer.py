@@ -110,7 +110,7 @@ class Writer(ABC):
         """An empty delta, the only filler that keeps every harness waiting."""
         if self.started and (filler := self._filler()):
             return filler
-        if self.started and self.checks_signatures:
+        if self.started and (self.checks_signatures or self._open_prose()):
             return sse.PING
         self.splice(self._prefilled)
         return self._start() + (self._filler() or sse.PING) if self.checks_signatures else self.say(THOUGHT, "")
@@ -130,7 +130,7 @@ class Writer(ABC):
         if phase is Phase.NOISE:
             return self._noise(event.raw)
         if part is None:
-            return b"" if self.started else self._start(sse.payload(event.raw))
+            return self._start(sse.payload(event.raw)) + self._stray(event.raw)
         frames = self._start()
         if phase is Phase.OPEN:
             return frames + self._open(part)
@@ -153,7 +153,8 @@ class Writer(ABC):
         if slot and (part.kind is TEXT or not self.checks_signatures):
             slot.parts.append(part)
             slot.owned, self._slot_of[part] = True, slot
-            return self._close_prose(but=slot)
+            is_new_paragraph = part.kind is TEXT and not self._prefilled and not "".join(slot.pieces).endswith("\n")
+            return self._close_prose(but=slot) + (self.say(TEXT, "\n\n") if is_new_paragraph else b"")
         frames = self._close_prose()
         owned = (owned or self._prefilled) and part.kind in (THOUGHT, TEXT)
         return frames + self._opening(self._new_slot(part, owned))
@@ -185,6 +186,10 @@ class Writer(ABC):
             return b""
         self.started = True
         return self._starting(upstream)
+
+    def _stray(self, frame: bytes) -> bytes:
+        """Whatever else a frame that belongs to no part carries."""
+        return b""
 
     def _noise(self, frame: bytes) -> bytes:
         return frame

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from sqlite3 import Connection
 from typing import TYPE_CHECKING
 
-import msgspec
-
-from midthought import jsonio
+from midthought.journal.store import APPLICATION_ID, JournalError, Store
 from midthought.sessions.actions import Action, changes_files
 from midthought.sessions.model import Limit, Reply, Session, Wall
 from midthought.sessions.reader import DatabaseReader, UnreadableError
@@ -16,15 +14,13 @@ from midthought.verdict import Verdict, is_round
 if TYPE_CHECKING:
     from midthought.record import AttemptRecord, TurnRecord
 
-_APPLICATION_ID = int.from_bytes(b"midt")
-
 
 class Journal(DatabaseReader):
     harness = format = "journal"
 
     @staticmethod
     def recognises(connection: Connection) -> bool:
-        return bool(connection.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION_ID)
+        return bool(connection.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID)
 
     def sessions(self, connection: Connection) -> Iterator[Session]:
         sessions: dict[str, Session] = {}
@@ -41,18 +37,10 @@ class Journal(DatabaseReader):
 
 def records(connection: Connection, clause: str, *values: object) -> Iterator["TurnRecord"]:
     """The rows that an SQL clause selects, with their thoughts."""
-    from midthought.record import TurnRecord
-
-    pieces = "SELECT text FROM thoughts WHERE turn = ? ORDER BY start"
-    for row, troubled in connection.execute(f"SELECT record, troubled FROM turns {clause}", values):
-        try:
-            record = msgspec.convert(jsonio.loads(row), TurnRecord)
-        except ValueError as error:
-            raise UnreadableError(f"a turn is damaged, or was written by a newer midthought ({error})") from None
-        if troubled:
-            thought = b"".join(text for (text,) in connection.execute(pieces, (record.id,)))
-            record.thought = thought.decode(errors="replace")
-        yield record
+    try:
+        yield from Store(connection).records(clause, *values)
+    except (JournalError, UnicodeError) as error:
+        raise UnreadableError(str(error)) from None
 
 
 def session_of(record: "TurnRecord", name: str, parent: str = "") -> Session:

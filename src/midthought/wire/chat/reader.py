@@ -11,7 +11,7 @@ from midthought.wire.reader import Reader, count, ending_named, text_of
 THOUGHT_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 DETAIL_FIELDS = ("reasoning_details", "thinking_blocks", "encrypted_content", "reasoning_opaque")
 """These repeat the thought, or sign it."""
-_FOREIGN_FIELDS = ("audio", "images", "function_call")
+_FOREIGN_FIELDS = ("audio", "images")
 _EMPTY: Json = {}
 
 
@@ -19,6 +19,7 @@ class ChatReader(Reader):
     def __init__(self, prefilled: bool = False) -> None:
         super().__init__(prefilled)
         self._calls: dict[object, Part] = {}
+        self._argument_tails: dict[Part, str] = {}
 
     def _events(self, body: Json, frame: bytes) -> list[Event]:
         choices = body.get("choices")
@@ -27,8 +28,7 @@ class ChatReader(Reader):
         if body.get("usage") or "timings" in body:
             self._count_any(body)
         if not choices:
-            ends = self.ending is not None or bool(body.get("usage"))
-            return [Event(Phase.END if ends else Phase.NOISE, frame)]
+            return [Event(Phase.END if self.ending else Phase.NOISE, frame)]
         choice = choices[0]
         events = self._content(choice.get("delta") or _EMPTY, frame)
         if reason := choice.get("finish_reason"):
@@ -57,6 +57,8 @@ class ChatReader(Reader):
             events += self._prose(TEXT, text_of(text), frame)
         for fragment in delta.get("tool_calls") or ():
             events += self._call(fragment, frame)
+        if function := delta.get("function_call"):
+            events += self._call({"function": function, "legacy": True}, frame)
         if any(delta.get(name) for name in _FOREIGN_FIELDS):
             events += self._foreign(frame)
         if refusal := delta.get("refusal"):
@@ -93,8 +95,7 @@ class ChatReader(Reader):
     def _call(self, fragment: Json, frame: bytes) -> list[Event]:
         function = fragment.get("function") or fragment.get("custom") or _EMPTY
         part, opening = self._calls.get(fragment.get("index")), []
-        # Some servers give every call the same index, or none.
-        if part is None or (function.get("name") and fragment.get("id") not in (None, "", part.head.get("id"))):
+        if part is None or begins_another(fragment, part.head.get("id"), self._argument_tails.get(part, "")):
             part = self._calls[fragment.get("index")] = self._new_part(CALL, {})
             part.freeform = "custom" in fragment
             opening = [Event(Phase.OPEN, frame, part)]
@@ -102,6 +103,7 @@ class ChatReader(Reader):
         part.name = part.name or text_of(function.get("name") or "")
         arguments = function.get("arguments") or function.get("input") or ""
         text = arguments if isinstance(arguments, str) else jsonio.dumps(arguments).decode()
+        self._argument_tails[part] = text.rstrip()[-1:] or self._argument_tails.get(part, "")
         return [*opening, Event(DELTA, frame, part, text)]
 
     def _foreign(self, frame: bytes) -> list[Event]:
@@ -113,6 +115,14 @@ class ChatReader(Reader):
             self._count(usage, "prompt_tokens", "completion_tokens")
         elif timings := body["timings"]:
             self.input_tokens, self.output_tokens = count(timings, "cache_n", "prompt_n"), count(timings, "predicted_n")
+
+
+def begins_another(fragment: Json, call_id: object, tail: str) -> bool:
+    """Some servers give every call the same index, or none, or no id. `tail` ends the arguments so far."""
+    function = fragment.get("function") or fragment.get("custom") or _EMPTY
+    if fragment.get("id"):
+        return bool(function.get("name")) and fragment["id"] != call_id
+    return bool(function.get("name")) and tail.endswith("}") and str(function.get("arguments")).startswith("{")
 
 
 def _listed(value: Any) -> list[Json]:

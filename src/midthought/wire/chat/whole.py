@@ -3,6 +3,7 @@ from typing import Any, cast
 from midthought.jsonio import Json
 from midthought.upstreams.profile import Upstream
 from midthought.wire import sse
+from midthought.wire.chat.reader import begins_another
 from midthought.wire.whole import Folder, Pieces, append, settled
 
 _LABELS = ("role", "id", "type", "name", "format")
@@ -16,20 +17,31 @@ class ChatFolder(Folder):
         self._reply: Json = {}
         self._choice: Json = {"index": 0, "finish_reason": None}
         self._message: Json = {"role": "assistant", "content": None}
+        self._calls: dict[object, Json] = {}
 
     def _add(self, event: Json) -> None:
-        for choice in event.pop("choices") or ():
-            _merge(self._message, choice.pop("delta", None) or {})
+        for choice in event.pop("choices", None) or ():
+            delta = choice.pop("delta", None) or {}
+            for fragment in delta.pop("tool_calls", None) or ():
+                _merge(self._call_for(fragment), fragment)
+            _merge(self._message, delta)
             if choice.get("logprobs"):
                 _merge(self._choice, {"logprobs": choice.pop("logprobs")})
             _update(self._choice, choice)
         event.pop("obfuscation", None)
         _update(self._reply, event)
 
+    def _call_for(self, fragment: Json) -> Json:
+        index = fragment.pop("index", None)
+        call = self._calls.get(index)
+        pieces = call.get("function", {}).get("arguments", ()) if call else ()
+        if call is None or begins_another(fragment, call.get("id"), "".join(pieces[-2:]).rstrip()):
+            call = self._calls[index] = {}
+            self._message.setdefault("tool_calls", []).append(call)
+        return call
+
     def _result(self) -> Json:
         message = cast(Json, settled(self._message))
-        for call in message.get("tool_calls") or ():
-            call.pop("index", None)
         message["content"] = message["content"] or None
         message |= {key: value for key, value in self.upstream.whole_message.items() if message.get(key) is None}
         choice = cast(Json, settled(self._choice)) | {"message": message}
@@ -82,7 +94,9 @@ def _as_parts(content: Any) -> Any:
 
 
 def unfold(reply: Json) -> list[bytes]:
-    choice = dict(reply["choices"][0])
+    if reply.get("error"):
+        raise ValueError("an error is no reply")
+    choice: Json = dict(reply["choices"][0]) if reply["choices"] else {"index": 0, "message": {}}
     delta = dict(choice.pop("message"))
     if calls := delta.get("tool_calls"):
         delta["tool_calls"] = [call | {"index": index} for index, call in enumerate(calls)]

@@ -8,8 +8,8 @@ from midthought.wire.writer import Slot, Stop, Writer, new_id
 
 _ENVELOPE = ("id", "object", "created", "model", "system_fingerprint")
 _REASONS = {"calls": "tool_calls", "length": "length"}
-_NOT_TEXT = (*THOUGHT_FIELDS, *DETAIL_FIELDS, "role", "tool_calls")
-_NOT_THOUGHT = ("content", "role", "tool_calls")
+_NOT_TEXT = (*THOUGHT_FIELDS, *DETAIL_FIELDS, "role", "tool_calls", "function_call")
+_NOT_THOUGHT = ("content", "role", "tool_calls", "function_call")
 
 
 class ChatWriter(Writer):
@@ -32,6 +32,8 @@ class ChatWriter(Writer):
         if slot.kind is not CALL:
             return b""
         part = slot.parts[0]
+        if part.head.get("legacy"):
+            return self._chunk({"function_call": {"name": part.name, "arguments": "".join(part.arguments)}})
         kind, field = ("custom", "input") if part.freeform else ("function", "arguments")
         index = sum(earlier.kind is CALL for earlier in self.slots) - 1
         body = part.head.get(kind, {}) | {"name": part.name, field: "".join(part.arguments)}
@@ -53,8 +55,14 @@ class ChatWriter(Writer):
         return self._chunk(own if is_listed else delta, body)
 
     def _detail(self, slot: Slot, frame: bytes) -> bytes:
+        return self._stray(frame)
+
+    def _stray(self, frame: bytes) -> bytes:
         body = sse.payload(frame)
-        return self._chunk({key: value for key, value in body["choices"][0]["delta"].items() if key != "role"}, body)
+        delta = {
+            key: value for key, value in (body["choices"][0].get("delta") or {}).items() if value and key != "role"
+        }
+        return self._chunk(delta, body) if delta else b""
 
     def _closing(self, slot: Slot, told: bool) -> bytes:
         return b""

@@ -41,6 +41,7 @@ class ResponsesReader(Reader):
         if name == "error" or body.get("error"):
             return self._failed(body, frame)
         if name and (part := self._known.get(body.get("item_id")) or self._known.get(body.get("output_index"))):
+            part.summary_index = shaped(body.get("summary_index", part.summary_index), int)
             return [Event(Phase.CLOSING if name.endswith(".done") else Phase.DETAIL, frame, part)]
         return [Event(Phase.NOISE, b"" if self.prefilled and "item_id" in body else frame)]
 

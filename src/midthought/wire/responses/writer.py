@@ -52,7 +52,7 @@ class ResponsesWriter(Writer):
     def _closing(self, slot: Slot, told: bool) -> bytes:
         frames, item = b"", self._item(slot)
         if not told and slot.kind in (THOUGHT, TEXT) and (slot.owned or slot.pieces):
-            text = "".join(slot.pieces)
+            text = _last_part(slot)
             group = "reasoning_summary_part" if _is_summary(slot) else "content_part"
             frames += self._event(f"{_stream_name(slot)}.done", **_place(slot), text=text)
             frames += self._event(f"{group}.done", **_place(slot), part=_content(slot, text))
@@ -150,8 +150,22 @@ def _stream_name(slot: Slot) -> str:
 
 
 def _place(slot: Slot) -> Json:
-    inner = {} if slot.kind is CALL else {"summary_index" if _is_summary(slot) else "content_index": 0}
+    inner = (
+        {}
+        if slot.kind is CALL
+        else {"summary_index": slot.parts[0].summary_index}
+        if _is_summary(slot)
+        else {"content_index": 0}
+    )
     return {"item_id": _id(slot), "output_index": slot.index} | inner
+
+
+def _last_part(slot: Slot) -> str:
+    """A summary comes in parts, and all but the last have been closed already."""
+    match slot.final.get("summary"):
+        case [_, *_, {"text": str(text)}] if not slot.owned:
+            return text
+    return "".join(slot.pieces)
 
 
 def _content(slot: Slot, text: str) -> Json:
