@@ -18,6 +18,7 @@ disk, and an interrupted run goes on where it stopped.
 
 import argparse
 import hashlib
+import itertools
 import json
 import os
 import re
@@ -65,6 +66,11 @@ class Unguarded(msgspec.Struct):
     tokens: int
     pieces: list[str]
     """The thought, as it was streamed."""
+
+    def tokens_in_first(self, characters: int) -> int:
+        """A piece is one token, or a few where a character takes several."""
+        pieces = sum(end <= characters for end in itertools.accumulate(map(len, self.pieces)))
+        return round(self.tokens * pieces / len(self.pieces))
 
 
 class Trial(msgspec.Struct):
@@ -139,10 +145,16 @@ class Bench:
         return msgspec.json.decode(path.read_bytes(), type=kind)
 
 
-def summary(trials: list[Trial], cap: int) -> str:
+def tokens_spent(loop: Unguarded, trial: Trial) -> int:
+    """The guard can only estimate an attempt that it hung up on. For the first, the recording knows better."""
+    first, *later = trial.record.attempts
+    return loop.tokens_in_first(first.thought_characters) + sum(attempt.output_tokens for attempt in later)
+
+
+def summary(loops: list[Unguarded], trials: list[Trial], cap: int) -> str:
     count, found = len(trials), sum(trial.found for trial in trials)
     left, escaped = sum(trial.left for trial in trials), sum(trial.escaped for trial in trials)
-    spent = sum(trial.record.billed_tokens for trial in trials)
+    spent = sum(map(tokens_spent, loops, trials))
     return (
         f"{found} found, {left} left ({left / count:.0%}), {escaped} escaped ({escaped / count:.0%}); "
         f"{spent:,} tokens against {count * cap:,}, {1 - spent / (count * cap):.0%} saved"
@@ -155,7 +167,8 @@ def measure(bench: Bench, wires: list[str], sampling: dict[str, float]) -> None:
         print(f"{len(loops)} loops from {len(PROMPTS)} prompts. After a loop: {json.dumps(sampling)}", flush=True)
         for wire in wires if loops else ():
             trials = list(pool.map(lambda loop, wire=wire: bench.guarded(loop, wire, sampling), loops))
-            print(*(f"  {trial}" for trial in trials), f"{wire}: {summary(trials, bench.cap)}", sep="\n", flush=True)
+            print(*(f"  {trial}" for trial in trials), sep="\n")
+            print(f"{wire}: {summary(loops, trials, bench.cap)}", flush=True)
 
 
 def main() -> None:
