@@ -27,7 +27,8 @@ LLAMA_CPP = Upstream(
     closes_connections=True,
     whole_message={"content": ""},
     less_effort={"chat": _NO_THINKING, "messages": _NO_THINKING, "responses": _NO_THINKING},
-    escape_sampling=_PENALISED,
+    # Its penalty looks back only 64 tokens. DRY would do more, but it also corrupts what a tool call has to copy.
+    escape_sampling=_PENALISED | {"repeat_last_n": 512},
     checkup=Checkup(
         budget_field=("thinking_budget_tokens",),
         think_on={"logit_bias": [["</think>", -100_000]]},
