@@ -37,6 +37,11 @@ def raise_descriptor_limit() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
+def keep_freed_memory() -> None:
+    """glibc maps each large buffer afresh, at a page fault for every 4 KB, until it has seen one as large freed."""
+    bytes(8 * 2**20)
+
+
 def machine_config_folder(unix_name: str, app_name: str) -> str:
     """Where an administrator configures a program, relative to the root of the file system."""
     folders = {"darwin": f"Library/Application Support/{app_name}", "win32": f"Program Files/{app_name}"}

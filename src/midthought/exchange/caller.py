@@ -46,11 +46,8 @@ class Caller(msgspec.Struct, frozen=True):
 
 
 def digest(*parts: str | bytes) -> str:
-    hasher = hashlib.sha256()
-    for part in parts:
-        hasher.update(part if isinstance(part, bytes) else part.encode(errors="surrogatepass"))
-        hasher.update(b"\0")
-    return hasher.hexdigest()[:16]
+    encoded = [part if isinstance(part, bytes) else part.encode(errors="surrogatepass") for part in parts]
+    return hashlib.blake2b(b"\0".join(encoded), digest_size=8).hexdigest()
 
 
 def _system(request: Request) -> object:

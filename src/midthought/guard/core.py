@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import msgspec
@@ -47,6 +47,7 @@ class Guard:
         self._profiles = settings.profiles()
         self._memory = Memory()
         self._detected: LRUCache[str, tuple[Upstream, float]] = LRUCache(256)
+        self._for_model = lru_cache(256)(lambda model: (own := settings.for_model(model), own.bounds()))
         self._runs: LRUCache[str, float] = LRUCache(4_096)
         self._created = time.monotonic()
         self._started = time.time() if one_run else None
@@ -81,7 +82,7 @@ class Guard:
         return msgspec.structs.replace(upstream, window=settings.window or upstream.window)
 
     def begin(self, wire: Wire, request: Request, headers: Mapping[str, str], upstream: Upstream) -> Session:
-        settings, now = self.settings.for_model(request.model), time.time()
+        (settings, bounds), now = self._for_model(request.model), time.time()
         caller = Caller.of(request, headers, settings.label)
         timing = Timing(
             keep_alive=settings.keep_alive,
@@ -93,7 +94,7 @@ class Guard:
             wire=wire,
             request=request,
             upstream=upstream,
-            bounds=settings.bounds(),
+            bounds=bounds,
             timing=timing,
             caller=caller,
             memory=self._memory,

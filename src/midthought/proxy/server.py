@@ -18,12 +18,13 @@ from midthought.proxy.metrics import Metrics
 from midthought.proxy.probing import Prober
 from midthought.proxy.relay import relay
 from midthought.settings import Settings
-from midthought.system import raise_descriptor_limit
+from midthought.system import keep_freed_memory, raise_descriptor_limit
 from midthought.upstreams.address import is_loopback
 from midthought.wire.protocols import Wire, wire_for
 
 MAX_REQUEST = 128 * 2**20
 _BACKLOG = 4_096
+_BUFFER = 2**20  # a usual request arrives without a pause for flow control
 
 
 @asynccontextmanager
@@ -36,6 +37,7 @@ async def serving(
     stalls: Stalls | None = None,
 ) -> AsyncIterator[str]:
     """Serves until the block ends, and yields the guard's URL. Running turns then get `settings.drain` to finish."""
+    keep_freed_memory()
     if not one_run:  # a harness would inherit it
         raise_descriptor_limit()
     async with AsyncExitStack() as stack:
@@ -43,7 +45,9 @@ async def serving(
         stack.callback(guard.close)
         router = Router(guard, on_request)
         stack.push_async_callback(router.close)
-        server = web.Server(router.handle, handler_cancellation=True, auto_decompress=False, access_log=None)
+        server = web.Server(
+            router.handle, handler_cancellation=True, auto_decompress=False, access_log=None, read_bufsize=_BUFFER
+        )
         # aiohttp waits this long twice: for handlers to end, then for them to notice that they are cancelled.
         runner = web.ServerRunner(server, shutdown_timeout=0.01 if one_run else settings.drain / 2 or 0.01)
         await runner.setup()
