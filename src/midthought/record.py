@@ -108,6 +108,12 @@ class TurnRecord(msgspec.Struct, kw_only=True):
         return sum(attempt.output_tokens for attempt in self.attempts)
 
     @property
+    def outgrew_cap(self) -> bool:
+        """It passed only because the guard had raised the cap."""
+        last = self.attempts[-1] if self.outcome is Outcome.PASSED and self.attempts else None
+        return bool(last and self.cap and last.cap and last.output_tokens > self.cap != last.cap)
+
+    @property
     def troubled(self) -> bool:
         has_thought = any(attempt.thought_characters for attempt in self.attempts)
         if self.verdict in (Verdict.ANSWERED, Verdict.REFUSED, Verdict.UNKNOWN):

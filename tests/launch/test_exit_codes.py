@@ -110,3 +110,12 @@ def test_a_give_up_points_to_salvage_only_if_the_thought_holds_code(launcher):
 
     assert "midthought show " in with_code and "midthought salvage " in with_code
     assert "midthought show " in without and "salvage" not in without
+
+
+@pytest.mark.parametrize(("tokens", "credited"), [(9000, True), (8000, False)])
+def test_the_account_counts_a_cut_that_a_raised_cap_avoided(launcher, tokens, credited):
+    launcher.serve(Reply(prose(tokens), "Done."), plays="llama.cpp")
+
+    _, errors = launcher.run("turn()")
+
+    assert ("1 cut avoided by a larger cap" in errors) == ("had raised the cap from 8,192" in errors) == credited

@@ -101,7 +101,7 @@ def _of_client(client: Client, facts: ServerFacts, checkup: Checkup) -> Iterator
     elif cap.tokens and cap.tokens < 25_000:
         problem = f"{name}'s cap is {cap.tokens:,} tokens, which a long thought outgrows."
         fix = f"Set {cap.setting} to {min(AMPLE_CAP, facts.max_cap or AMPLE_CAP)}, or run under midthought."
-        yield Finding("warning", "cap_low", problem, fix)
+        yield Finding("error" if cap.tokens < _LEAST_CAP else "warning", "cap_low", problem, fix)
     if cap.tokens and facts.window and cap.tokens >= facts.window:
         problem = f"{name}'s cap ({cap.tokens:,}) is beyond the window ({facts.window:,}), so a long thought fills it."
         fix = f"Raise {checkup.window_setting} to {2 * cap.tokens}, or set {cap.setting} to {facts.window // 2}."

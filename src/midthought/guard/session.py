@@ -91,6 +91,8 @@ class Session:
 
 def describe(record: TurnRecord, attempt: AttemptRecord) -> str:
     """One line for an attempt, or nothing if it was uneventful."""
+    if attempt.verdict is Verdict.ANSWERED and record.outgrew_cap:
+        return f"the reply took {attempt.output_tokens:,} tokens; had raised the cap from {record.cap:,}"
     if attempt.verdict is Verdict.ANSWERED or (attempt.verdict is Verdict.UNKNOWN and not attempt.note):
         return ""
     size = f"{'about ' if attempt.estimated else ''}{attempt.output_tokens:,} tokens"

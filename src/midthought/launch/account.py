@@ -12,6 +12,7 @@ class Account(msgspec.Struct):
     """Everything that reached the guard, turn or not."""
     turns: int = 0
     rescues: int = 0
+    outgrew_cap: int = 0
     kept_tokens: int = 0
     give_ups: int = 0
     lost_to_loops: int = 0
@@ -27,6 +28,7 @@ class Account(msgspec.Struct):
         gave_up = record.outcome is Outcome.GAVE_UP
         self.turns += 1
         self.rescues += record.outcome is Outcome.RESCUED
+        self.outgrew_cap += record.outgrew_cap
         self.kept_tokens += record.kept_tokens
         self.give_ups += gave_up
         if gave_up and not record.repeated:  # a repeat is lost to whatever the original was
@@ -54,7 +56,9 @@ class Account(msgspec.Struct):
         return f"`midthought show {lost.id}` prints the lost thought.{salvage}"
 
     def __str__(self) -> str:
-        figures = (_count(self.turns, "turn"), _count(self.rescues, "rescue"))
+        figures = [_count(self.turns, "turn"), _count(self.rescues, "rescue")]
+        if self.outgrew_cap:
+            figures.append(f"{_count(self.outgrew_cap, 'cut')} avoided by a larger cap")
         kept = f"{_count(self.kept_tokens, 'thought token')} kept"
         return ", ".join((*figures, kept, _count(self.give_ups, "give-up")))
 
