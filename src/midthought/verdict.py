@@ -26,6 +26,7 @@ class Verdict(StrEnum):
         return _MEANINGS[self]
 
 
+_STOP, _ANSWERED = Ending.STOP, Verdict.ANSWERED
 _MEANINGS = {
     Verdict.ANSWERED: "the model answered",
     Verdict.CUT_DRAFT: "the cap cut a thought that was still progressing",
@@ -42,6 +43,9 @@ _MEANINGS = {
 
 def judge(turn: Turn, cap: int | None = None, window: int | None = None) -> Verdict:
     """Weighs content, usage and the finish reason together, because servers mislabel endings."""
+    # Nearly every turn of an archive is a clean stop in a whole call, with no limit known to set against it.
+    if turn.ending is _STOP and not (cap or window or turn.loop) and len(turn.calls) == 1 and turn.calls[0].whole:
+        return _ANSWERED
     if turn.ending is Ending.REFUSAL:
         return Verdict.REFUSED
     if turn.loop or turn.ending is Ending.REPETITION:
