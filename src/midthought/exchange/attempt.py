@@ -16,6 +16,8 @@ from midthought.wire.reader import Reader
 _REVIEW_EVERY = 128
 """Characters. Looking at the text in batches keeps the cost of one delta near nothing."""
 _MOST_CHARACTERS = 128 * 2**20
+_PLACEHOLDER = 16
+"""A count this many times below our estimate is not the server's real one."""
 
 
 class Attempt:
@@ -121,9 +123,9 @@ class Attempt:
 
     @property
     def output_tokens(self) -> int:
-        """What the server reported, unless that is nothing or plainly too little."""
+        """What the server reported, unless that is nothing or a mere placeholder."""
         reported, estimate = self.reader.output_tokens or 0, self.estimate
-        return reported if reported and (4 * reported >= estimate or estimate < _REVIEW_EVERY) else estimate
+        return reported if reported and (_PLACEHOLDER * reported >= estimate or estimate < _REVIEW_EVERY) else estimate
 
     def turn(self, unlabelled: bool) -> Turn:
         """The reply, once it has ended."""

@@ -79,10 +79,8 @@ class GuardedExchange(BaseExchange):
         try:
             sent, unread = self._relay(attempt.splitter.feed(chunk))
         except sse.FrameTooLarge as error:
-            attempt.complaint, self.hang_up = (
-                Complaint(message=f"midthought: {error}", retryable=False, ours=True),
-                True,
-            )
+            attempt.complaint = Complaint(message=f"midthought: {error}", retryable=False, ours=True)
+            self.hang_up = True
             return b""
         if attempt.reader.finished:
             return sent + self._end_early(unread)
@@ -149,7 +147,7 @@ class GuardedExchange(BaseExchange):
         self.attempt = Attempt(
             self.context.wire.reader(prefilled), self._limits(), echoes, kept.inline_open, self._sentry
         )
-        if plan:
+        if plan or self._reply.writer.started:
             self._reply.writer.splice(prefilled)
         self._reply.begin(self.attempt, kept.signed, has_preface=bool(plan and plan.step is Step.REDO and kept.text))
         self._pulse.new_attempt(self.now + delay)
@@ -327,8 +325,6 @@ class GuardedExchange(BaseExchange):
         entry.status = status
         blames_request = status in _REFUSALS or (in_stream and not complaint.retryable)
         if blames_request and self._asker.retreat(complaint, plan):
-            if self._reply.committed:
-                self._reply.writer.splice()
             return self._ask()
         if complaint.overflow:
             entry.verdict, entry.step = Verdict.CONTEXT_FULL, Step.OVERFLOW
