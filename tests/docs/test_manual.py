@@ -1,7 +1,6 @@
 """The manual's examples run, and its lists match the code."""
 
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -39,10 +38,12 @@ def test_the_readme_shows_the_demos_real_output():
 
 @pytest.mark.parametrize("code", blocks("python"))
 def test_a_python_example_runs_and_prints_what_it_says(code, tmp_path):
-    (tmp_path / "test_example.py").write_text(code)
+    example, empty = tmp_path / "test_example.py", tmp_path / "empty"
+    example.write_text(code)
+    empty.mkdir()
     runner = ["-m", "pytest", "-q"] if "def test_" in code else []
 
-    done = subprocess.run([sys.executable, *runner, "test_example.py"], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, *runner, example], cwd=empty, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stdout + done.stderr
     assert all(promised in done.stdout for promised in re.findall(r"print\(.*\)  # (.*)", code))
@@ -58,7 +59,7 @@ def test_a_settings_example_loads(text, tmp_path):
 @pytest.mark.parametrize("script", blocks("sh"))
 def test_a_shell_example_names_real_commands_and_flags(script):
     for line in re.findall(r"(?:^|[ (])midthought ([a-z].*)", script, re.M):
-        name, *words = shlex.split(re.split(r" -- | [|>#&;]|[;)]", line)[0].rstrip("\\"))
+        name, *words = re.split(r" -- | [|>#&]|[;)']", line)[0].split()
         command = main.get_command(click.Context(main), name)
         flags = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
         assert {word.partition("=")[0] for word in words if word.startswith("--")} <= flags
