@@ -111,7 +111,7 @@ def main() -> None:
         servers = {GUARD: stack.enter_context(processes.started(processes.guard(upstream.url)))}
         servers |= {name: stack.enter_context(start(upstream.url)) for name, (_, start) in chosen.items()}
         print("idle MB: " + ", ".join(f"{name} {server.megabytes():.0f}" for name, server in servers.items()))
-        print(f"In brackets: the peer's figure over {GUARD}'s.")
+        print(f"In brackets: the peer's figure over {GUARD}'s. nan: it delivered nothing that could be timed.")
         for wire in options.wire or WIRES:
             run_async(measure(servers, upstream, wire, options))
 
