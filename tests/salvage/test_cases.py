@@ -1,12 +1,15 @@
 """Each model-written case gives exactly its expected tree, through `git apply`, however its files are saved."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
 
 from midthought.salvage import salvage
 from tests.salvage.bundles import load_cases, read_tree, write_tree
+
+pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 
 CASES = {case.name: case for case in load_cases()}
 SAVED_AS = {
