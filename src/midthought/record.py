@@ -114,9 +114,13 @@ class TurnRecord(msgspec.Struct, kw_only=True):
         return bool(last and self.cap and last.cap and last.output_tokens > self.cap != last.cap)
 
     @property
+    def judged_faulty(self) -> bool:
+        return self.verdict not in (Verdict.ANSWERED, Verdict.REFUSED, Verdict.UNKNOWN)
+
+    @property
     def troubled(self) -> bool:
         has_thought = any(attempt.thought_characters for attempt in self.attempts)
-        if self.verdict in (Verdict.ANSWERED, Verdict.REFUSED, Verdict.UNKNOWN):
+        if not self.judged_faulty:
             return self.outcome is Outcome.UNFINISHED or (self.outcome is Outcome.ABANDONED and has_thought)
         is_probe = self.cap is not None and self.cap < STAY_OUT_CAP  # such a request expects to be cut
         return has_thought or not is_probe

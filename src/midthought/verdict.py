@@ -90,7 +90,12 @@ def filled_window(turn: Turn, cap: int | None, window: int | None) -> bool:
         # Far past the window, the server has been shifting its context, and the cap is what ended the reply.
         return abs(total - window) <= _WINDOW_SLACK
     below_cap = cap is not None and turn.output_tokens < cap - 1
-    return below_cap and total % 1024 == 0 and not is_round(turn.output_tokens)
+    return below_cap and suggests_window(total, turn.output_tokens)
+
+
+def suggests_window(total: int, output_tokens: int) -> bool:
+    """The whole is the size of a context window, and the reply alone is the size of no cap."""
+    return total % 1024 == 0 and not is_round(output_tokens)
 
 
 def is_round(tokens: int) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from midthought.client.errors import GaveUp
-from midthought.exchange.caller import CREDENTIAL_HEADERS, LABEL_HEADER
+from midthought.exchange.caller import LABEL_HEADER, credentials_in
 from midthought.exchange.commands import Ask, Command, Finish, Respond
 from midthought.guard.core import Guard
 from midthought.guard.session import Session
@@ -134,7 +134,7 @@ class Driver:
         known, fresh = guard.known_upstream(model)
         if known and fresh:
             return known
-        credentials = {name: headers[name] for name in CREDENTIAL_HEADERS if name in headers}
+        credentials = credentials_in(headers)
         detection, timeout = guard.detection(model), {"timeout": self._http.Timeout(PROBE_SECONDS).as_dict()}
         try:
             probe = next(detection)

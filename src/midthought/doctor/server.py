@@ -54,7 +54,7 @@ async def examine(
     detection = detect(link.address.host, model, settings.profiles(), settings.chosen_profile())
     upstream = await probing.run_probes(detection, link, credentials)
     if upstream is None:
-        raise UsageError(f"{link.address} is down or still loading: start the model server, or correct --upstream.")
+        raise _unavailable(link)
     facts = ServerFacts(url=str(link.address), server=upstream.name, model=model, window=upstream.window)
     await _Examination(Sampler(link, credentials, model, upstream, CHAT), facts).run(cap)
     facts.window = settings.window or facts.window
@@ -67,9 +67,13 @@ async def _first_model(link: Link, credentials: dict[str, str]) -> str:
         case {"data": [{"id": str(name)}, *_]}:
             return name
     if answer.status == UNAVAILABLE:
-        raise UsageError(f"{link.address} is down or still loading: start the model server, or correct --upstream.")
+        raise _unavailable(link)
     _refuse_bad_key(answer.status, link)
     raise UsageError(f"{link.address} lists no model: name one with --model.")
+
+
+def _unavailable(link: Link) -> UsageError:
+    return UsageError(f"{link.address} is down or still loading: start the model server, or correct --upstream.")
 
 
 def _refuse_bad_key(status: int, link: Link) -> None:

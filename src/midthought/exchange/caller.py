@@ -1,4 +1,4 @@
-"""Who is asking, as far as a request shows. Credentials and session ids leave here only as hashes."""
+"""Who is asking, as far as a request shows. A `Caller` holds credentials and session ids only as hashes."""
 
 import hashlib
 import secrets
@@ -11,7 +11,7 @@ from midthought.record import Role
 from midthought.wire.request import Request
 
 LABEL_HEADER = "x-midthought-label"
-CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 _SESSION_HEADERS = ("x-claude-code-session-id", "x-opencode-session-id", "thread-id", "session-id", "x-session-id")
 _DELEGATE_HEADERS = ("x-claude-code-agent-id", "x-parent-session-id", "x-openai-subagent", "x-codex-parent-thread-id")
 _CLAUDE_CODE_SUMMARY = b"<summary> block"  # it asks for a summary with its tools still on offer
@@ -35,7 +35,7 @@ class Caller(msgspec.Struct, frozen=True):
         delegate = next((headers[name] for name in _DELEGATE_HEADERS if name in headers), None)
         label = headers.get(LABEL_HEADER, label)[:_LONGEST_LABEL]
         seat = digest(session, delegate or "") if session else ""
-        identity = digest(_SALT, seat, label, *(headers.get(name, "") for name in CREDENTIAL_HEADERS))
+        identity = digest(_SALT, seat, label, *(headers.get(name, "") for name in _CREDENTIAL_HEADERS))
         role = Role.SIDE if _is_side_request(request) else Role.MAIN if delegate is None else Role.DELEGATE
         return cls(identity, seat, label, role, headers.get("user-agent", "").startswith("pi/"))
 
@@ -43,6 +43,11 @@ class Caller(msgspec.Struct, frozen=True):
         """Stays the same through a compaction. With no session id, the system prompt tells agents apart."""
         prompt = None if self.session else request.get("system") or request.get("instructions") or _system(request)
         return digest(self.identity, request.model, jsonio.dumps(prompt))
+
+
+def credentials_in(headers: Mapping[str, str]) -> dict[str, str]:
+    """For probes of the upstream that the request itself goes to."""
+    return {name: headers[name] for name in _CREDENTIAL_HEADERS if name in headers}
 
 
 def digest(*parts: str | bytes) -> str:

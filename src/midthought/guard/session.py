@@ -51,7 +51,7 @@ class Session:
         """If there is a thought to save, the driver waits for this before it goes on."""
         record = self.exchange.record
         self._log()
-        if record.outcome.usable or record.verdict in (Verdict.ANSWERED, Verdict.REFUSED, Verdict.UNKNOWN):
+        if record.outcome.usable or not record.judged_faulty:
             return None
         record.settings = self._settings.in_force()
         thought = record.thought if self._settings.thoughts else ""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from multidict import CIMultiDict
 
-from midthought.exchange.caller import CREDENTIAL_HEADERS
+from midthought.exchange.caller import credentials_in
 from midthought.guard.core import Guard
 from midthought.proxy import link
 from midthought.proxy.link import Link
@@ -42,7 +42,7 @@ class Prober:
 
 async def run_probes(detection: Detection, upstream: Link, headers: Mapping[str, str]) -> Upstream | None:
     """None if the server is down or still loading, since its answers would then mean nothing."""
-    credentials = {name: headers[name] for name in CREDENTIAL_HEADERS if name in headers}
+    credentials = credentials_in(headers)
     try:
         probe = next(detection)
         while (answer := await ask(probe, upstream, credentials)).status != UNAVAILABLE:

@@ -5,7 +5,7 @@ from collections import Counter
 from midthought.loops import OutputLoopDetector, final_loop
 from midthought.sessions.model import Limit, Reply, Session, Wall
 from midthought.turn import Ending, estimate_tokens
-from midthought.verdict import Verdict, filled_window, hit_cap, is_round, judge
+from midthought.verdict import Verdict, filled_window, hit_cap, is_round, judge, suggests_window
 
 _SMALLEST_CAP = 256
 _NEAR = 64
@@ -66,7 +66,7 @@ class Judging:
         below_earlier = tokens < largest - 1
         if reply.ending is Ending.LENGTH:
             total = (reply.input_tokens or 0) + tokens
-            if below_earlier or (not window and total % 1024 == 0 and not is_round(tokens)):
+            if below_earlier or (not window and suggests_window(total, tokens)):
                 reply.ending = Ending.WINDOW
                 if not window:
                     session.window = Limit(max(total, session.window.tokens if session.window else 0), "inferred")
