@@ -37,7 +37,7 @@ from benchmarks.loop_prompts import PROMPTS
 from benchmarks.loop_replay import replaying
 from benchmarks.smollm import model_file
 from midthought.record import TurnRecord
-from midthought.upstreams.known import LLAMA_CPP
+from midthought.servers.known import LLAMA_CPP
 from tests.real.rig import installs
 from tests.real.rig.llama import serve
 from tests.support.client import events, read

@@ -59,6 +59,9 @@ class AttemptRecord(msgspec.Struct, kw_only=True):
     note: str = ""
     thought_characters: int = 0
     """How much of the turn's thought this attempt added."""
+    began: float = 0.0
+    """Seconds after the start of the turn. This and `seconds` are right to about a second."""
+    seconds: float = 0.0
     loop: Loop | None = None
     """For a loop in the thought, the onset is an offset in the turn's whole thought. The unit is not stored."""
 
@@ -72,6 +75,8 @@ class TurnRecord(msgspec.Struct, kw_only=True):
     model: str
     server: str
     """The name of the upstream's profile."""
+    upstream: str = ""
+    """Its address, with no login and no query."""
     session: str = ""
     """A hash of the harness's session id, if it sent one."""
     label: str = ""

@@ -15,9 +15,9 @@ from msgspec import Meta
 from midthought.errors import UsageError
 from midthought.policy import words
 from midthought.policy.bounds import Bounds
-from midthought.upstreams.address import Address
-from midthought.upstreams.known import KNOWN
-from midthought.upstreams.profile import Upstream
+from midthought.servers.address import Address
+from midthought.servers.known import KNOWN
+from midthought.servers.profile import ServerProfile
 
 PREFIX = "MIDTHOUGHT_"
 DURATIONS = ("deadline", "keep_alive", "upstream_idle", "drain")
@@ -81,11 +81,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def bounds(self) -> Bounds:
         return Bounds(**{name: getattr(self, name) for name in Bounds.__struct_fields__})
 
-    def profiles(self) -> list[Upstream]:
+    def profiles(self) -> list[ServerProfile]:
         """The user's own first, so that they win."""
         return [*(_own_profile(name, table) for name, table in self.servers.items()), *KNOWN]
 
-    def chosen_profile(self) -> Upstream | None:
+    def chosen_profile(self) -> ServerProfile | None:
         return None if self.server is None else _named(self.server, self.profiles())
 
     def in_force(self) -> dict[str, object]:
@@ -161,18 +161,18 @@ def _model_table(pattern: str, table: dict[str, Any]) -> dict[str, Any]:
     return values
 
 
-def _own_profile(name: str, table: dict[str, Any]) -> Upstream:
+def _own_profile(name: str, table: dict[str, Any]) -> ServerProfile:
     fields = dict(table)
     base = _named(fields.pop("like", "unknown"), list(KNOWN))
     try:
         return msgspec.convert(
-            msgspec.to_builtins(base) | {"hosts": (), "signs": ()} | fields | {"name": name}, Upstream
+            msgspec.to_builtins(base) | {"hosts": (), "signs": ()} | fields | {"name": name}, ServerProfile
         )
     except msgspec.ValidationError as error:
         raise UsageError(f"The server profile {name!r} is wrong: {str(error).replace('$.', '')}.") from None
 
 
-def _named(name: str, profiles: list[Upstream]) -> Upstream:
+def _named(name: str, profiles: list[ServerProfile]) -> ServerProfile:
     def key(text: str) -> str:
         return re.sub(r"[^a-z0-9]", "", str(text).lower())
 

@@ -9,9 +9,9 @@ import click
 import pytest
 
 from midthought.cli import main
+from midthought.servers.known import KNOWN
 from midthought.settings import Settings, load_settings
 from midthought.testing import SCENARIOS
-from midthought.upstreams.known import KNOWN
 from tests.support.live import MIDTHOUGHT, guard_for
 
 ROOT = Path(__file__).parents[2]

@@ -143,7 +143,7 @@ def test_an_echoed_prefill_is_not_repeated_to_the_client(wire):
 @pytest.mark.parametrize("prefill", ["ignores", "refuses"])
 def test_a_prefill_that_fails_leads_down_the_list_and_is_remembered(wire, prefill):
     guard = Table(WORK, "llama.cpp", raise_cap=False)
-    assert guard.upstream.prefill
+    assert guard.profile.prefill
     guard.model.dialect = Table(WORK, "llama.cpp", {"prefill": prefill}).model.dialect
 
     first, second = guard.play(wire, request(wire)), guard.play(wire, request(wire, ask="Again"))

@@ -104,7 +104,7 @@ def test_a_folded_stream_equals_the_servers_own_whole_body():
         return reply["choices"], reply["object"], reply["usage"]["completion_tokens"], set(reply)
 
     exchange = Table(Reply(), "llama.cpp").open("chat", request("chat"))
-    folder = exchange.context.wire.folder(exchange.context.upstream)
+    folder = exchange.context.wire.assembler(exchange.context.profile)
     folder.feed((RECORDED / "chat-cut-call.sse").read_bytes())
 
     assert comparable(folder.body()) == comparable((RECORDED / "chat-cut-call-whole-body.json").read_bytes())

@@ -1,18 +1,19 @@
 """Plays turns between a client, the guard's core and the scripted model, with no socket and no clock."""
 
 import json
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from midthought.exchange.base import Context, Timing
-from midthought.exchange.caller import Caller
-from midthought.exchange.commands import Ask, Respond
+from midthought.exchange import open_exchange
+from midthought.exchange.commands import Ask, Context, HangUp, Respond
 from midthought.exchange.memory import Memory
-from midthought.exchange.opening import open_exchange
+from midthought.exchange.timers import Timing
+from midthought.guard.callers import caller_of
 from midthought.record import TurnRecord
+from midthought.servers.detect import Answer, detect
 from midthought.settings import Settings
 from midthought.testing import Model
-from midthought.upstreams.detect import Answer, detect
 from midthought.wire.protocols import wire_for
 from tests.support import client
 from tests.support.requests import PATHS
@@ -46,12 +47,12 @@ class Table:
         self.model = Model(script, plays, **(quirks or {}))
         hosted = plays != "unknown" and not self.model.dialect.pages  # these are known by their host name
         self.settings = Settings(**({"server": plays} if hosted else {}) | settings)
-        self.memory = Memory()
+        self.memories = defaultdict(Memory)
         self.meddle = meddle or (lambda _, frames: frames)
         self.now = 0.0
 
     @cached_property
-    def upstream(self):
+    def profile(self):
         detection = detect("localhost", "scripted", self.settings.profiles(), self.settings.chosen_profile())
         try:
             probe = next(detection)
@@ -65,13 +66,14 @@ class Table:
         protocol, settings = wire_for(PATHS[wire]), self.settings
         request = protocol.request(body if isinstance(body, bytes) else json.dumps(body).encode())
         context = Context(
+            path=PATHS[wire],
             wire=protocol,
             request=request,
-            upstream=self.upstream,
+            profile=self.profile,
             bounds=settings.bounds(),
             timing=Timing(deadline=settings.deadline, upstream_idle=settings.upstream_idle),
-            caller=Caller.of(request, headers or {}),
-            memory=self.memory,
+            caller=caller_of(request, headers or {}),
+            memory=self.memories[request.model, wire],
         )
         return open_exchange(context, self.now, settings.observe)
 
@@ -90,7 +92,7 @@ class Table:
             played.status, played.body = command.status, command.body
         else:
             played.body = b"".join([*sent, command.send])
-        exchange.close(self.now)
+        exchange.recorder.close(self.now)
         return played
 
     def _attempt(self, exchange, body, played, sent):
@@ -100,21 +102,25 @@ class Table:
             return exchange.replied(
                 response.status, response.body, float(response.headers.get("Retry-After", 0)) or None
             )
-        read = []
+        read, result = [], b""
         for chunk in self.meddle(len(played.asked), response.frames):
             if isinstance(chunk, bytes):
                 read.append(chunk)
-                sent.append(exchange.feed(chunk))
+                result = exchange.feed(chunk)
             else:
-                self._wait(chunk, exchange, sent)
-            if exchange.hang_up:
+                result = self._wait(chunk, exchange, sent)
+            if isinstance(result, HangUp):
                 break
+            sent.append(result)
         played.upstream.append(b"".join(read))
-        return exchange.stream_ended(broken=response.reply.end == "drop")
+        return result.then if isinstance(result, HangUp) else exchange.stream_ended(broken=response.reply.end == "drop")
 
     def _wait(self, seconds, exchange, sent):
         until = self.now + seconds
-        while self.now < until and not exchange.hang_up:
+        while self.now < until:
             self.now += min(max(1, seconds // 500), until - self.now)
-            sent.append(exchange.tick(self.now))
-            exchange.thought_since(0)  # as the journal's checkpoint does
+            if isinstance(result := exchange.tick(self.now), HangUp):
+                return result
+            sent.append(result)
+            exchange.recorder.thought_since(0)  # as the journal's checkpoint does
+        return b""

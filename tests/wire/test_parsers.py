@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from midthought.exchange.inline import InlineThought
+from midthought.reading.inline import InlineThought
 from midthought.testing import Reply
 from midthought.wire import sse
 from midthought.wire.pattern import DeltaPattern

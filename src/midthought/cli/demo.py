@@ -15,7 +15,7 @@ def command() -> None:
     """
     from midthought.demo import task
     from midthought.demo.trial import run_trial
-    from midthought.guard.session import describe
+    from midthought.guard.live_turn import describe
 
     click.echo(f"The model is scripted: it thinks for {task.THOUGHT_TOKENS:,} tokens, and the cap is {task.CAP:,}.")
     click.echo(f"The agent's task: {task.REQUEST}")

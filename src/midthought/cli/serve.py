@@ -4,9 +4,9 @@ import click
 
 from midthought.cli.logs import log_to_stderr
 from midthought.cli.options import server_options
+from midthought.servers.address import is_loopback
 from midthought.settings import Settings
 from midthought.system import catching_stop_signals, run_async
-from midthought.upstreams.address import is_loopback
 
 log = logging.getLogger("midthought")
 

@@ -8,14 +8,14 @@ from typing import Any
 import msgspec
 
 from midthought.client.errors import GaveUp
-from midthought.exchange.caller import LABEL_HEADER, credentials_in
-from midthought.exchange.commands import Ask, Command, Finish, Respond
+from midthought.exchange.commands import Ask, Command, Finish, HangUp, Respond
+from midthought.guard.callers import LABEL_HEADER, credentials_in
 from midthought.guard.core import Guard
-from midthought.guard.session import Session
+from midthought.guard.live_turn import LiveTurn
 from midthought.record import Outcome
-from midthought.upstreams.complaints import seconds_to_wait
-from midthought.upstreams.detect import PROBE_SECONDS, UNAVAILABLE, Answer
-from midthought.upstreams.profile import Upstream
+from midthought.servers.detect import PROBE_SECONDS, UNAVAILABLE, Answer
+from midthought.servers.errors import seconds_to_wait
+from midthought.servers.profile import ServerProfile
 from midthought.wire.protocols import Wire
 from midthought.wire.request import Request
 
@@ -61,52 +61,56 @@ class Driver:
         self._committed = False
 
     def run(self, wire: Wire, parsed: Request) -> Effects:
-        upstream = yield from self._upstream(parsed.model)
-        session = self._guard.begin(wire, parsed, self._request.headers, upstream)
+        profile = yield from self._profile(parsed.model)
+        turn = self._guard.begin(self._request.url.path, wire, parsed, self._request.headers, profile)
         try:
-            command = session.exchange.start()
+            command = turn.exchange.start()
             while isinstance(command, Ask):
                 yield from self._send(command.send)
-                command = yield from self._ask(session, command.body)
-                yield Pause(session.attempt_ended(), command.delay if isinstance(command, Ask) else 0)
+                command = yield from self._ask(turn, command)
+                yield Pause(turn.attempt_ended(), command.delay if isinstance(command, Ask) else 0)
         finally:
-            session.close()
-        if session.exchange.record.outcome is Outcome.GAVE_UP:
-            raise self._gave_up(session.exchange.record)
+            turn.close()
+        if turn.exchange.record.outcome is Outcome.GAVE_UP:
+            raise self._gave_up(turn.exchange.record)
         yield from self._end(command)
 
-    def _ask(self, session: Session, body: bytes) -> Generator[Effect, Any, Command]:
-        exchange, request = session.exchange, self._request
+    def _ask(self, turn: LiveTurn, ask: Ask) -> Generator[Effect, Any, Command]:
+        exchange, request = turn.exchange, self._request
         headers = _without(request.headers, (*_OF_THE_BODY, LABEL_HEADER, "accept-encoding"))
         headers.append(("accept-encoding", "identity"))
+        url = request.url if ask.path == request.url.path else request.url.copy_with(path=ask.path)
         try:
             response = yield Open(
-                self._http.Request("POST", request.url, headers=headers, content=body, extensions=request.extensions)
+                self._http.Request("POST", url, headers=headers, content=ask.body, extensions=request.extensions)
             )
         except self._http.TransportError:
-            command = exchange.unreachable(f"Cannot reach the upstream at {self._guard.address}.")
+            command = exchange.unreachable(f"Cannot reach the upstream at {self._guard.upstream.address}.")
             if isinstance(command, Respond):
                 raise  # the SDK has an error and a retry of its own for this
             return command
         self._headers = _without(response.headers, _OF_THE_BODY)
         try:
-            if response.status_code != 200 or not exchange.is_stream(response.headers.get("content-type", "")):
+            if response.status_code != 200 or not exchange.context.is_stream(response.headers.get("content-type", "")):
                 whole = yield from _read_all()
                 return exchange.replied(response.status_code, whole, seconds_to_wait(response.headers))
-            yield from self._pump(session)
+            return (yield from self._pump(turn))
         except self._http.TimeoutException:
             raise  # the caller chose how long to wait
         except self._http.TransportError:
             return exchange.stream_ended(broken=True)
-        return exchange.stream_ended()
 
-    def _pump(self, session: Session) -> Effects:
-        exchange, ticked = session.exchange, time.monotonic()
-        while not exchange.hang_up and (chunk := (yield Read())) is not None:
-            yield from self._send(exchange.feed(chunk))
-            if time.monotonic() - ticked >= session.tick_seconds:
-                ticked = time.monotonic()
-                yield from self._send(session.tick())
+    def _pump(self, turn: LiveTurn) -> Generator[Effect, Any, Command]:
+        ticked = time.monotonic()
+        while (chunk := (yield Read())) is not None:
+            result = turn.exchange.feed(chunk)
+            if isinstance(result, bytes) and time.monotonic() - ticked >= turn.tick_seconds:
+                yield from self._send(result)
+                ticked, result = time.monotonic(), turn.tick()
+            if isinstance(result, HangUp):
+                return result.then
+            yield from self._send(result)
+        return turn.exchange.stream_ended()
 
     def _send(self, frames: bytes) -> Effects:
         if frames and not self._committed:
@@ -129,26 +133,26 @@ class Driver:
     def _typed(self, content_type: str) -> list[tuple[str, str]]:
         return [*(pair for pair in self._headers if pair[0].lower() != "content-type"), ("content-type", content_type)]
 
-    def _upstream(self, model: str) -> Generator[Effect, Any, Upstream]:
-        guard, headers = self._guard, self._request.headers
-        known, fresh = guard.known_upstream(model)
+    def _profile(self, model: str) -> Generator[Effect, Any, ServerProfile]:
+        upstream, headers = self._guard.upstream, self._request.headers
+        known, fresh = upstream.known_profile(model)
         if known and fresh:
             return known
         credentials = credentials_in(headers)
-        detection, timeout = guard.detection(model), {"timeout": self._http.Timeout(PROBE_SECONDS).as_dict()}
+        detection, timeout = upstream.detection(model), {"timeout": self._http.Timeout(PROBE_SECONDS).as_dict()}
         try:
             probe = next(detection)
             while True:
-                method, url = "POST" if probe.body else "GET", guard.address.url_for(probe.path)
+                method, url = "POST" if probe.body else "GET", upstream.address.url_for(probe.path)
                 sent = credentials | {"content-type": "application/json"}
                 answer = yield from self._probe(
                     self._http.Request(method, url, headers=sent, content=probe.body, extensions=timeout)
                 )
                 if answer.status == UNAVAILABLE:
-                    return guard.undetected(model)
+                    return upstream.undetected(model)
                 probe = detection.send(answer)
         except StopIteration as done:
-            found: Upstream = done.value
+            found: ServerProfile = done.value
             return found
 
     def _probe(self, request: Any) -> Generator[Effect, Any, Answer]:

@@ -7,9 +7,8 @@ import msgspec
 
 from midthought import jsonio
 from midthought.errors import UsageError
-from midthought.exchange.attempt import Attempt
-from midthought.exchange.limits import Limits
-from midthought.exchange.sentry import loop_at_end
+from midthought.reading.loops import loop_at_end
+from midthought.reading.reply import ReplyReading
 from midthought.turn import Turn
 from midthought.verdict import Verdict, judge
 from midthought.wire.protocols import CHAT, MESSAGES, RESPONSES
@@ -35,10 +34,10 @@ def judge_reply(reply: Any, cap: int | None = None, window: int | None = None) -
         frames = wire.unfold(body)
     except WRONG_SHAPE:
         raise UsageError("judge_reply() takes a finished ChatCompletion, Response or Message.") from None
-    attempt = Attempt(wire.reader(), Limits(), [], in_inline_thought=False, sentry=None)
+    reading = ReplyReading(wire.reader())
     for frame in frames:
-        attempt.read(frame)
-    turn = attempt.turn(unlabelled=False)
+        reading.read(frame)
+    turn = reading.turn(unlabelled=False)
     if not turn.calls and not turn.text.strip():
         turn.loop = loop_at_end(turn, 0)
     return Judgement(judge(turn, cap or body.get("max_output_tokens"), window), turn)

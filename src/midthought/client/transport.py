@@ -14,7 +14,7 @@ from typing import Any
 from midthought.client.driver import Driver, Effects, Head, Open, Pause, Read
 from midthought.client.errors import GaveUp
 from midthought.guard.core import Guard
-from midthought.guard.session import SAVE_SECONDS
+from midthought.guard.live_turn import SAVE_SECONDS
 from midthought.wire.protocols import wire_for
 
 
@@ -47,7 +47,7 @@ class Transport:
     def _effects(self, request: Any) -> Effects | None:
         wire = wire_for(request.url.path) if request.method == "POST" else None
         # A copy of the client with another base URL must not have its key sent to this one in a probe.
-        if wire is None or self._http.URL(self._guard.address.origin).netloc != request.url.netloc:
+        if wire is None or self._http.URL(self._guard.upstream.address.origin).netloc != request.url.netloc:
             return None
         try:
             parsed = wire.request(request.content)

@@ -8,7 +8,7 @@ import msgspec
 from midthought.errors import UsageError
 from midthought.harnesses import Invocation, Limit, Limits, known_harnesses
 from midthought.harnesses.route import is_at
-from midthought.upstreams.address import Address
+from midthought.servers.address import Address
 
 
 class Client(msgspec.Struct, frozen=True):

@@ -8,7 +8,7 @@ import msgspec
 from midthought.doctor.clients import Client
 from midthought.doctor.server import ServerFacts
 from midthought.policy.bounds import THINKING_CEILING, leaves_no_room
-from midthought.upstreams.profile import Checkup
+from midthought.servers.profile import Checkup
 
 AMPLE_CAP = 32_768
 _LEAST_WINDOW = 16_384

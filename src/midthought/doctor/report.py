@@ -8,7 +8,7 @@ from midthought.doctor.clients import Client
 from midthought.doctor.findings import Finding
 from midthought.doctor.server import ServerFacts
 from midthought.policy.bounds import THINKING_CEILING
-from midthought.proxy.link import Link
+from midthought.proxy.upstream_client import UpstreamClient
 from midthought.settings import Settings
 
 
@@ -31,12 +31,12 @@ async def check_up(
 ) -> Report:
     address = settings.address()
     clients = [client_limits.described(cap, budget)] if cap or budget else client_limits.configured_for(address)
-    link = Link(address)
+    upstream_client = UpstreamClient(address)
     try:
         largest = max([THINKING_CEILING, *(client.limits.cap.tokens or 0 for client in clients)])
-        facts, checkup = await server.examine(link, settings, model, key, largest)
+        facts, checkup = await server.examine(upstream_client, settings, model, key, largest)
     finally:
-        await link.close()
+        await upstream_client.close()
     full, rate = findings.full_cap(facts, clients), facts.tokens_per_second
     found = findings.find(facts, checkup, clients, settings.deadline)
     return Report(facts, clients, full, round(full / rate, 1) if rate else None, settings.deadline, found)

@@ -10,15 +10,14 @@ from multidict import CIMultiDict
 
 from midthought import jsonio
 from midthought.errors import UsageError
-from midthought.exchange.attempt import Attempt
-from midthought.exchange.limits import Limits
 from midthought.jsonio import Json
-from midthought.proxy import link
-from midthought.proxy.link import Link
+from midthought.proxy import upstream_client
+from midthought.proxy.upstream_client import UpstreamClient
+from midthought.reading.reply import ReplyReading
+from midthought.servers import errors
+from midthought.servers.errors import UpstreamError
+from midthought.servers.profile import ServerProfile
 from midthought.turn import Turn
-from midthought.upstreams import complaints
-from midthought.upstreams.complaints import Complaint
-from midthought.upstreams.profile import Upstream
 from midthought.wire.protocols import Wire
 
 _TASK = "Think it through, then use the tool to write merge.py: a function that merges overlapping intervals."
@@ -40,7 +39,7 @@ class Enough(msgspec.Struct, frozen=True):
 
 class Sample(msgspec.Struct):
     status: int = 200
-    complaint: Complaint | None = None
+    error: UpstreamError | None = None
     turn: Turn = msgspec.field(default_factory=Turn)
     tokens: int = 0
     thought_tokens: int = 0
@@ -50,10 +49,10 @@ class Sample(msgspec.Struct):
 
 
 class Sampler(msgspec.Struct):
-    link: Link
+    client: UpstreamClient
     credentials: dict[str, str]
     model: str
-    upstream: Upstream
+    profile: ServerProfile
     wire: Wire
 
     async def take(self, cap: int | None, enough: Enough, fields: Json | None = None) -> Sample:
@@ -61,47 +60,47 @@ class Sampler(msgspec.Struct):
         body = self._body(cap, fields or {})
         try:
             async with asyncio.timeout(_LONGEST_SECONDS):
-                sending = self.link.request(
+                sending = self.client.request(
                     "POST", f"/v1{self.wire.path}", "", headers, body, pooled=False, decode=True
                 )
                 async with await sending as response:
                     if response.status != 200:
-                        return Sample(response.status, complaints.from_response(response.status, await response.read()))
+                        return Sample(response.status, errors.from_response(response.status, await response.read()))
                     return await self._read(response, enough)
         except TimeoutError:
             raise UsageError(
-                f"{self.link.address} gave no reply in five minutes: check that its model is loaded."
+                f"{self.client.address} gave no reply in five minutes: check that its model is loaded."
             ) from None
-        except link.ERRORS as error:
-            raise UsageError(self.link.explain(error)) from None
+        except upstream_client.ERRORS as error:
+            raise UsageError(self.client.explain(error)) from None
 
     def _body(self, cap: int | None, fields: Json) -> bytes:
         # A prompt that equals its cache can crash llama-server on a recurrent model, so no two are the same.
         question = {"role": "user", "content": f"({secrets.token_hex(4)}) {_TASK}"}
         wanted = {"model": self.model, "stream": True, "tools": [_TOOLS[self.wire.name]]}
         request = self.wire.request(jsonio.dumps(wanted | {self.wire.request.history_field: [question]}))
-        return request.edited(request.with_usage() | (request.with_cap(cap, self.upstream) if cap else {}) | fields)
+        return request.edited(request.with_usage() | (request.with_cap(cap, self.profile) if cap else {}) | fields)
 
     async def _read(self, response: aiohttp.ClientResponse, enough: Enough) -> Sample:
-        attempt = Attempt(self.wire.reader(), Limits(), [], in_inline_thought=False, sentry=None)
+        reply = ReplyReading(self.wire.reader())
         first, first_tokens, thought_tokens = 0.0, 0, 0
         async for chunk in response.content.iter_any():
-            for frame in attempt.splitter.feed(chunk):
-                attempt.read(frame)
-                attempt.review()
-                thought_tokens = attempt.estimate if attempt.thinking else thought_tokens
-            if attempt.deltas and not first:
-                first, first_tokens = time.monotonic(), attempt.estimate
-            if attempt.estimate >= enough.tokens and time.monotonic() - first >= enough.seconds:
+            for frame in reply.splitter.feed(chunk):
+                reply.read(frame)
+                reply.review()
+                thought_tokens = reply.estimate if reply.thinking else thought_tokens
+            if reply.deltas and not first:
+                first, first_tokens = time.monotonic(), reply.estimate
+            if reply.estimate >= enough.tokens and time.monotonic() - first >= enough.seconds:
                 break
-        seconds, turn = time.monotonic() - first, attempt.turn(self.wire.name in self.upstream.unlabelled)
-        later_share = 1 - first_tokens / attempt.estimate if attempt.estimate else 0
+        seconds, turn = time.monotonic() - first, reply.turn(self.wire.name in self.profile.unlabelled)
+        later_share = 1 - first_tokens / reply.estimate if reply.estimate else 0
         return Sample(
-            complaint=attempt.complaint,
+            error=reply.error,
             turn=turn,
-            tokens=attempt.output_tokens,
-            thought_tokens=attempt.reader.thought_tokens or thought_tokens,
+            tokens=reply.output_tokens,
+            thought_tokens=reply.reader.thought_tokens or thought_tokens,
             thought_ended=bool(turn.calls or turn.text.strip()),
-            signed=attempt.signed,
-            tokens_per_second=attempt.output_tokens * later_share / seconds if later_share else None,
+            signed=reply.signed,
+            tokens_per_second=reply.output_tokens * later_share / seconds if later_share else None,
         )

@@ -9,11 +9,11 @@ from midthought.doctor.samples import Enough, Sample, Sampler
 from midthought.errors import UsageError
 from midthought.policy.steps import Step
 from midthought.proxy import probing
-from midthought.proxy.link import Link
+from midthought.proxy.upstream_client import UpstreamClient
+from midthought.servers.detect import UNAVAILABLE, Probe, detect
+from midthought.servers.profile import Checkup, Lookup, ServerProfile
 from midthought.settings import Settings
 from midthought.turn import Ending
-from midthought.upstreams.detect import UNAVAILABLE, Probe, detect
-from midthought.upstreams.profile import Checkup, Lookup, Upstream
 from midthought.wire.protocols import CHAT, MESSAGES, WIRES
 
 _TINY_CAP = 16
@@ -45,40 +45,40 @@ class ServerFacts(msgspec.Struct, kw_only=True):
 
 
 async def examine(
-    link: Link, settings: Settings, model: str | None, key: str | None, cap: int
+    client: UpstreamClient, settings: Settings, model: str | None, key: str | None, cap: int
 ) -> tuple[ServerFacts, Checkup]:
     credentials = {"authorization": f"Bearer {key}", "x-api-key": key} if key else {}
     credentials["anthropic-version"] = "2023-06-01"
-    model = model or await _first_model(link, credentials)
+    model = model or await _first_model(client, credentials)
     settings = settings.for_model(model)
-    detection = detect(link.address.host, model, settings.profiles(), settings.chosen_profile())
-    upstream = await probing.run_probes(detection, link, credentials)
-    if upstream is None:
-        raise _unavailable(link)
-    facts = ServerFacts(url=str(link.address), server=upstream.name, model=model, window=upstream.window)
-    await _Examination(Sampler(link, credentials, model, upstream, CHAT), facts).run(cap)
+    detection = detect(client.address.host, model, settings.profiles(), settings.chosen_profile())
+    profile = await probing.run_probes(detection, client, credentials)
+    if profile is None:
+        raise _unavailable(client)
+    facts = ServerFacts(url=str(client.address), server=profile.name, model=model, window=profile.window)
+    await _Examination(Sampler(client, credentials, model, profile, CHAT), facts).run(cap)
     facts.window = settings.window or facts.window
-    return facts, upstream.checkup
+    return facts, profile.checkup
 
 
-async def _first_model(link: Link, credentials: dict[str, str]) -> str:
-    answer = await probing.ask(Probe("/v1/models"), link, credentials)
+async def _first_model(client: UpstreamClient, credentials: dict[str, str]) -> str:
+    answer = await probing.ask(Probe("/v1/models"), client, credentials)
     match jsonio.loads_object(answer.body):
         case {"data": [{"id": str(name)}, *_]}:
             return name
     if answer.status == UNAVAILABLE:
-        raise _unavailable(link)
-    _refuse_bad_key(answer.status, link)
-    raise UsageError(f"{link.address} lists no model: name one with --model.")
+        raise _unavailable(client)
+    _refuse_bad_key(answer.status, client)
+    raise UsageError(f"{client.address} lists no model: name one with --model.")
 
 
-def _unavailable(link: Link) -> UsageError:
-    return UsageError(f"{link.address} is down or still loading: start the model server, or correct --upstream.")
+def _unavailable(client: UpstreamClient) -> UsageError:
+    return UsageError(f"{client.address} is down or still loading: start the model server, or correct --upstream.")
 
 
-def _refuse_bad_key(status: int, link: Link) -> None:
+def _refuse_bad_key(status: int, client: UpstreamClient) -> None:
     if status in (401, 403):
-        raise UsageError(f"{link.address} wants a valid key: name the variable that holds it with --api-key-env.")
+        raise UsageError(f"{client.address} wants a valid key: name the variable that holds it with --api-key-env.")
 
 
 class _Examination(msgspec.Struct):
@@ -86,31 +86,31 @@ class _Examination(msgspec.Struct):
     facts: ServerFacts
 
     @property
-    def _upstream(self) -> Upstream:
-        return self.sampler.upstream
+    def _profile(self) -> ServerProfile:
+        return self.sampler.profile
 
     async def run(self, cap: int) -> None:
-        facts, upstream = self.facts, self._upstream
+        facts, profile = self.facts, self._profile
         tiny = await self._find_protocol()
         facts.honours_cap = tiny.tokens <= _TINY_CAP + 1
         sample, cap = await self._full_sample(cap)
         facts.tokens_per_second = sample.tokens_per_second and round(sample.tokens_per_second, 1)
-        facts.shifts_context = upstream.shifts_context
+        facts.shifts_context = profile.shifts_context
         facts.recovery = self._recovery(sample)
         if self._stopped_by_a_limit(sample) and sample.tokens < cap - 1:
             facts.max_cap = sample.tokens
         facts.window = facts.window or await self._window_once_loaded()
-        facts.temperature = await self._latest(upstream.checkup.temperature_from)
+        facts.temperature = await self._latest(profile.checkup.temperature_from)
         await self._try_no_cap()
         await self._try_budget(sample, cap)
 
     async def _find_protocol(self) -> Sample:
-        for wire in (MESSAGES, CHAT) if self._upstream.hides_thought else WIRES:
+        for wire in (MESSAGES, CHAT) if self._profile.hides_thought else WIRES:
             self.sampler.wire = wire
             sample = await self.sampler.take(_TINY_CAP, Enough(4 * _TINY_CAP))
             if sample.status not in _NOT_SERVED:
                 break
-        _refuse_bad_key(sample.status, self.sampler.link)
+        _refuse_bad_key(sample.status, self.sampler.client)
         if sample.status != 200:
             raise UsageError(
                 f"{self.facts.url} answered a small request with HTTP {sample.status}: check --upstream and --model."
@@ -124,19 +124,19 @@ class _Examination(msgspec.Struct):
         while True:
             cap = min(cap, facts.max_cap or cap, (facts.window or 2 * cap) * 3 // 4)
             sample = await self.sampler.take(cap, Enough(64, seconds=5))
-            complaint = sample.complaint
-            if sample.status == 200 or complaint is None or cap <= 4 * _TINY_CAP:
+            error = sample.error
+            if sample.status == 200 or error is None or cap <= 4 * _TINY_CAP:
                 return sample, cap
-            if complaint.window and not facts.window:
-                facts.window = complaint.window
-            elif complaint.overflow or complaint.retryable:
+            if error.window and not facts.window:
+                facts.window = error.window
+            elif error.overflow or error.retryable:
                 cap //= 4
             else:
-                facts.max_cap = complaint.max_cap if complaint.max_cap and complaint.max_cap < cap else cap // 2
+                facts.max_cap = error.max_cap if error.max_cap and error.max_cap < cap else cap // 2
 
     def _recovery(self, sample: Sample) -> Step:
-        upstream, prefill = self._upstream, self._upstream.prefill.get(self.sampler.wire.name)
-        if upstream.hides_thought or (upstream.checks_signatures and sample.signed):
+        profile, prefill = self._profile, self._profile.prefill.get(self.sampler.wire.name)
+        if profile.hides_thought or (profile.checks_signatures and sample.signed):
             return Step.REDO
         return (
             Step.RESUME if prefill and prefill.resume else Step.CLOSE if prefill and prefill.close else Step.HAND_BACK
@@ -149,13 +149,13 @@ class _Examination(msgspec.Struct):
     async def _window_once_loaded(self) -> int | None:
         """Ollama and LM Studio tell the window only of a model that has answered something."""
         sampler = self.sampler
-        detection = detect(sampler.link.address.host, sampler.model, (), self._upstream)
-        found = await probing.run_probes(detection, sampler.link, sampler.credentials)
+        detection = detect(sampler.client.address.host, sampler.model, (), self._profile)
+        found = await probing.run_probes(detection, sampler.client, sampler.credentials)
         return found.window if found else None
 
     async def _try_no_cap(self) -> None:
-        lookup = self._upstream.checkup.last_cap_from
-        if self.sampler.wire is MESSAGES or self._upstream.hides_thought:
+        lookup = self._profile.checkup.last_cap_from
+        if self.sampler.wire is MESSAGES or self._profile.hides_thought:
             return
         sample = await self.sampler.take(None, Enough(8) if lookup else Enough(64, seconds=3))
         told = await self._latest(lookup)
@@ -164,7 +164,7 @@ class _Examination(msgspec.Struct):
         )
 
     async def _try_budget(self, unbudgeted: Sample, cap: int) -> None:
-        checkup, facts = self._upstream.checkup, self.facts
+        checkup, facts = self._profile.checkup, self.facts
         would_think_on = bool(checkup.think_on) or unbudgeted.thought_tokens > 3 * _TINY_BUDGET
         if self.sampler.wire is not CHAT or not checkup.budget_field or not would_think_on:
             return
@@ -186,7 +186,7 @@ class _Examination(msgspec.Struct):
         """A number from the page's entry for the most recent request."""
         if lookup is None:
             return None
-        answer = await probing.ask(Probe(lookup.path), self.sampler.link, self.sampler.credentials)
+        answer = await probing.ask(Probe(lookup.path), self.sampler.client, self.sampler.credentials)
         try:
             page = jsonio.loads(answer.body)
         except ValueError:

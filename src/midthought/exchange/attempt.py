@@ -1,179 +1,108 @@
-"""One upstream reply as it arrives: its text, its size, and whether to stop reading it."""
+"""One attempt: what was asked, the reply so far, and when to hang up on it."""
 
-from midthought.exchange.echo import EchoFilter
-from midthought.exchange.inline import InlineThought, split_unopened
-from midthought.exchange.limits import Limits
-from midthought.exchange.sentry import Sentry
-from midthought.loops import Loop
-from midthought.turn import Call, Ending, Turn, estimate_tokens, is_whole_json
-from midthought.upstreams import complaints
-from midthought.upstreams.complaints import Complaint
-from midthought.wire import sse
-from midthought.wire.events import CALL, DELTA, TEXT, THOUGHT, Event, Kind, Part, Phase
+from midthought.exchange.commands import Context
+from midthought.exchange.echo import filters_for
+from midthought.exchange.progress import Progress
+from midthought.exchange.requests import Outgoing
+from midthought.loops import Loop, final_loop
+from midthought.reading.inline import InlineThought
+from midthought.reading.loops import TurnLoopDetector, loop_at_end
+from midthought.reading.reply import ReplyReading
+from midthought.turn import Ending, Turn
+from midthought.verdict import copies, hit_cap
+from midthought.wire.events import Event, Kind, Part, Phase
 from midthought.wire.pattern import DeltaPattern
-from midthought.wire.reader import Reader
 
-_REVIEW_EVERY = 128
-"""Characters. Looking at the text in batches keeps the cost of one delta near nothing."""
 _MOST_CHARACTERS = 128 * 2**20
-_PLACEHOLDER = 16
-"""A count this many times below our estimate is not the server's real one."""
+_TOKENS_OF_AN_EMPTY_THOUGHT = 4
 
 
-class Attempt:
-    def __init__(
-        self, reader: Reader, limits: Limits, echoes: list[EchoFilter], in_inline_thought: bool, sentry: Sentry | None
-    ) -> None:
-        self.reader = reader
-        self.limits = limits
-        self.sentry = sentry
-        self.loop: Loop | None = None
-        """The loop that the reply is in just now."""
+class Attempt(ReplyReading):
+    def __init__(self, sent: Outgoing, progress: Progress, detector: TurnLoopDetector | None = None) -> None:
+        plan = progress.plan
+        prefilled = plan is not None and plan.step.prefills
+        super().__init__(sent.reader(prefilled), InlineThought(progress.inline_open))
+        self.sent = sent
         self.copied_thought = False
-        self.splitter = sse.Splitter()
-        self.inline = InlineThought(in_inline_thought)
-        self.thought: list[str] = []
-        self.text: list[str] = []
-        self.characters = self.deltas = self._extra_bytes = 0
-        self.halted: Ending | None = None
-        """We have stopped reading, and this is how the reply counts as having ended."""
         self.ignored_prefill = False
-        self.unopened = False
-        """An inline thought came with only its closing tag."""
-        self.foreign = False
-        self.complaint: Complaint | None = None
-        self._echoes = echoes
-        self._unreviewed: dict[Kind, list[str]] = {THOUGHT: [], TEXT: [], CALL: []}
-        self._review_at = _REVIEW_EVERY
-        self._part: Part | None = None
-        self._sink: list[str] = []
+        self.loop: Loop | None = None
+        """The loop that the reply is in just now. Its onset counts from the start of what the turn has kept."""
+        self._progress = progress
+        self._detector = detector
+        self._may_halt = True
+        self._echoes = filters_for(plan.step, progress) if plan and prefilled else []
         self._last_events: list[Event] = []
 
     def read(self, frame: bytes) -> list[Event]:
         events = self.reader.read(frame)
-        if self._echoes:
-            events = self._without_echo(events)
-        for event in events:
-            if event.phase is DELTA:
-                if event.part is not self._part:
-                    self._switch_to(event.part)
-                self.add(event.text)
-            elif event.phase is Phase.OPEN and event.part and event.part.kind is Kind.FOREIGN:
-                self.foreign = True
-                self.read_to_end()
-        self._last_events = events
-        return events
+        self._last_events = self._take(self._without_echo(events) if self._echoes else events)
+        if self.foreign:  # nothing could carry a server-side tool's work on
+            self.read_to_end()
+        return self._last_events
 
     def read_to_end(self) -> None:
-        self.limits, self.sentry, self.loop = Limits(), None, None
-
-    def add(self, text: str) -> None:
-        """One more delta for the part in progress."""
-        self._sink.append(text)
-        self.characters += len(text)
-        self.deltas += 1
-        if self.characters >= self._review_at:
-            self._review_at = self.characters + _REVIEW_EVERY
-            self.review()
-            if self.reader.ending is None:
-                self._check_limits()
+        self._may_halt, self._detector, self.loop = False, None, None
 
     def pattern_for(self, chunk: bytes) -> DeltaPattern | None:
-        """If the chunk was one frame, holding one delta."""
+        """The pattern of the chunk, if that was one frame holding one delta."""
         match self._last_events:
             case [Event(phase=Phase.DELTA, raw=raw, text=text)] if raw == chunk and text:
                 return DeltaPattern.of(raw, text)
         return None
 
-    def review(self, last: bool = False) -> None:
-        """Moves the newest deltas to where they belong."""
-        new = {kind: "".join(pieces) for kind, pieces in self._unreviewed.items()}
-        for pieces in self._unreviewed.values():
-            pieces.clear()
-        inline_thought, text = self.inline.split(new[TEXT], last) if new[TEXT] or last else ("", "")
-        if thought := new[THOUGHT] + inline_thought:
-            self._keep(THOUGHT, self.thought, thought)
-        if text:
-            self._keep(TEXT, self.text, text)
-        if new[CALL] and self._part:
-            self._keep(CALL, self._part.arguments, new[CALL])
+    def ended(self, context: Context, opens_thought: bool | None) -> Turn:
+        """The whole reply, with the loop that it ended in. `opens_thought` is what earlier replies have shown."""
+        turn = self.turn(unlabelled=context.wire.name in context.profile.unlabelled)
+        turn.loop = self.loop if self.halted is Ending.REPETITION else None
+        cut = hit_cap(turn, self.sent.cap) or turn.ending is Ending.DROPPED
+        is_plain_text = self.text and not (turn.thought or turn.calls or self.reader.prefilled or self.inline.seen)
+        if cut and is_plain_text and self._text_is_thought(context, opens_thought):
+            turn.thought, turn.text, self.thought, self.text = turn.text, "", self.text, []
+            self.inline.inside = self.inline.seen = True
+        self.copied_thought = cut and copies(turn.text, turn.thought)
+        looks = not turn.loop and (context.bounds.detect_loops or turn.ending is Ending.REPETITION)
+        if looks and self._ended_in_thought(turn):
+            turn.loop = loop_at_end(turn, len(self._progress.thought))
+        elif looks and cut and not turn.calls:
+            turn.loop = final_loop(self._progress.text + turn.text)
+        return turn
+
+    def loop_in_record(self, turn: Turn, thought_before: int) -> Loop | None:
+        """The turn's loop, placed in the record's thought, which still has the spans that were rewound earlier."""
+        if turn.loop is None:
+            return None
+        in_thought = self.thinking or self._ended_in_thought(turn)
+        onset = turn.loop.onset - len(self._progress.thought) if in_thought else len(turn.thought)
+        return Loop(max(thought_before + onset, 0), evidence=turn.loop.evidence)
+
+    def _ended_in_thought(self, turn: Turn) -> bool:
+        return not turn.calls and (self.copied_thought or not turn.text.strip())
+
+    def _text_is_thought(self, context: Context, opens: bool | None) -> bool:
+        """Where the prompt opens the thought and no parser takes it out, a cut one has no tag at all."""
+        if opens is None:
+            swallowed_a_tag = 0 < self.output_tokens - self.deltas <= _TOKENS_OF_AN_EMPTY_THOUGHT
+            opens = context.profile.opens_thought and not swallowed_a_tag
+        return opens and context.request.may_think
 
     def _keep(self, kind: Kind, pieces: list[str], text: str) -> None:
-        pieces.append(text)
-        if not text.isascii():
-            self._extra_bytes += len(text.encode(errors="replace")) - len(text)
-        if self.sentry:
-            self.loop = self.sentry.feed(kind, text)
-
-    @property
-    def thinking(self) -> bool:
-        return self._part is not None and (self._part.kind is THOUGHT or self.inline.inside)
-
-    @property
-    def signed(self) -> bool:
-        return any(part.signed for part in self.reader.parts)
-
-    @property
-    def calls(self) -> list[Part]:
-        return [part for part in self.reader.parts if part.kind is CALL]
-
-    @property
-    def estimate(self) -> int:
-        return estimate_tokens(self.characters, self.deltas, self._extra_bytes)
-
-    @property
-    def output_tokens(self) -> int:
-        """What the server reported, unless that is nothing or a mere placeholder."""
-        reported, estimate = self.reader.output_tokens or 0, self.estimate
-        return reported if reported and (_PLACEHOLDER * reported >= estimate or estimate < _REVIEW_EVERY) else estimate
-
-    def turn(self, unlabelled: bool) -> Turn:
-        """The reply, once it has ended."""
-        self.review(last=True)
-        reader, thought, text = self.reader, "".join(self.thought), "".join(self.text)
-        if not thought and (split := split_unopened(text)):
-            thought, text = split
-            self.thought, self.text, self.inline.seen = [thought], [text], True
-            self.unopened = True
-        for part in self.calls if unlabelled else ():  # such a server writes `{}` for a call with no arguments
-            part.damaged |= not part.arguments and not part.freeform
-        if reader.error is not None:
-            self.complaint = complaints.from_event(reader.error)
-        return Turn(
-            thought=thought,
-            text=text,
-            calls=[Call(part.name, "".join(part.arguments), is_whole(part)) for part in self.calls],
-            ending=self._ending(unlabelled),
-            input_tokens=reader.input_tokens,
-            output_tokens=reader.output_tokens,
-            loop=self.loop if self.halted is Ending.REPETITION else None,
-        )
-
-    def take_text_for_thought(self, turn: Turn) -> None:
-        turn.thought, turn.text = turn.text, ""
-        self.thought, self.text = self.text, []
-        self.inline.inside = self.inline.seen = True
-
-    def _ending(self, unlabelled: bool) -> Ending:
-        if self.complaint and (self.complaint.overflow or self.complaint.broken_call):
-            return Ending.WINDOW if self.complaint.overflow else Ending.BROKEN_CALL
-        ending = self.reader.ending or self.halted or Ending.DROPPED
-        if self.reader.refused and ending is not Ending.DROPPED:
-            return Ending.REFUSAL
-        return Ending.UNLABELLED if unlabelled and ending is Ending.STOP else ending
+        super()._keep(kind, pieces, text)
+        if self._detector:
+            self.loop = self._detector.feed(kind, text)
 
     def _switch_to(self, part: Part | None) -> None:
-        self.review()
-        self._part, self.loop = part, None  # a model that moves on has got out by itself
-        if part:
-            self._sink = self._unreviewed[part.kind]
+        super()._switch_to(part)
+        self.loop = None  # a model that moves on has got out by itself
 
-    def _check_limits(self) -> None:
-        estimate, limits = max(self.estimate, self.reader.output_tokens or 0), self.limits
-        over = estimate >= limits.total or self.characters > _MOST_CHARACTERS
+    def _end_batch(self) -> None:
+        self.review()
+        if self.reader.ending is not None:
+            return
+        estimate, limits = max(self.estimate, self.reader.output_tokens or 0), self.sent.limits
+        over = estimate >= limits.total or (estimate >= limits.thinking and self.thinking)
         if self.loop:
             self.halted = Ending.REPETITION
-        elif over or (estimate >= limits.thinking and self.thinking):
+        elif (over and self._may_halt) or self.characters > _MOST_CHARACTERS:
             self.halted = Ending.LENGTH
 
     def _without_echo(self, events: list[Event]) -> list[Event]:
@@ -184,8 +113,3 @@ class Attempt:
                 return []
         self._echoes = [echo for echo in self._echoes if not echo.done]
         return events
-
-
-def is_whole(call: Part) -> bool:
-    broken = call.damaged or call.final.get("status") == "incomplete"
-    return not broken and (call.freeform or is_whole_json("".join(call.arguments)))

@@ -1,11 +1,43 @@
-"""What an exchange asks its driver to do. `send` always goes to the client's stream first."""
+"""What a driver gives an exchange, and what it is asked to do. `send` always goes to the client's stream first."""
 
 import msgspec
+
+from midthought.exchange.memory import Caller, Memory
+from midthought.exchange.timers import Timing
+from midthought.policy.bounds import Bounds
+from midthought.servers.profile import ServerProfile
+from midthought.wire.protocols import Wire
+from midthought.wire.request import Request
+
+
+class Context(msgspec.Struct, frozen=True, kw_only=True):
+    """Everything about a turn that is settled before it starts."""
+
+    path: str
+    """Where the client sent its request."""
+    wire: Wire
+    request: Request
+    profile: ServerProfile
+    memory: Memory
+    """What has been learnt of this model, on this protocol and upstream."""
+    upstream: str = ""
+    """The upstream's address, for the record."""
+    bounds: Bounds = Bounds()
+    timing: Timing = Timing()
+    caller: Caller = Caller()
+    stopped: bool = False
+    """The caller's run has stalled, and gets no more turns."""
+
+    def is_stream(self, content_type: str) -> bool:
+        """Whether a 200 of this type goes to `feed`. Some servers label a stream as plain text, or not at all."""
+        unlabelled = self.request.streams and "json" not in content_type and "html" not in content_type
+        return unlabelled or "event-stream" in content_type
 
 
 class Ask(msgspec.Struct, frozen=True):
     """Make an attempt."""
 
+    path: str
     body: bytes
     send: bytes = b""
     delay: float = 0.0
@@ -29,6 +61,12 @@ class Respond(msgspec.Struct, frozen=True):
 
 
 Command = Ask | Finish | Respond
+
+
+class HangUp(msgspec.Struct, frozen=True):
+    """Close the upstream's connection, report nothing more of it, and carry out `then`."""
+
+    then: Command
 
 
 def after(sent: bytes, command: Command) -> Command:

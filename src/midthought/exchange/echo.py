@@ -1,6 +1,6 @@
 """Some servers repeat a prefill before going on, and some ignore it and start again. The client sees neither."""
 
-from midthought.exchange.kept import Kept
+from midthought.exchange.progress import Progress
 from midthought.policy.steps import Step
 from midthought.wire.events import DELTA, TEXT, THOUGHT, Event, Kind, Phase
 
@@ -50,7 +50,7 @@ class EchoFilter:
         return [] if self.restarted else [*self._held, event]
 
 
-def filters_for(step: Step, kept: Kept) -> list[EchoFilter]:
+def filters_for(step: Step, progress: Progress) -> list[EchoFilter]:
     # After a rewind the model may fall into the loop again, which is no sign that the server ignored us.
-    thought = (TEXT if kept.inline_open else THOUGHT, kept.prefill(), step is not Step.REWIND)
-    return [EchoFilter(*each) for each in (thought, (TEXT, kept.text, True)) if each[1].strip()]
+    thought = (TEXT if progress.inline_open else THOUGHT, progress.prefill(), step is not Step.REWIND)
+    return [EchoFilter(*each) for each in (thought, (TEXT, progress.text, True)) if each[1].strip()]

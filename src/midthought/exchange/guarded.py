@@ -2,353 +2,338 @@
 
 from msgspec.structs import replace
 
-from midthought.exchange import history, inline, learning, limits, trouble
-from midthought.exchange.asking import Asker
+from midthought.exchange import facts, history
 from midthought.exchange.attempt import Attempt
-from midthought.exchange.base import BaseExchange, Context
-from midthought.exchange.commands import Ask, Command, Finish, Respond, after
-from midthought.exchange.echo import filters_for
-from midthought.exchange.endings import Endings
-from midthought.exchange.kept import Kept
-from midthought.exchange.ledger import Ledger
-from midthought.exchange.limits import Limits
-from midthought.exchange.memory import Extra
-from midthought.exchange.pulse import Pulse
-from midthought.exchange.reply import Reply
-from midthought.exchange.sentry import Sentry
-from midthought.loops import Loop, final_loop
+from midthought.exchange.client_stream import ClientStream
+from midthought.exchange.commands import Ask, Command, Context, Finish, HangUp, Respond, after
+from midthought.exchange.progress import Progress
+from midthought.exchange.recorder import Recorder
+from midthought.exchange.requests import RequestBuilder
+from midthought.exchange.timers import Timers
+from midthought.jsonio import Json
 from midthought.policy import words
-from midthought.policy.bounds import Allowance, is_small
-from midthought.policy.steps import LONGEST_WAIT, OUTAGE_WAITS, Plan, Step, Trouble, next_step
-from midthought.record import Outcome
+from midthought.policy.refusals import Action, RequestEdit, after_refusal
+from midthought.policy.steps import OUTAGE_WAITS, AttemptFacts, Plan, Step, next_step
+from midthought.reading import inline
+from midthought.reading.loops import TurnLoopDetector
+from midthought.reading.reply import is_whole
+from midthought.record import Outcome, Role
+from midthought.servers import errors
+from midthought.servers.errors import UpstreamError
 from midthought.turn import Ending, Turn
-from midthought.upstreams import complaints
-from midthought.upstreams.complaints import Complaint
 from midthought.verdict import Verdict, judge
 from midthought.wire import sse
 from midthought.wire.events import DELTA, TEXT, THOUGHT
 from midthought.wire.pattern import DeltaPattern
 
-_REFUSALS = (400, 402, 413, 422)
-"""Statuses that something we added to a request may have caused."""
 _LONGEST_LINE = 200
-_BROKE_OFF = Complaint(message="the upstream's reply broke off", retryable=True)
+_BROKE_OFF = UpstreamError(message="the upstream's reply broke off", retryable=True)
 
 
-class GuardedExchange(BaseExchange):
+class GuardedExchange:
+    _attempt: Attempt
+
     def __init__(self, context: Context, now: float) -> None:
-        super().__init__(context, now)
-        request = context.request
-        self._allowance = Allowance(
-            bounds=context.bounds, cap=request.cap, small=is_small(request.cap, request.has_tools)
-        )
-        self._asker = Asker(request, context.wire.name, context.upstream, self._lessons, self._allowance, now)
-        self._ledger = Ledger(self._allowance)
-        self._reply = Reply(context.wire, request, context.upstream)
-        self._end = Endings(context, self.record, self._reply, self._ledger)
-        self._pulse = Pulse(context.timing, now)
-        self._expects_seal = trouble.expects_seal(context, self._lessons)
-        self._sentry = Sentry(self._expects_seal) if context.bounds.detect_loops else None
-        self._kept = Kept()
-        self._taken: list[Plan] = []
-        self._trouble = Trouble(verdict=Verdict.UNKNOWN)
-        self._next: Command | None = None
+        self.context = context
+        self.progress = Progress()
+        self.recorder = Recorder(context, now)
+        self.record = self.recorder.record
+        self._history = history.cleaned(context.request, context.profile)
+        self._client = ClientStream(context)
+        self._timers = Timers(context.timing, now)
+        self._detector = TurnLoopDetector(self._builder().expects_seal) if context.bounds.detect_loops else None
         self._pattern: DeltaPattern | None = None
         """Set while the stream is a run of plain deltas that go straight through."""
-        self._waits = iter(OUTAGE_WAITS)
-        self._out_of_time = False
+
+    # What a driver calls
 
     def start(self) -> Command:
         context = self.context
-        error = context.memory.recent_give_up(context.caller, context.request.body, self.now)
-        error = words.STALLED if context.stopped else error
-        return self._end.give_up_again(error) if error else self._ask()
+        error = context.memory.recent_give_up(context.caller, context.request.body, self._timers.now)
+        if error := words.STALLED if context.stopped else error:
+            self.record.outcome, self.record.repeated = Outcome.GAVE_UP, True
+            return self._client.fail(error, self.progress.tokens.usage())
+        return self._ask()
 
-    def feed(self, chunk: bytes) -> bytes:
-        pulse, attempt = self._pulse, self.attempt
-        pulse.heard = True
+    def feed(self, chunk: bytes) -> bytes | HangUp:
+        timers, attempt = self._timers, self._attempt
+        timers.heard = True
         if self._pattern and (text := self._pattern.text_of(chunk)):
-            pulse.spoke = True
-            self._reply.writer.relayed(chunk, text)
+            timers.spoke = True
+            self._client.writer.relayed(chunk, text)
             attempt.add(text)
-            self.hang_up = attempt.halted is not None
-            return chunk
+            return chunk if attempt.halted is None else HangUp(after(chunk, self._conclude()))
         self._pattern = None
-        if self._next:  # the reply is over, and this is whatever the server sends after it
-            return b"" if self.hang_up else chunk
+        if self._is_over:  # this is whatever the server sends after its last event
+            return chunk
         try:
             sent, unread = self._relay(attempt.splitter.feed(chunk))
         except sse.FrameTooLarge as error:
-            attempt.complaint = Complaint(message=f"midthought: {error}", retryable=False, ours=True)
-            self.hang_up = True
-            return b""
-        if attempt.reader.finished:
-            return sent + self._end_early(unread)
-        self.hang_up = attempt.halted is not None
-        if sent == chunk and not self._reply.writer.spliced:
-            self._pattern = attempt.pattern_for(chunk)
-        return sent
+            attempt.error = UpstreamError(message=f"midthought: {error}", retryable=False, ours=True)
+            return HangUp(self._conclude())
+        if not attempt.reader.finished and attempt.halted is None:
+            self._pattern = attempt.pattern_for(chunk) if sent == chunk and not self._client.writer.spliced else None
+            return sent
+        command = after(sent, self._conclude())
+        if isinstance(command, Finish) and not self._client.writer.spliced:  # a healthy reply needs no hanging up on
+            return b"".join([command.send, *unread, attempt.splitter.rest])
+        return HangUp(command)
 
     def stream_ended(self, broken: bool = False) -> Command:
-        if command := self._next:
-            self._next, self.hang_up = None, False
-            return command
-        rest = bytes(self.attempt.splitter.rest)
-        usable = rest and not self.hang_up and sse.is_whole(rest)
-        return after(self._relay([rest])[0] if usable else b"", self._conclude())
+        """`broken`: the connection failed before the body's end."""
+        if self._is_over:
+            return Finish()
+        rest = bytes(self._attempt.splitter.rest)
+        return after(self._relay([rest])[0] if rest and sse.is_whole(rest) else b"", self._conclude())
 
     def replied(self, status: int, body: bytes, retry_after: float | None = None) -> Command:
-        frames = self._frames_of(body) if status == 200 else None
+        """The upstream answered with something other than a stream."""
+        frames = self.context.wire.frames_of(body) if status == 200 else None
         if frames is None:
-            return self._refused(
-                complaints.from_response(status, body), Respond(status, body, relayed=True), retry_after
-            )
-        untouched = not self._reply.committed and not self._taken and body.lstrip().startswith(b"{")
-        self.attempt.read_to_end()  # it is all here, so stopping would save nothing
+            return self._refused(errors.from_response(status, body, retry_after), Respond(status, body, relayed=True))
+        untouched = not self._client.committed and not self.progress.taken and body.lstrip().startswith(b"{")
+        self._attempt.read_to_end()  # it is all here, so stopping would save nothing
         command = after(self._relay(frames)[0], self._conclude())
-        as_it_came = untouched and not self._reply.writer.spliced
-        return Respond(200, body, relayed=True) if as_it_came else command
+        return Respond(200, body, relayed=True) if untouched and not self._client.writer.spliced else command
 
     def unreachable(self, reason: str) -> Command:
-        return self._refused(Complaint(message=reason, retryable=True, ours=True))
+        return self._refused(UpstreamError(message=reason, retryable=True, ours=True))
 
     def excuse_silence(self) -> None:
-        self._pulse.heard = True
+        """We have not been reading, so the upstream cannot be blamed for saying nothing."""
+        self._timers.heard = True
 
-    def tick(self, now: float) -> bytes:
-        self.now = now
-        if self._next or self.record.outcome is not Outcome.UNFINISHED:
-            self.hang_up = True
-            return b""
-        pulse, attempt = self._pulse, self.attempt
-        pulse.advance(now, attempt)
-        self._reply.writer.compact()
-        if pulse.stalled:
+    def tick(self, now: float) -> bytes | HangUp:
+        if self._is_over:
+            return HangUp(Finish())
+        timers, attempt = self._timers, self._attempt
+        timers.advance(now, attempt)
+        self._client.writer.compact()
+        if timers.stalled:
             attempt.halted = Ending.DROPPED
-        elif attempt.thinking and pulse.out_of_time(attempt) and self._can_hurry():
-            attempt.halted, self._out_of_time = Ending.LENGTH, True
-        self.hang_up = attempt.halted is not None
-        if not pulse.take_filler_turn():
+        elif attempt.thinking and timers.out_of_time(attempt) and self._can_hurry():
+            attempt.halted, self.progress = Ending.LENGTH, replace(self.progress, out_of_time=True)
+        if attempt.halted:
+            return HangUp(self._conclude())
+        if not timers.take_filler_turn():
             return b""
         self._pattern = None
-        return self._reply.keep_alive()
+        return self._client.keep_alive()
 
     # One attempt
 
     @property
-    def _plan(self) -> Plan | None:
-        return self._taken[-1] if self._taken else None
+    def _is_over(self) -> bool:
+        return self.record.outcome is not Outcome.UNFINISHED
+
+    def _builder(self) -> RequestBuilder:
+        lessons = self.context.memory.lessons(self._timers.now)
+        return RequestBuilder(self.context, lessons, self.progress, self._history)
 
     def _ask(self, send: bytes = b"", delay: float = 0) -> Ask:
-        plan, kept = self._plan, self._kept
-        body = self._asker.body(plan, kept)
-        prefilled = plan is not None and plan.step.prefills
-        echoes = filters_for(plan.step, kept) if plan and prefilled else []
-        self.attempt = Attempt(
-            self.context.wire.reader(prefilled), self._limits(), echoes, kept.inline_open, self._sentry
-        )
-        if plan or self._reply.writer.started:
-            self._reply.writer.splice(prefilled)
-        self._reply.begin(self.attempt, kept.signed, has_preface=bool(plan and plan.step is Step.REDO and kept.text))
-        self._pulse.new_attempt(self.now + delay)
-        self._next, self._pattern, self.hang_up, self._unbooked = None, None, False, True
-        return Ask(body, send, delay)
-
-    def _limits(self) -> Limits:
-        plan, cap = self._plan, self._asker.cap
-        if plan and plan.cap:
-            return limits.for_follow_up(plan, plan.cap, cap)
-        can_stop_short = (
-            self._asker.window and not self.context.upstream.shifts_context and self._asker.abilities.can_close
-        )
-        return limits.for_first_attempt(
-            self._allowance, cap, self._room() if can_stop_short else None, self._expects_seal
-        )
-
-    def _can_hurry(self) -> bool:
-        """Stopping a thought helps only if the model can then be made to act on it."""
-        used = sum(not plan.free for plan in self._taken)
-        stuck = self._out_of_time or self._expects_seal or self.attempt.foreign
-        return not stuck and used < self.context.bounds.max_recoveries
-
-    def _room(self) -> int | None:
-        context, window = self.context, self._asker.window
-        prompt = self._ledger.input_tokens or context.memory.least_prompt(context.caller, context.request)
-        return window and window - prompt
+        outgoing = self._builder().build()
+        self._attempt, self._pattern = Attempt(outgoing, self.progress, self._detector), None
+        self._client.begin(self._attempt, self.progress)
+        self._timers.new_attempt(delay)
+        self.recorder.begin(self._attempt, self._timers.now + delay)
+        return Ask(outgoing.path, outgoing.body, send, delay)
 
     def _relay(self, frames: list[bytes]) -> tuple[bytes, list[bytes]]:
         """Returns what goes to the client now, and the frames that came after the attempt's end."""
-        attempt, offer, sent = self.attempt, self._reply.queue.offer, []
+        attempt, offer, sent = self._attempt, self._client.queue.offer, []
         unread = iter(frames)
         for frame in unread:
             for event in attempt.read(frame):
                 if passed := offer(event):
                     sent.append(passed)
-                    if event.phase is DELTA:
-                        self._pulse.spoke = True
+                    self._timers.spoke |= event.phase is DELTA
             if attempt.halted or attempt.reader.finished:
-                return self._reply.out(b"".join(sent)), list(unread)
-        return self._reply.out(b"".join(sent)), []
+                break
+        return self._client.out(b"".join(sent)), list(unread)
 
-    def _end_early(self, unread: list[bytes]) -> bytes:
-        """The last event has come. A healthy reply goes out now, without waiting for the body to end."""
-        rest = self.attempt.splitter.rest
-        command = self._conclude()
-        if isinstance(command, Finish) and not self._reply.writer.spliced:
-            self._next = Finish()
-            return b"".join([command.send, *unread, rest])
-        self._next, self.hang_up = command, True
-        return b""
+    def _can_hurry(self) -> bool:
+        """Whether a thought that is stopped for the deadline can still be closed or handed back."""
+        used = sum(not plan.free for plan in self.progress.taken)
+        stuck = self.progress.out_of_time or self._builder().expects_seal or self._attempt.foreign
+        return not stuck and used < self.context.bounds.max_recoveries
 
     # Between attempts
 
     def _conclude(self) -> Command:
-        attempt, plan, cap = self.attempt, self._plan, self._asker.cap
-        turn = self._turn(cap, self._kept)
-        if attempt.complaint and not attempt.characters:
-            return self._refused(attempt.complaint, in_stream=not attempt.complaint.ours)
-        self._asker.accepted()
+        context, attempt, plan, builder = self.context, self._attempt, self.progress.plan, self._builder()
+        turn = attempt.ended(context, builder.lessons.opens_thought)
+        if attempt.error and not attempt.characters:
+            return self._refused(attempt.error)
+        context.memory.learn_from_retreat(self.progress.retreat, self._timers.now)
+        tokens = self.progress.tokens.charged(attempt, builder.allowance.ceiling, keep=not attempt.ignored_prefill)
+        retreat = replace(self.progress.retreat, suspects=frozenset())
+        self.progress = replace(self.progress, tokens=tokens, retreat=retreat)
         if attempt.ignored_prefill:
-            self._ledger.charge(attempt, keep=False)
-            self._book(Verdict.UNKNOWN, cap, note="the server ignored the prefill")
-            return self._without_prefill(self._lessons.failed_prefills)
+            return self._without_prefill(is_lesson=True, note="the server ignored the prefill")
         if plan and plan.step is Step.CONTINUE:
-            turn.text = self._kept.text + turn.text
-        verdict = judge(turn, cap, self._asker.window)
-        self._learn(turn, verdict)
-        self._ledger.charge(attempt)
-        self._book(verdict, cap, note=trouble.why_halted(attempt, self._out_of_time))
+            turn.text = self.progress.text + turn.text
+        if turn.loop and turn.text.strip() and not (attempt.halted or attempt.copied_thought or turn.calls):
+            # Someone may have asked for one line many times over, but not for the same paragraphs.
+            has_looped = any(entry.verdict is Verdict.LOOP for entry in self.record.attempts)
+            turn.loop = turn.loop if has_looped or len(turn.loop.unit) > _LONGEST_LINE else None
+        verdict = judge(turn, attempt.sent.cap, builder.window)
+        self._learn(turn, verdict, builder.allowance.small)
         if attempt.foreign and verdict is not Verdict.DROPPED:
             self.record.stayed_out = "a server-side tool ran"
-            verdict = Verdict.ANSWERED
-        if verdict in (Verdict.ANSWERED, Verdict.REFUSED):
-            self.record.attempts[-1].step = Step.DELIVER
-            return self._deliver(Outcome.RESCUED if plan else Outcome.PASSED)
-        return self._recover(turn, self._keep(turn, verdict))
+        elif verdict not in (Verdict.ANSWERED, Verdict.REFUSED):
+            return self._recover(turn, verdict)
+        self.recorder.book(self._timers.now, verdict, Step.DELIVER, turn)
+        return self._deliver(Outcome.RESCUED if plan else Outcome.PASSED, verdict)
 
-    def _loop_in_cut_text(self, text: str) -> Loop | None:
-        """Someone may have asked for one line many times over, but not for the same paragraphs."""
-        loop = final_loop(text)
-        has_looped = any(entry.verdict is Verdict.LOOP for entry in self.record.attempts)
-        return loop if loop and (has_looped or len(loop.unit) > _LONGEST_LINE) else None
-
-    def _learn(self, turn: Turn, verdict: Verdict) -> None:
-        context, plan = self.context, self._plan
-        learning.learn(self._lessons, self.attempt, turn, verdict, self._allowance.small)
+    def _learn(self, turn: Turn, verdict: Verdict, small: bool) -> None:
+        context, memory, plan, now = self.context, self.context.memory, self.progress.plan, self._timers.now
+        memory.learn_where_thoughts_come(self._attempt, now)
+        memory.learn_from_reply(self._attempt, verdict, small, now)
         if plan is None and turn.input_tokens:
-            context.memory.note_prompt(context.caller, context.request, turn.input_tokens)
+            memory.note_prompt(context.caller, context.request.body, turn.input_tokens)
         elif plan and plan.step.prefills:
             first_prompt = next((entry.input_tokens for entry in self.record.attempts if entry.status == 200), None)
-            learning.check_prefill(self._lessons, plan, self._kept.thought, first_prompt, turn.input_tokens)
+            memory.check_prefill(plan.step, self.progress.thought, first_prompt, turn.input_tokens, now)
 
-    def _keep(self, turn: Turn, verdict: Verdict) -> Trouble:
-        """Adds the attempt's work to what the turn carries, and says what went wrong."""
-        attempt, kept = self.attempt, self._kept
-        kept.thought += turn.thought
-        if verdict is Verdict.CONTEXT_FULL and trouble.filled_by_our_cap(turn, self.context, self._asker.extras):
-            verdict = self.record.attempts[-1].verdict = Verdict.CUT_DRAFT
-            self._lessons.window = (turn.input_tokens or 0) + attempt.output_tokens
-            self._ledger.discard(len(kept.rewind(len(kept.thought) * 2 // 3)))
-        if not attempt.copied_thought and (turn.text.strip() or kept.text):
-            kept.text += "".join(attempt.text)
-        kept.inline_open = attempt.inline.inside
-        kept.signed |= attempt.signed and self.context.upstream.checks_signatures
-        self._allowance.room, self._asker.prompt_tokens = self._room(), self._ledger.input_tokens
-        found = trouble.describe(turn, verdict, attempt, kept, self._reply, self.context, self._lessons)
-        return replace(found, out_of_time=self._out_of_time)
-
-    def _recover(self, turn: Turn, found: Trouble) -> Command:
-        attempt = self.attempt
-        self._trouble = found
-        self._ledger.discard(sum(len(call.arguments) for call in turn.calls[found.whole_calls :]))
+    def _recover(self, turn: Turn, verdict: Verdict) -> Command:
+        attempt, client = self._attempt, self._client
+        self._keep(turn)
+        if verdict is Verdict.CONTEXT_FULL and facts.filled_by_our_cap(turn, self.context.request.cap, attempt):
+            verdict = Verdict.CUT_DRAFT
+            self.context.memory.learn_window((turn.input_tokens or 0) + attempt.output_tokens, self._timers.now)
+            self.progress = self.progress.rewound(len(self.progress.thought) * 2 // 3)
+        sent_last_call = bool(turn.calls) and client.writer.has_sent(attempt.calls[-1])
+        found = facts.of_attempt(turn, verdict, attempt, self._builder(), sent_last_call)
+        self.progress = self.progress.without(sum(len(call.arguments) for call in turn.calls[found.whole_calls :]))
         dead = self._rewind(turn, found)
-        plan = self._choose()
+        plan = self._choose(replace(found, has_thought=bool(self.progress.thought.strip())))
+        self.recorder.book(self._timers.now, verdict, plan.step, turn, facts.why_halted(attempt, found.out_of_time))
         if plan.step is Step.DELIVER_CALLS:
-            return self._end.deliver_calls(attempt, found.whole_calls)
+            self._succeed(Outcome.RESCUED, [call.name for call in turn.calls[: found.whole_calls]])
+            return client.deliver_patched(self.progress.tokens.usage(), "calls", attempt.calls[found.whole_calls :])
         if plan.step is Step.DELIVER:
-            return self._deliver(Outcome.EMPTY)
+            return self._deliver(Outcome.EMPTY, verdict)
         is_honest = attempt.reader.ending is Ending.LENGTH and not self.context.caller.wants_full_length
         if plan.step is Step.PASS_CUT and is_honest:
-            return self._deliver(Outcome.CUT_SHORT)
-        sent = self._reply.cut_off(keep_text=not attempt.copied_thought)
+            return self._deliver(Outcome.CUT_SHORT, verdict)
+        sent = client.cut_off(keep_text=not attempt.copied_thought)
         if dead:
-            in_text = attempt.inline.seen or found.cut_in == "text"
-            sent += self._reply.mark_dead(TEXT if in_text else THOUGHT, dead)
+            sent += client.mark_dead(TEXT if attempt.inline.seen or found.cut_in == "text" else THOUGHT, dead)
         return after(sent, self._take(plan))
 
-    def _rewind(self, turn: Turn, found: Trouble) -> str:
+    def _keep(self, turn: Turn) -> None:
+        """Adds the attempt's work to what the turn carries."""
+        attempt, progress = self._attempt, self.progress
+        keeps_text = not attempt.copied_thought and (turn.text.strip() or progress.text)
+        self.progress = replace(
+            progress,
+            thought=progress.thought + turn.thought,
+            text=progress.text + "".join(attempt.text) if keeps_text else progress.text,
+            inline_open=attempt.inline.inside,
+            signed=progress.signed or (attempt.signed and self.context.profile.checks_signatures),
+        )
+
+    def _rewind(self, turn: Turn, found: AttemptFacts) -> str:
         """Takes a loop out of what the turn carries, and returns it. A sealed thought is never edited."""
+        progress = self.progress
         if turn.loop is None or found.cut_in == "call" or (found.sealed and found.cut_in == "thought"):
             return ""
-        dead = self._kept.text[turn.loop.onset :] if found.cut_in == "text" else self._kept.rewind(turn.loop.onset)
-        self._ledger.discard(len(dead))
-        self._trouble = replace(found, has_thought=bool(self._kept.thought.strip()))
-        return dead
+        if found.cut_in == "text":
+            self.progress = progress.without(len(dead := progress.text[turn.loop.onset :]))
+            return dead
+        self.progress = progress.rewound(turn.loop.onset)
+        return progress.thought[turn.loop.onset :]
 
-    def _choose(self) -> Plan:
-        plan = next_step(self._trouble, self._taken, self._allowance, self._asker.abilities)
-        self.record.attempts[-1].step = plan.step
-        return plan
+    def _choose(self, found: AttemptFacts) -> Plan:
+        self.progress, builder = replace(self.progress, facts=found), self._builder()
+        return next_step(found, self.progress.taken, builder.allowance, builder.abilities)
 
-    def _take(self, plan: Plan) -> Command:
+    def _take(self, plan: Plan, response: Respond | None = None) -> Command:
         match plan.step:
             case Step.OVERFLOW:
-                return self._end.overflow(None, self.now)
+                return self._overflow(response)
             case Step.GIVE_UP:
-                return self._end.give_up(self.now)
+                return self._give_up(
+                    words.GIVE_UP_ON_WINDOW if self.progress.facts.overflowed_before else words.GIVE_UP
+                )
             case Step.PASS_CUT:
-                return self._end.pass_cut()
+                self._succeed(Outcome.CUT_SHORT, [])
+                return self._client.pass_cut(self.progress.tokens.usage())
             case Step.FAIL:
-                return self._end.fail(self.attempt.complaint or _BROKE_OFF)
-        kept, sent = self._kept, b""
-        self._taken.append(plan)
-        if kept.inline_open and not plan.step.thinks_on:
-            sent, kept.inline_open = self._reply.say(TEXT, f"{inline.CLOSE}\n"), False
-        if plan.step.prefills and plan.words:
-            kept.add_aside(plan.words)
-        if plan.step in (Step.REDO, Step.RETRY):
-            self._ledger.discard_all()
-        if self._sentry:
-            self._sentry.restart(None if plan.step is Step.RESUME else len(kept.thought))
-        return self._ask(sent, OUTAGE_WAITS[0] if self._trouble.verdict is Verdict.DROPPED and not plan.free else 0)
-
-    def _deliver(self, outcome: Outcome) -> Command:
-        return self._end.deliver(self.attempt, outcome, Extra.USAGE in self._asker.extras and self._reply.streams)
+                return self._fail(self._attempt.error or _BROKE_OFF)
+        closes_tag = self.progress.inline_open and not plan.step.thinks_on
+        sent = self._client.say(TEXT, f"{inline.CLOSE}\n") if closes_tag else b""
+        self.progress = self.progress.taking(plan)
+        if self._detector:
+            self._detector.restart(None if plan.step is Step.RESUME else len(self.progress.thought))
+        waits = self.progress.facts.verdict is Verdict.DROPPED and not plan.free
+        return self._ask(sent, OUTAGE_WAITS[0] if waits else 0)
 
     # An attempt that generated nothing
 
-    def _refused(
-        self, complaint: Complaint, response: Respond | None = None, wait: float | None = None, in_stream: bool = False
-    ) -> Command:
-        plan, status = self._plan, response.status if response else 200 if in_stream else None
-        entry = self._book(Verdict.UNKNOWN, self._asker.cap, Step.RETRY, trouble.summary(complaint, status))
-        entry.status = status
-        blames_request = status in _REFUSALS or (in_stream and not complaint.retryable)
-        if blames_request and self._asker.retreat(complaint, plan):
-            return self._ask()
-        if complaint.overflow:
-            entry.verdict, entry.step = Verdict.CONTEXT_FULL, Step.OVERFLOW
-            return self._end.overflow(None if plan else response, self.now)
-        if complaint.broken_call and not history.has_broken_call(self.context.request):
-            entry.verdict, sealed = Verdict.CUT_CALL, self._expects_seal
-            self._trouble = Trouble(
-                verdict=entry.verdict, cut_in="call", sealed=sealed, has_thought=bool(self._kept.thought)
-            )
-            return self._take(self._choose())
-        if plan and plan.step.prefills and (blames_request or (status == 500 and complaint.about_prefill)):
-            return self._without_prefill(self._lessons.failed_prefills)
-        if plan and plan.step.prefills and status == self.record.attempts[-2].status == 500:  # a template's exception?
-            return self._without_prefill(self._asker.doubted_prefills)
-        if plan and complaint.retryable and (usual := next(self._waits, None)):
-            return self._ask(delay=min(usual if wait is None else wait, LONGEST_WAIT))
-        entry.step = Step.FAIL
-        return self._end.fail(complaint, None if plan and status == 200 else response, in_stream)
+    def _refused(self, error: UpstreamError, response: Respond | None = None) -> Command:
+        builder, plan, now, attempts = self._builder(), self.progress.plan, self._timers.now, self.record.attempts
+        found = facts.of_refusal(error, self._attempt, builder, attempts[-1].status if attempts else None)
+        reaction = after_refusal(found, self.progress.retreat)
+        self.progress = replace(self.progress, retreat=reaction.retreat)
+        if error.window:
+            self.context.memory.learn_window(error.window, now)
+        match reaction.action:
+            case Action.ASK_AGAIN:
+                self.recorder.book(now, Verdict.UNKNOWN, Step.RETRY, note=error.summary, status=error.status)
+                return self._ask(delay=reaction.delay)
+            case Action.WITHOUT_PREFILL:
+                return self._without_prefill(reaction.prefill_named, error.summary, error.status)
+            case Action.FAIL:
+                self.recorder.book(now, Verdict.UNKNOWN, Step.FAIL, note=error.summary, status=error.status)
+                return self._fail(error, None if plan and error.status == 200 else response, error.in_stream)
+            case Action.OVERFLOW:
+                trouble = AttemptFacts(verdict=Verdict.CONTEXT_FULL, overflowed_before=facts.overflowed_before(builder))
+            case Action.RECOVER_CALL:
+                trouble = facts.of_refused_call(builder)
+        chosen = self._choose(trouble)
+        self.recorder.book(now, trouble.verdict, chosen.step, note=error.summary, status=error.status)
+        return self._take(chosen, None if plan else response)
 
-    def _without_prefill(self, failures: set[Step]) -> Command:
-        """Takes the next step down the list, and notes in `failures` to start there."""
-        failed = self._taken.pop()
-        failures.add(failed.step.ability)
-        if failed.words:
-            self._kept.asides.pop()
-        self._reply.queue.release(lambda _: False)
-        return self._take(self._choose())
+    def _without_prefill(self, is_lesson: bool, note: str, status: int | None = 200) -> Command:
+        """Takes the next step down the list."""
+        failed, retreat = self.progress.taken[-1].step, self.progress.retreat
+        if is_lesson:
+            self.context.memory.learn_failed_prefill(failed, self._timers.now)
+        retreat = replace(retreat, prefills=retreat.prefills | {failed.ability})
+        self.progress = replace(self.progress.without_prefill(), retreat=retreat)
+        self._client.queue.release(lambda _: False)
+        plan = self._choose(self.progress.facts)
+        self.recorder.book(self._timers.now, Verdict.UNKNOWN, plan.step, note=note, status=status)
+        return self._take(plan)
+
+    # Endings
+
+    def _deliver(self, outcome: Outcome, verdict: Verdict) -> Command:
+        attempt, usage = self._attempt, self.progress.tokens.usage()
+        broken = [call for call in attempt.calls if verdict is Verdict.REFUSED and not is_whole(call)]
+        self._succeed(outcome, [call.name for call in attempt.calls if call not in broken])
+        if broken:
+            return self._client.deliver_patched(usage, without=broken)
+        return self._client.deliver(usage, RequestEdit.USAGE in attempt.sent.edits, attempt.reader.finished)
+
+    def _succeed(self, outcome: Outcome, tools: list[str]) -> None:
+        record, tokens = self.record, self.progress.tokens
+        record.outcome, record.tools, record.kept_tokens = outcome, tools, tokens.carried
+        record.delivered_tokens = tokens.held if outcome.usable else 0
+        self.context.memory.note_fit(self.context.caller)
+
+    def _overflow(self, response: Respond | None) -> Command:
+        context, self.record.outcome = self.context, Outcome.OVERFLOW
+        if context.caller.role is not Role.SIDE:
+            context.memory.note_overflow(context.caller, context.request.body)
+        return self._client.overflow(self.progress.tokens.usage(), response)
+
+    def _give_up(self, error: Json) -> Command:
+        context, self.record.outcome = self.context, Outcome.GAVE_UP
+        context.memory.note_give_up(context.caller, context.request.body, error, self._timers.now)
+        return self._client.fail(error, self.progress.tokens.usage())
+
+    def _fail(self, error: UpstreamError, response: Respond | None = None, in_stream: bool = False) -> Command:
+        self.record.outcome = Outcome.FAILED
+        return self._client.pass_error(error, self.progress.tokens.usage(), response, in_stream)

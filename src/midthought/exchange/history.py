@@ -8,9 +8,9 @@ import re
 from typing import Any
 
 from midthought import jsonio
-from midthought.exchange.caller import digest
+from midthought.exchange.memory import digest
+from midthought.servers.profile import ServerProfile
 from midthought.turn import is_whole_json
-from midthought.upstreams.profile import Upstream
 from midthought.wire.request import Request
 
 _SIGN = "[midthought: discard "
@@ -22,17 +22,17 @@ def marker(dead: str) -> str:
     return f"\n{_SIGN}the {len(dead)} characters above, {digest(dead)}]\n"
 
 
-def cleaned(request: Request, upstream: Upstream) -> list[Any] | None:
+def cleaned(request: Request, profile: ServerProfile) -> list[Any] | None:
     """The history to send in place of the client's, or None if that is fine as it is."""
     history: list[Any] | None = None
     if _SIGN.encode() in request.body:
         history = [_item_without_spans(item) for item in request.history]
     if (
-        upstream.checks_signatures
+        profile.checks_signatures
         and request.may_hold_unsigned()
-        and (upstream.hides_thought or _SIGNED.search(request.body))
+        and (profile.hides_thought or _SIGNED.search(request.body))
     ):
-        history = request.without_unsigned(history or request.history, always=upstream.hides_thought) or history
+        history = request.without_unsigned(history or request.history, always=profile.hides_thought) or history
     return history
 
 

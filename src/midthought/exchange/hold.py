@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from midthought.exchange.attempt import Attempt, is_whole
+from midthought.reading.reply import ReplyReading, is_whole
 from midthought.verdict import copies
 from midthought.wire.events import CALL, DELTA, THOUGHT, Event, Kind, Part, Phase
 
@@ -12,9 +12,9 @@ _LEAST_COPY = 64
 class HoldQueue:
     """Thought and text go out at once. The end of a thought waits for real text; calls and endings, for the verdict."""
 
-    def __init__(self, send: Callable[[Event], bytes], attempt: Attempt, holds_text: bool) -> None:
+    def __init__(self, send: Callable[[Event], bytes], reply: ReplyReading, holds_text: bool) -> None:
         self._send = send
-        self._attempt = attempt
+        self._reply = reply
         self._held: list[Event] = []
         self._calls: list[Part] = []
         self._blocked = False
@@ -59,7 +59,7 @@ class HoldQueue:
 
     def _opens_a_copy(self, text: str) -> bool:
         """A server that copies a cut thought into the text does it in one large delta, just before the end."""
-        return len(text) >= _LEAST_COPY and copies(text, "".join(self._attempt.thought))
+        return len(text) >= _LEAST_COPY and copies(text, "".join(self._reply.thought))
 
 
 def _is_harmless(event: Event) -> bool:

@@ -1,33 +1,29 @@
-"""One guard: everything that its turns share."""
+"""One guard: everything that its turns share, and the registry of those that are running."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 
-import msgspec
 from cachetools import LRUCache
 
-from midthought.exchange.base import Context, Timing
-from midthought.exchange.caller import Caller
-from midthought.exchange.memory import Memory
-from midthought.exchange.opening import open_exchange
-from midthought.guard.session import Session
+from midthought.exchange import open_exchange
+from midthought.exchange.commands import Context
+from midthought.exchange.memory import Caller
+from midthought.exchange.timers import Timing
+from midthought.guard.callers import caller_of
+from midthought.guard.live_turn import LiveTurn
 from midthought.guard.stalls import Stalls
+from midthought.guard.upstream import Upstream
 from midthought.journal.store import default_path
 from midthought.journal.writer import Journal
 from midthought.record import TurnRecord
+from midthought.servers.profile import ServerProfile
 from midthought.settings import Settings
-from midthought.upstreams.detect import Detection, detect
-from midthought.upstreams.known import UNKNOWN
-from midthought.upstreams.profile import Upstream
 from midthought.wire.protocols import Wire
 from midthought.wire.request import Request
 
 Listener = Callable[[TurnRecord], None]
-
-_FRESH_SECONDS = 60
-"""A server may be restarted with another model or window, or may have been too busy to answer a probe."""
 
 
 class Guard:
@@ -40,50 +36,25 @@ class Guard:
         stalls: Stalls | None = None,
     ) -> None:
         """With `one_run` the deadline counts from now; otherwise from each label's or session's first turn."""
-        self.address = settings.address()
+        self.upstream = Upstream(settings)
         self.settings = settings
         self.listeners = list(listeners)
         self.stalls = stalls or Stalls(settings)
-        self._profiles = settings.profiles()
-        self._memory = Memory()
-        self._detected: LRUCache[str, tuple[Upstream, float]] = LRUCache(256)
+        self.turns: dict[str, LiveTurn] = {}
+        """The running turns, by id."""
         self._for_model = lru_cache(256)(lambda model: (own := settings.for_model(model), own.bounds()))
         self._runs: LRUCache[str, float] = LRUCache(4_096)
-        self._created = time.monotonic()
         self._started = time.time() if one_run else None
         self.journal = Journal(journal or default_path(), settings.journal_days, settings.journal_megabytes)
 
     def close(self) -> None:
         self.journal.close()
 
-    def known_upstream(self, model: str) -> tuple[Upstream | None, bool]:
-        """The last profile found for this model, and whether it is still fresh."""
-        upstream, expires = self._detected.get(model, (None, 0))
-        return upstream, time.monotonic() < expires
-
-    def detection(self, model: str) -> Detection:
-        settings = self.settings.for_model(model)
-        upstream = yield from detect(self.address.host, model, self._profiles, settings.chosen_profile())
-        upstream = msgspec.structs.replace(upstream, window=settings.window or upstream.window)
-        known = self.known_upstream(model)[0]
-        if known and upstream.name == UNKNOWN.name:  # more likely a probe that failed than another server
-            upstream = known
-        if known not in (None, upstream):
-            self._memory.forget(model)
-        # A server that stays unknown is asked less and less often.
-        lasts = max(_FRESH_SECONDS, time.monotonic() - self._created if upstream.name == UNKNOWN.name else 0)
-        self._detected[model] = (upstream, time.monotonic() + lasts)
-        return upstream
-
-    def undetected(self, model: str) -> Upstream:
-        """For a turn that cannot wait until the server answers its probes."""
-        settings = self.settings.for_model(model)
-        upstream = self.known_upstream(model)[0] or settings.chosen_profile() or UNKNOWN
-        return msgspec.structs.replace(upstream, window=settings.window or upstream.window)
-
-    def begin(self, wire: Wire, request: Request, headers: Mapping[str, str], upstream: Upstream) -> Session:
+    def begin(
+        self, path: str, wire: Wire, request: Request, headers: Mapping[str, str], profile: ServerProfile
+    ) -> LiveTurn:
         (settings, bounds), now = self._for_model(request.model), time.time()
-        caller = Caller.of(request, headers, settings.label)
+        caller = caller_of(request, headers, settings.label)
         timing = Timing(
             keep_alive=settings.keep_alive,
             upstream_idle=settings.upstream_idle,
@@ -91,17 +62,24 @@ class Guard:
             run_started=self._run_started(caller, now) if settings.deadline else now,
         )
         context = Context(
+            path=path,
             wire=wire,
             request=request,
-            upstream=upstream,
+            profile=profile,
+            memory=self.upstream.memory(request.model, wire.name),
+            upstream=self.upstream.name,
             bounds=bounds,
             timing=timing,
             caller=caller,
-            memory=self._memory,
             stopped=self.stalls.refuses(caller.identity),
         )
-        listeners: list[Listener] = [*self.listeners, partial(self.stalls.turn_ended, context)]
-        return Session(open_exchange(context, now, settings.observe), settings, self.journal, listeners)
+        exchange = open_exchange(context, now, settings.observe)
+        listeners: list[Listener] = [self._forget, *self.listeners, partial(self.stalls.turn_ended, context)]
+        turn = self.turns[exchange.record.id] = LiveTurn(exchange, settings, self.journal, listeners)
+        return turn
+
+    def _forget(self, record: TurnRecord) -> None:
+        self.turns.pop(record.id, None)
 
     def _run_started(self, caller: Caller, now: float) -> float:
         run = caller.label or caller.session

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from cachetools import LRUCache
 
-from midthought.exchange.base import Context
+from midthought.exchange.commands import Context
 from midthought.guard.actions import latest_actions
 from midthought.record import Outcome, Role, TurnRecord
 from midthought.settings import Settings

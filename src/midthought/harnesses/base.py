@@ -9,7 +9,7 @@ import msgspec
 
 from midthought.errors import UsageError
 from midthought.harnesses.invocation import Invocation
-from midthought.upstreams.address import Address
+from midthought.servers.address import Address
 
 
 class Provider(msgspec.Struct, frozen=True):
@@ -44,12 +44,27 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     thinking_budget: Limit
 
 
+class Traffic(msgspec.Struct, frozen=True, kw_only=True):
+    """What a harness's requests look like, and what it needs of a reply. Header names are in lower case."""
+
+    user_agent: str = ""
+    """The start of that header."""
+    session_headers: tuple[str, ...] = ()
+    delegate_headers: tuple[str, ...] = ()
+    """Sent only for a task that the main agent handed to another."""
+    summary_phrase: str = ""
+    """Marks its request for a summary, if it leaves its tools on offer for that."""
+    wants_full_length: bool = False
+    """It takes a length stop below its cap for a full context, hides the reply and exits 0."""
+
+
 class Harness(ABC):
     """One command's view of its own configuration. Anything that the user must fix raises UsageError."""
 
     name: ClassVar[str]
     program: ClassVar[str]
     """The name of its executable."""
+    traffic: ClassVar[Traffic] = Traffic()
 
     def __init__(self, invocation: Invocation) -> None:
         self.invocation = invocation

@@ -7,7 +7,7 @@ from midthought.errors import UsageError
 from midthought.harnesses.base import Harness, Limit, Limits, Provider
 from midthought.harnesses.invocation import Invocation
 from midthought.harnesses.route import is_at
-from midthought.upstreams.address import Address
+from midthought.servers.address import Address
 
 # Each SDK's variables, under the URL that it uses without them.
 _VARIABLES = {

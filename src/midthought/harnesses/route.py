@@ -14,7 +14,7 @@ from midthought.errors import UsageError
 from midthought.harnesses.base import Harness, Provider
 from midthought.harnesses.invocation import Invocation
 from midthought.harnesses.web_proxy import bypass_for
-from midthought.upstreams.address import Address
+from midthought.servers.address import Address
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 

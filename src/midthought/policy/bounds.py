@@ -29,7 +29,7 @@ def is_small(cap: int | None, has_tools: bool) -> bool:
     return cap is not None and cap < (1_024 if has_tools else 4_096)
 
 
-class Allowance(msgspec.Struct, kw_only=True):
+class Allowance(msgspec.Struct, frozen=True, kw_only=True):
     """One turn's tokens, against the bounds and against the window."""
 
     bounds: Bounds

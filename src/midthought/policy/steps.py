@@ -11,7 +11,6 @@ from midthought.verdict import Verdict
 
 OUTAGE_WAITS = (2.0, 8.0)
 """Seconds to wait for a busy or restarting server. Such an attempt generates nothing, so it is not a recovery."""
-LONGEST_WAIT = 120.0
 _LEAST_PROGRESS = 200
 
 
@@ -77,7 +76,7 @@ class Abilities(msgspec.Struct, frozen=True, kw_only=True):
     max_cap: int | None = None
 
 
-class Trouble(msgspec.Struct, frozen=True, kw_only=True):
+class AttemptFacts(msgspec.Struct, frozen=True, kw_only=True):
     """The attempt that just ended, and what the turn has to show so far."""
 
     verdict: Verdict
@@ -93,6 +92,8 @@ class Trouble(msgspec.Struct, frozen=True, kw_only=True):
     sealed: bool = False
     """The thought is hidden, or signed by a server that checks."""
     out_of_time: bool = False
+    overflowed_before: bool = False
+    """The conversation's last turn did not fit the window either."""
     fatal: bool = False
     """The stream ended in an error that blames the request, or after work that cannot be carried on."""
 
@@ -107,25 +108,25 @@ class Plan(msgspec.Struct, frozen=True):
     vary_sampling: bool = False
 
 
-def next_step(trouble: Trouble, taken: list[Plan], allowance: Allowance, abilities: Abilities) -> Plan:
-    verdict = trouble.verdict
+def next_step(facts: AttemptFacts, taken: tuple[Plan, ...], allowance: Allowance, abilities: Abilities) -> Plan:
+    verdict = facts.verdict
     if verdict in (Verdict.ANSWERED, Verdict.REFUSED):
         return Plan(Step.DELIVER)
-    if trouble.whole_calls:
+    if facts.whole_calls:
         return Plan(Step.DELIVER_CALLS)
     if verdict is Verdict.CONTEXT_FULL:
-        return Plan(Step.OVERFLOW)
-    if verdict is Verdict.DROPPED and trouble.fatal:
+        return Plan(Step.GIVE_UP if facts.overflowed_before else Step.OVERFLOW)
+    if verdict is Verdict.DROPPED and facts.fatal:
         return Plan(Step.FAIL)
-    if verdict is Verdict.SILENT and trouble.sealed and not taken:
+    if verdict is Verdict.SILENT and facts.sealed and not taken:
         return Plan(Step.DELIVER)  # such models end this way when they are done
-    plan = _Recovery(trouble, taken, allowance, abilities).plan()
+    plan = _Recovery(facts, taken, allowance, abilities).plan()
     return plan or Plan({Verdict.CUT_TEXT: Step.PASS_CUT, Verdict.DROPPED: Step.FAIL}.get(verdict, Step.GIVE_UP))
 
 
 class _Recovery(msgspec.Struct):
-    trouble: Trouble
-    taken: list[Plan]
+    facts: AttemptFacts
+    taken: tuple[Plan, ...]
     allowance: Allowance
     abilities: Abilities
 
@@ -133,41 +134,41 @@ class _Recovery(msgspec.Struct):
         plan = self._best()
         if plan is None or not (plan.free or self._recoveries_left() > 0):
             return None
-        if self.trouble.verdict is Verdict.LOOP or any(earlier.vary_sampling for earlier in self.taken):
+        if self.facts.verdict is Verdict.LOOP or any(earlier.vary_sampling for earlier in self.taken):
             plan = msgspec.structs.replace(plan, vary_sampling=True)  # the sampling that looped would loop again
         if self.allowance.small:
             return msgspec.structs.replace(plan, cap=self.allowance.cap)
         return plan if plan.cap is None or plan.cap >= self._least_cap() else None
 
     def _best(self) -> Plan | None:
-        trouble = self.trouble
-        if trouble.cut_in == "text":
+        facts = self.facts
+        if facts.cut_in == "text":
             return self._continue_text()
-        if trouble.verdict is Verdict.DROPPED and not (trouble.has_thought or trouble.has_text):
+        if facts.verdict is Verdict.DROPPED and not (facts.has_thought or facts.has_text):
             return Plan(Step.RETRY)
-        if trouble.sealed:
+        if facts.sealed:
             return self._redo()
-        if trouble.cut_in == "call":
+        if facts.cut_in == "call":
             return self._act("", words.ASK_FOR_CALL)
-        if trouble.verdict is Verdict.SILENT:
+        if facts.verdict is Verdict.SILENT:
             return self._break_silence()
-        if trouble.verdict is Verdict.LOOP:
+        if facts.verdict is Verdict.LOOP:
             return self._escape_loop()
         free = self._is_progressing()
-        if self._may_think_on() and (free or trouble.verdict is Verdict.DROPPED):
+        if self._may_think_on() and (free or facts.verdict is Verdict.DROPPED):
             return Plan(Step.RESUME, self._thinking_cap(self.allowance.thinking_left), free=free)
         return self._act(self.allowance.bounds.wrap_up, words.ASK_FOR_ACTION)
 
     def _continue_text(self) -> Plan | None:
-        trouble = self.trouble
-        if trouble.verdict is Verdict.LOOP or trouble.sealed or self.allowance.small or not self.abilities.can_close:
+        facts = self.facts
+        if facts.verdict is Verdict.LOOP or facts.sealed or self.allowance.small or not self.abilities.can_close:
             return None
         return Plan(Step.CONTINUE, self._within(self.allowance.total_left), free=self._is_progressing())
 
     def _break_silence(self) -> Plan | None:
-        if not self.trouble.has_thought:
+        if not self.facts.has_thought:
             return None if self._took(Step.RETRY) else Plan(Step.RETRY)
-        if self.trouble.call_in_thought:
+        if self.facts.call_in_thought:
             return self._act(words.MAKE_THE_CALL, words.ASK_FOR_CALL)
         return self._act(words.ACT_OR_SAY_SO, words.ASK_AFTER_SILENCE)
 
@@ -179,10 +180,10 @@ class _Recovery(msgspec.Struct):
     def _act(self, closing: str, request: str) -> Plan:
         """Ends the thinking: by prefill if that is possible and has not just failed, else in a message."""
         left = self.allowance.total_left
-        if self.abilities.can_close and self.trouble.has_thought and not self._took(Step.CLOSE):
+        if self.abilities.can_close and self.facts.has_thought and not self._took(Step.CLOSE):
             return Plan(Step.CLOSE, self._within(left), closing)
-        hurry = self._took(Step.HAND_BACK) or self.trouble.out_of_time or self.allowance.thinking_left < STAY_OUT_CAP
-        if self.trouble.cut_in == "call":
+        hurry = self._took(Step.HAND_BACK) or self.facts.out_of_time or self.allowance.thinking_left < STAY_OUT_CAP
+        if self.facts.cut_in == "call":
             return Plan(Step.HAND_BACK, self._within(left), request, less_effort=hurry)
         if self._recoveries_left() > 1:  # the model may think again, so keep room for one more try
             answer_room = self.allowance.bounds.answer_room
@@ -190,22 +191,22 @@ class _Recovery(msgspec.Struct):
         return Plan(Step.HAND_BACK, self._thinking_cap(left), request, less_effort=hurry)
 
     def _redo(self) -> Plan | None:
-        trouble, allowance = self.trouble, self.allowance
+        facts, allowance = self.facts, self.allowance
         if self._took(Step.REDO):
             return None
         # Nothing is carried, so the whole of the window is free again.
         cap = self._within(msgspec.structs.replace(allowance, held=0).total_left)
         more_room = not allowance.small and cap > allowance.spent
-        if more_room or trouble.verdict is Verdict.DROPPED:
+        if more_room or facts.verdict is Verdict.DROPPED:
             return Plan(Step.REDO, cap)
         return Plan(Step.REDO, cap, less_effort=True) if self.abilities.can_lower_effort else None
 
     def _is_progressing(self) -> bool:
         """A trickle counts as a recovery, or it could take thousands of requests to reach the ceiling."""
-        return self.trouble.new_tokens >= (_LEAST_PROGRESS if self.taken else 1)
+        return self.facts.new_tokens >= (_LEAST_PROGRESS if self.taken else 1)
 
     def _may_think_on(self) -> bool:
-        closed = self._took(Step.CLOSE) or self._took(Step.HAND_BACK) or self.trouble.out_of_time
+        closed = self._took(Step.CLOSE) or self._took(Step.HAND_BACK) or self.facts.out_of_time
         has_room = not self.allowance.small and self.allowance.thinking_left >= STAY_OUT_CAP
         return self.abilities.can_resume and has_room and not closed
 
@@ -217,7 +218,7 @@ class _Recovery(msgspec.Struct):
         return min(tokens, self.abilities.max_cap or tokens)
 
     def _least_cap(self) -> int:
-        return max(min(STAY_OUT_CAP, self.allowance.bounds.answer_room), self.trouble.call_tokens)
+        return max(min(STAY_OUT_CAP, self.allowance.bounds.answer_room), self.facts.call_tokens)
 
     def _recoveries_left(self) -> int:
         most = self.allowance.bounds.max_recoveries

@@ -7,12 +7,12 @@ import aiohttp
 from aiohttp import web
 from multidict import CIMultiDict
 
-from midthought.exchange.commands import Ask, Command, Finish, Respond
-from midthought.guard.session import SAVE_SECONDS, Session
-from midthought.proxy import headers, link
-from midthought.proxy.link import Link
-from midthought.proxy.tap import Consumer, tap
-from midthought.upstreams.complaints import seconds_to_wait
+from midthought.exchange.commands import Ask, Command, Finish, HangUp, Respond
+from midthought.guard.live_turn import SAVE_SECONDS, LiveTurn
+from midthought.proxy import headers, upstream_client
+from midthought.proxy.fast_relay import fast_relay
+from midthought.proxy.upstream_client import UpstreamClient
+from midthought.servers.errors import seconds_to_wait
 
 _STREAM = "text/event-stream"
 
@@ -22,90 +22,96 @@ class ClientLeft(Exception):
 
 
 class Driver:
-    def __init__(self, request: web.BaseRequest, session: Session, upstream: Link) -> None:
+    def __init__(self, request: web.BaseRequest, turn: LiveTurn, client: UpstreamClient) -> None:
         self._request = request
-        self._session = session
-        self._exchange = session.exchange
-        self._link = upstream
+        self._live = turn
+        self._exchange = turn.exchange
+        self._client = client
         self._stream: web.StreamResponse | None = None
+        self._socket: asyncio.Transport | None = None
+        """The client's, once a chunked reply has begun on it."""
         self._headers: CIMultiDict[str] = CIMultiDict()
         self._first = self._exchange.start()
         self._attempt: asyncio.Timeout | None = None
+        self._hung_up: HangUp | None = None
         self._writing = False
         self._unsent = b""
 
     async def run(self) -> web.StreamResponse:
         ticker = asyncio.create_task(self._tick())
         try:
-            return await self._turn()
+            return await self._carry_out()
         except ClientLeft:
             return self._stream or web.Response()
         finally:
             ticker.cancel()
-            self._session.close()
+            self._live.close()
 
-    async def _turn(self) -> web.StreamResponse:
+    async def _carry_out(self) -> web.StreamResponse:
         command = self._first
         while isinstance(command, Ask):
-            await self._send(command.send)
-            if command.delay:
-                await asyncio.sleep(command.delay)
-            command = await self._ask(command.body)
-            if saving := self._session.attempt_ended():
+            command = await self._ask(command)
+            if saving := self._live.attempt_ended():
                 await asyncio.wait([asyncio.wrap_future(saving)], timeout=SAVE_SECONDS)
         return self._respond(command) if isinstance(command, Respond) else await self._finish(command)
 
-    async def _ask(self, body: bytes) -> Command:
+    async def _ask(self, ask: Ask) -> Command:
         exchange, request, response = self._exchange, self._request, None
-        pooled = not exchange.record.attempts and not exchange.context.upstream.closes_connections
-        sent = headers.for_upstream(request.headers, same_body=False)
+        pooled = not exchange.record.attempts and not exchange.context.profile.closes_connections
+        sent, self._hung_up = headers.for_upstream(request.headers, same_body=False), None
+        await self._send(ask.send)
+        if ask.delay:
+            await asyncio.sleep(ask.delay)
         try:
             async with asyncio.timeout(None) as self._attempt:
-                url = request.rel_url
-                response = await self._link.request(
-                    "POST", url.raw_path, url.raw_query_string, sent, body, pooled=pooled, decode=True
+                response = await self._client.request(
+                    "POST", ask.path, request.rel_url.raw_query_string, sent, ask.body, pooled=pooled, decode=True
                 )
                 self._headers = headers.for_client(response.headers, same_body=False)
-                if response.status != 200 or not exchange.is_stream(response.content_type):
-                    return exchange.replied(
-                        response.status, await link.read_whole(response), seconds_to_wait(response.headers)
-                    )
-                await self._pump(response)
-        except link.ERRORS as error:
-            if not exchange.hang_up and (response is None or response.status != 200):
-                return exchange.unreachable(self._link.explain(error))
-            return exchange.stream_ended(broken=True)
+                if response.status == 200 and exchange.context.is_stream(response.content_type):
+                    await self._pump(response)
+                    return self._next() or exchange.stream_ended()
+                body = await upstream_client.read_whole(response)
+                return self._next() or exchange.replied(response.status, body, seconds_to_wait(response.headers))
+        except upstream_client.ERRORS as error:
+            if response is None or response.status != 200:
+                return self._next() or exchange.unreachable(self._client.explain(error))
+            return self._next() or exchange.stream_ended(broken=True)
         finally:
             self._attempt = None
             if response:
                 response.close()  # a body that was read to its end has already returned its connection
-        return exchange.stream_ended()
+
+    def _next(self) -> Command | None:
+        """What to do next, if the exchange has hung up on the attempt."""
+        return self._hung_up.then if self._hung_up else None
 
     async def _pump(self, response: aiohttp.ClientResponse) -> None:
-        exchange, content = self._exchange, response.content
-        while not exchange.hang_up and (chunk := await content.readany()):
-            await self._send(exchange.feed(chunk))
-            # More may have come during the write. The tap sees only what comes after it starts.
-            while not exchange.hang_up and (chunk := content.read_nowait()):
-                await self._send(exchange.feed(chunk))
-            if not exchange.hang_up:
-                await tap(response, self._consumer())
+        content, consume = response.content, self._consume
+        while not self._hung_up and (chunk := await content.readany()):
+            # More may come during a write, and the fast relay sees only what comes after it starts.
+            while chunk:
+                consume(chunk)
+                await self._send(b"")
+                chunk = b"" if self._hung_up else content.read_nowait()
+            if not self._hung_up:
+                await fast_relay(response, consume)
                 await self._send(b"")
 
-    def _consumer(self) -> Consumer:
+    def _consume(self, chunk: bytes) -> bool:
         """Writes straight to the client's socket for as long as that takes it all. Anything else is left to `_send`."""
-        exchange, feed, client = self._exchange, self._exchange.feed, self._request.transport
-        direct = self._stream is not None and self._stream.headers.get("Transfer-Encoding") == "chunked"
-
-        def consume(chunk: bytes) -> bool:
-            if frames := feed(chunk):
-                if not direct or client is None or client.get_write_buffer_size() or client.is_closing():
-                    self._unsent = frames
-                    return False
-                client.write(b"%x\r\n%b\r\n" % (len(frames), frames))
-            return not exchange.hang_up
-
-        return consume
+        if self._hung_up:
+            return False
+        frames, client = self._exchange.feed(chunk), self._socket
+        if isinstance(frames, HangUp):
+            self._hung_up = frames
+            return False
+        if frames:
+            if client is None or client.get_write_buffer_size() or client.is_closing():
+                self._unsent += frames
+                return False
+            client.write(b"%x\r\n%b\r\n" % (len(frames), frames))
+        return True
 
     async def _send(self, frames: bytes) -> None:
         frames, self._unsent = self._unsent + frames, b""
@@ -120,6 +126,8 @@ class Driver:
                 self._stream.headers["X-Accel-Buffering"] = "no"
                 await self._stream.prepare(self._request)
             await self._stream.write(frames)
+            if self._stream.headers.get("Transfer-Encoding") == "chunked":
+                self._socket = self._request.transport
         except ConnectionError:
             raise ClientLeft from None
         finally:
@@ -128,16 +136,19 @@ class Driver:
     async def _tick(self) -> None:
         with suppress(ClientLeft):
             while True:
-                await asyncio.sleep(self._session.tick_seconds)
-                if (
-                    self._writing or self._unsent
-                ):  # it is the client that is slow, so the upstream's silence means nothing
+                await asyncio.sleep(self._live.tick_seconds)
+                client_is_slow = self._writing or self._unsent
+                if client_is_slow or not self._attempt:
                     self._exchange.excuse_silence()
-                    continue
-                filler = self._session.tick()
-                if self._exchange.hang_up and self._attempt and not self._attempt.expired():
-                    self._attempt.reschedule(0)
-                await self._send(filler)
+                if not client_is_slow and not (self._hung_up and self._attempt):
+                    await self._on_tick(self._live.tick())
+
+    async def _on_tick(self, result: bytes | HangUp) -> None:
+        if not isinstance(result, HangUp):
+            await self._send(result)
+        elif self._attempt:
+            self._hung_up = result
+            self._attempt.reschedule(0)
 
     def _respond(self, command: Respond) -> web.Response:
         response = web.Response(status=command.status, body=command.body)

@@ -2,10 +2,10 @@
 
 from aiohttp import web
 
-from midthought.exchange.reply import error_body
+from midthought.exchange.client_stream import error_body
 from midthought.policy import words
+from midthought.servers.address import is_loopback
 from midthought.settings import Settings
-from midthought.upstreams.address import is_loopback
 
 
 def refusal(status: int, reason: str) -> web.Response:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from multidict import CIMultiDict
 
-from midthought.exchange.caller import LABEL_HEADER
+from midthought.guard.callers import LABEL_HEADER
 
 _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"}

@@ -5,25 +5,25 @@ from collections.abc import Mapping
 
 from multidict import CIMultiDict
 
-from midthought.exchange.caller import credentials_in
-from midthought.guard.core import Guard
-from midthought.proxy import link
-from midthought.proxy.link import Link
-from midthought.upstreams.detect import PROBE_SECONDS, UNAVAILABLE, Answer, Detection, Probe
-from midthought.upstreams.profile import Upstream
+from midthought.guard.callers import credentials_in
+from midthought.guard.upstream import Upstream
+from midthought.proxy import upstream_client
+from midthought.proxy.upstream_client import UpstreamClient
+from midthought.servers.detect import PROBE_SECONDS, UNAVAILABLE, Answer, Detection, Probe
+from midthought.servers.profile import ServerProfile
 
 _MOST_BYTES = 16 * 2**20
 
 
 class Prober:
-    def __init__(self, guard: Guard, upstream: Link) -> None:
-        self._guard = guard
-        self._link = upstream
-        self._running: dict[str, asyncio.Task[Upstream]] = {}
+    def __init__(self, upstream: Upstream, client: UpstreamClient) -> None:
+        self._upstream = upstream
+        self._client = client
+        self._running: dict[str, asyncio.Task[ServerProfile]] = {}
 
-    async def upstream_for(self, model: str, headers: Mapping[str, str]) -> Upstream:
+    async def profile_for(self, model: str, headers: Mapping[str, str]) -> ServerProfile:
         """Only a model's first turn waits. After that a stale profile is renewed in the background."""
-        known, fresh = self._guard.known_upstream(model)
+        known, fresh = self._upstream.known_profile(model)
         if not fresh and model not in self._running:
             self._running[model] = asyncio.create_task(self._detect(model, headers))
         return known or await asyncio.shield(self._running[model])
@@ -33,36 +33,38 @@ class Prober:
             task.cancel()
         await asyncio.gather(*self._running.values(), return_exceptions=True)
 
-    async def _detect(self, model: str, headers: Mapping[str, str]) -> Upstream:
+    async def _detect(self, model: str, headers: Mapping[str, str]) -> ServerProfile:
         try:
-            return await run_probes(self._guard.detection(model), self._link, headers) or self._guard.undetected(model)
+            return await run_probes(
+                self._upstream.detection(model), self._client, headers
+            ) or self._upstream.undetected(model)
         finally:
             del self._running[model]
 
 
-async def run_probes(detection: Detection, upstream: Link, headers: Mapping[str, str]) -> Upstream | None:
+async def run_probes(detection: Detection, client: UpstreamClient, headers: Mapping[str, str]) -> ServerProfile | None:
     """None if the server is down or still loading, since its answers would then mean nothing."""
     credentials = credentials_in(headers)
     try:
         probe = next(detection)
-        while (answer := await ask(probe, upstream, credentials)).status != UNAVAILABLE:
+        while (answer := await ask(probe, client, credentials)).status != UNAVAILABLE:
             probe = detection.send(answer)
     except StopIteration as done:
-        found: Upstream = done.value
+        found: ServerProfile = done.value
         return found
     return None
 
 
-async def ask(probe: Probe, upstream: Link, credentials: dict[str, str]) -> Answer:
+async def ask(probe: Probe, client: UpstreamClient, credentials: dict[str, str]) -> Answer:
     headers = CIMultiDict(credentials | ({"Content-Type": "application/json"} if probe.body else {}))
     method = "POST" if probe.body else "GET"
     try:
         async with asyncio.timeout(PROBE_SECONDS):
-            async with await upstream.request(
+            async with await client.request(
                 method, probe.path, "", headers, probe.body, pooled=True, decode=True
             ) as got:
-                return Answer(got.status, await link.read_whole(got, _MOST_BYTES))
-    except link.CANNOT_CONNECT:
+                return Answer(got.status, await upstream_client.read_whole(got, _MOST_BYTES))
+    except upstream_client.CANNOT_CONNECT:
         return Answer(UNAVAILABLE)
-    except link.ERRORS:
+    except upstream_client.ERRORS:
         return Answer(0)

@@ -2,13 +2,13 @@
 
 from aiohttp import web
 
-from midthought.exchange.reply import error_body
+from midthought.exchange.client_stream import error_body
 from midthought.policy import words
-from midthought.proxy import headers, link
-from midthought.proxy.link import Link
+from midthought.proxy import headers, upstream_client
+from midthought.proxy.upstream_client import UpstreamClient
 
 
-async def relay(request: web.BaseRequest, upstream: Link, body: bytes | None = None) -> web.StreamResponse:
+async def relay(request: web.BaseRequest, upstream: UpstreamClient, body: bytes | None = None) -> web.StreamResponse:
     """`body` is given if it has already been read."""
     data = body if body is not None else request.content if request.body_exists else None
     sent, url = headers.for_upstream(request.headers, same_body=True), request.rel_url
@@ -22,14 +22,14 @@ async def relay(request: web.BaseRequest, upstream: Link, body: bytes | None = N
             pooled=data is not request.content,
             decode=False,
         )
-    except link.ERRORS as error:
+    except upstream_client.ERRORS as error:
         return web.json_response(status=502, body=error_body(words.retryable(upstream.explain(error))))
     stream = web.StreamResponse(status=response.status, headers=headers.for_client(response.headers, same_body=True))
     try:
         await stream.prepare(request)
         async for chunk in response.content.iter_any():
             await stream.write(chunk)
-    except link.ERRORS:
+    except upstream_client.ERRORS:
         if request.transport:  # a broken body must not look like a whole one
             request.transport.close()
     finally:

@@ -13,13 +13,13 @@ from midthought.guard.core import Guard, Listener
 from midthought.guard.stalls import Stalls
 from midthought.proxy.driver import Driver
 from midthought.proxy.gate import Gate, refusal
-from midthought.proxy.link import Link
 from midthought.proxy.metrics import Metrics
 from midthought.proxy.probing import Prober
 from midthought.proxy.relay import relay
+from midthought.proxy.upstream_client import UpstreamClient
+from midthought.servers.address import is_loopback
 from midthought.settings import Settings
 from midthought.system import keep_freed_memory, raise_descriptor_limit
-from midthought.upstreams.address import is_loopback
 from midthought.wire.protocols import Wire, wire_for
 
 MAX_REQUEST = 128 * 2**20
@@ -57,7 +57,7 @@ async def serving(
         except OSError as error:
             raise UsageError(_cannot_listen(settings, error)) from None
         host, port = runner.addresses[0][:2]
-        if is_loopback(guard.address.host) and guard.address.origin.endswith(f":{port}"):
+        if is_loopback(guard.upstream.address.host) and guard.upstream.address.origin.endswith(f":{port}"):
             raise UsageError(f"The upstream is the guard's own port, {port}: name the model server, or change --port.")
         yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
@@ -67,15 +67,15 @@ class Router:
         self._guard = guard
         self._on_request = on_request
         self._gate = Gate(guard.settings)
-        self._link = Link(guard.address)
-        self._prober = Prober(guard, self._link)
+        self._client = UpstreamClient(guard.upstream.address)
+        self._prober = Prober(guard.upstream, self._client)
         self._metrics = Metrics(lambda: guard.journal.failures)
         guard.listeners.append(self._metrics.count_turn)
         guard.stalls.listeners.append(lambda _: self._metrics.stalls.inc())
 
     async def close(self) -> None:
         await self._prober.close()
-        await self._link.close()
+        await self._client.close()
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.path == "/midthought/health":
@@ -92,7 +92,7 @@ class Router:
         if request.method == "POST" and (wire := wire_for(request.path)):
             return await self._turn(request, wire)
         self._metrics.count_unguarded("another path")
-        return await relay(request, self._link)
+        return await relay(request, self._client)
 
     async def _turn(self, request: web.BaseRequest, wire: Wire) -> web.StreamResponse:
         body = await _read(request)
@@ -103,9 +103,10 @@ class Router:
             parsed = wire.request(body)
         except ValueError:
             self._metrics.count_unguarded("the body does not parse")
-            return await relay(request, self._link, body)
-        upstream = await self._prober.upstream_for(parsed.model, request.headers)
-        driver = Driver(request, self._guard.begin(wire, parsed, request.headers, upstream), self._link)
+            return await relay(request, self._client, body)
+        profile = await self._prober.profile_for(parsed.model, request.headers)
+        turn = self._guard.begin(request.rel_url.raw_path, wire, parsed, request.headers, profile)
+        driver = Driver(request, turn, self._client)
         self._metrics.added_latency.observe(time.perf_counter() - received)
         with self._metrics.open_turns.track_inprogress():
             return await driver.run()

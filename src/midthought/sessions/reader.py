@@ -189,7 +189,7 @@ def epoch(timestamp: str | None) -> float | None:
 
 def fail(reply: Reply, message: str, overflow: bool = False) -> Reply:
     """Ends a reply in the error that the harness recorded."""
-    from midthought.upstreams.complaints import from_event
+    from midthought.servers.errors import from_event
 
     reply.error = message[:_LONGEST_ERROR]
     reply.ending = Ending.WINDOW if overflow or from_event(message).overflow else Ending.DROPPED

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from midthought import jsonio
 from midthought.errors import UsageError
+from midthought.servers.known import UNKNOWN
 from midthought.testing import checks
 from midthought.testing.dialects import DIALECTS, WINDOW
 from midthought.testing.prompt import Prompt
 from midthought.testing.prose import tokens
 from midthought.testing.script import Failure, Reply, Script
 from midthought.testing.streams import STREAMS, Block, Generated
-from midthought.upstreams.known import UNKNOWN
 from midthought.wire.protocols import wire_for
 
 _AFTER_NOTES = "My notes above settle it."
@@ -63,9 +63,9 @@ class Model:
         frames = STREAMS[wire.name](generated, prompt, self.dialect)
         if (request.get("stream") and self.dialect.streams) or generated.breaks_off:
             return Response(200, frames=frames, reply=reply)
-        folder = wire.folder(UNKNOWN)
-        folder.feed(b"".join(frames))
-        return Response(200, folder.body(), reply=reply)
+        assembler = wire.assembler(UNKNOWN)
+        assembler.feed(b"".join(frames))
+        return Response(200, assembler.body(), reply=reply)
 
     def _render(self, prompt: Prompt) -> Response:
         if prompt.prefill and self.dialect.prefill == "refuses":

@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import msgspec
 
+from midthought import jsonio
 from midthought.jsonio import Json
-from midthought.upstreams.profile import WireName
-from midthought.wire import chat, messages, responses
-from midthought.wire.reader import Reader
+from midthought.servers.profile import WireName
+from midthought.wire import chat, messages, responses, sse
+from midthought.wire.reader import WRONG_SHAPE, Reader
 from midthought.wire.request import Request
-from midthought.wire.whole import Folder
+from midthought.wire.whole import BodyAssembler
 from midthought.wire.writer import Writer
 
 
@@ -19,17 +20,32 @@ class Wire(msgspec.Struct, frozen=True):
     request: type[Request]
     reader: type[Reader]
     writer: type[Writer]
-    folder: type[Folder]
+    assembler: type[BodyAssembler]
     unfold: Callable[[Json], list[bytes]]
     """A whole reply as the frames of a stream."""
 
+    def frames_of(self, body: bytes) -> list[bytes] | None:
+        """A whole 200 body as frames, or None if it is not a reply."""
+        if body.lstrip().startswith((b"data:", b"event:", b":")):  # a stream under another content type
+            return sse.Splitter().feed(body + b"\n\n")
+        try:
+            return self.unfold(jsonio.loads(body))
+        except WRONG_SHAPE:
+            return None
 
-CHAT = Wire("chat", "/chat/completions", chat.Request, chat.Reader, chat.Writer, chat.Folder, chat.unfold)
+
+CHAT = Wire("chat", "/chat/completions", chat.Request, chat.Reader, chat.Writer, chat.Assembler, chat.unfold)
 MESSAGES = Wire(
-    "messages", "/messages", messages.Request, messages.Reader, messages.Writer, messages.Folder, messages.unfold
+    "messages", "/messages", messages.Request, messages.Reader, messages.Writer, messages.Assembler, messages.unfold
 )
 RESPONSES = Wire(
-    "responses", "/responses", responses.Request, responses.Reader, responses.Writer, responses.Folder, responses.unfold
+    "responses",
+    "/responses",
+    responses.Request,
+    responses.Reader,
+    responses.Writer,
+    responses.Assembler,
+    responses.unfold,
 )
 WIRES = (CHAT, MESSAGES, RESPONSES)
 

@@ -8,19 +8,14 @@ import msgspec
 
 from midthought import jsonio
 from midthought.jsonio import Json
-from midthought.upstreams.profile import Prefill, Upstream
+from midthought.servers.known import KNOWN
+from midthought.servers.profile import Prefill, ServerProfile
 
 _split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
-_BUDGETS = (
-    ("thinking", "budget_tokens"),
-    ("reasoning", "max_tokens"),
-    ("custom_params", "thinking_budget"),
-    ("thinking_budget",),
-    ("thinking_budget_tokens",),
-    ("thinking_token_budget",),
-)
+_BUDGETS = [("thinking", "budget_tokens"), *filter(None, (profile.checkup.budget_field for profile in KNOWN))]
+"""That of Messages, and each server's own: any of them may be behind a gateway."""
 _EFFORTS = (("reasoning_effort",), ("reasoning", "effort"), ("output_config", "effort"))
 _LEAST_BUDGET = 1_024
 
@@ -72,7 +67,7 @@ class Request(ABC):
     def wants_usage(self) -> bool:
         return True
 
-    def reason_to_stay_out(self, upstream: Upstream) -> str:
+    def reason_to_stay_out(self, profile: ServerProfile) -> str:
         return "the client sent its own prefill" if self.item(-1).get("role") == "assistant" else ""
 
     @cached_property
@@ -86,9 +81,9 @@ class Request(ABC):
     def with_budget(self, tokens: int) -> Json:
         return jsonio.nested(self._budget_path, tokens)
 
-    def with_cap(self, tokens: int, upstream: Upstream) -> Json:
+    def with_cap(self, tokens: int, profile: ServerProfile) -> Json:
         names = [name for name in self.cap_fields if self.get(name) is not None]
-        own = upstream.cap_field if upstream.cap_field in self.cap_fields else self.cap_fields[0]
+        own = profile.cap_field if profile.cap_field in self.cap_fields else self.cap_fields[0]
         return dict.fromkeys(names or [own], tokens)
 
     def with_sampling(self, least: dict[str, float]) -> Json:
@@ -130,7 +125,7 @@ class Request(ABC):
         """The items that start the reply. With `text` the thought is closed; without, it stays open."""
 
     @abstractmethod
-    def hand_back(self, notes: str, request: str, upstream: Upstream) -> list[Json]: ...
+    def hand_back(self, notes: str, request: str, profile: ServerProfile) -> list[Json]: ...
 
     def _split_history(self, history: object) -> list[Any]:
         if isinstance(history, msgspec.Raw):

@@ -5,14 +5,14 @@ from contextlib import suppress
 
 from midthought import jsonio
 from midthought.jsonio import Json
-from midthought.upstreams.profile import Upstream
+from midthought.servers.profile import ServerProfile
 from midthought.wire import sse
 from midthought.wire.reader import WRONG_SHAPE
 
 
-class Folder(ABC):
-    def __init__(self, upstream: Upstream) -> None:
-        self.upstream = upstream
+class BodyAssembler(ABC):
+    def __init__(self, profile: ServerProfile) -> None:
+        self.profile = profile
         self._splitter = sse.Splitter()
 
     def feed(self, stream: bytes) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from midthought import jsonio, system
 from midthought.errors import UsageError
 from midthought.harnesses import config
-from midthought.harnesses.base import Harness, Limit, Limits, Provider
+from midthought.harnesses.base import Harness, Limit, Limits, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
 from midthought.harnesses.web_proxy import bypass_for
 from midthought.jsonio import Json
@@ -35,6 +35,12 @@ Layers = dict[str, Json]
 class ClaudeCode(Harness):
     name = "Claude Code"
     program = "claude"
+    traffic = Traffic(
+        user_agent="claude-cli/",
+        session_headers=("x-claude-code-session-id",),
+        delegate_headers=("x-claude-code-agent-id",),
+        summary_phrase="<summary> block",
+    )
 
     @property
     def headless(self) -> bool:

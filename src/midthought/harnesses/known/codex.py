@@ -10,7 +10,7 @@ from typing import Any
 
 from midthought.errors import UsageError
 from midthought.harnesses import config
-from midthought.harnesses.base import Harness, Limit, Limits, Provider
+from midthought.harnesses.base import Harness, Limit, Limits, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
 from midthought.jsonio import Json
 
@@ -28,6 +28,11 @@ OPTIONS_WITH_VALUES = (
 class Codex(Harness):
     name = "Codex"
     program = "codex"
+    traffic = Traffic(
+        user_agent="codex",
+        session_headers=("thread-id", "session-id"),
+        delegate_headers=("x-openai-subagent", "x-codex-parent-thread-id"),
+    )
 
     @property
     def headless(self) -> bool:

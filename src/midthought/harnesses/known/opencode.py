@@ -10,7 +10,7 @@ from pathlib import Path
 from midthought import jsonio
 from midthought.errors import UsageError
 from midthought.harnesses import config
-from midthought.harnesses.base import Harness, Limit, Limits, Provider
+from midthought.harnesses.base import Harness, Limit, Limits, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
 from midthought.jsonio import Json
 
@@ -35,6 +35,11 @@ SDK_URLS = {
 class OpenCode(Harness):
     name = "OpenCode"
     program = "opencode"
+    traffic = Traffic(
+        user_agent="opencode/",
+        session_headers=("x-opencode-session-id", "x-session-id"),
+        delegate_headers=("x-parent-session-id",),
+    )
 
     @property
     def headless(self) -> bool:

@@ -11,7 +11,7 @@ import msgspec
 from midthought import jsonio
 from midthought.errors import UsageError
 from midthought.harnesses import config
-from midthought.harnesses.base import Harness, Limit, Limits, Provider
+from midthought.harnesses.base import Harness, Limit, Limits, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
 from midthought.jsonio import Json
 
@@ -32,6 +32,7 @@ class Choice(msgspec.Struct, frozen=True):
 class Pi(Harness):
     name = "pi"
     program = "pi"
+    traffic = Traffic(user_agent="pi/", session_headers=("session-id",), wants_full_length=True)
 
     @property
     def headless(self) -> bool:

@@ -1,19 +1,19 @@
 from typing import Any, cast
 
 from midthought.jsonio import Json
-from midthought.upstreams.profile import Upstream
+from midthought.servers.profile import ServerProfile
 from midthought.wire import sse
 from midthought.wire.chat.reader import begins_another
-from midthought.wire.whole import Folder, Pieces, append, settled
+from midthought.wire.whole import BodyAssembler, Pieces, append, settled
 
 _LABELS = ("role", "id", "type", "name", "format")
 """Servers repeat these in every fragment; all other strings are joined."""
 _PROSE = ("thinking", "text")
 
 
-class ChatFolder(Folder):
-    def __init__(self, upstream: Upstream) -> None:
-        super().__init__(upstream)
+class ChatAssembler(BodyAssembler):
+    def __init__(self, profile: ServerProfile) -> None:
+        super().__init__(profile)
         self._reply: Json = {}
         self._choice: Json = {"index": 0, "finish_reason": None}
         self._message: Json = {"role": "assistant", "content": None}
@@ -43,7 +43,7 @@ class ChatFolder(Folder):
     def _result(self) -> Json:
         message = cast(Json, settled(self._message))
         message["content"] = message["content"] or None
-        message |= {key: value for key, value in self.upstream.whole_message.items() if message.get(key) is None}
+        message |= {key: value for key, value in self.profile.whole_message.items() if message.get(key) is None}
         choice = cast(Json, settled(self._choice)) | {"message": message}
         return self._reply | {"object": "chat.completion", "choices": [choice]}
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from midthought import jsonio
 from midthought.jsonio import Json
-from midthought.upstreams.profile import Prefill, Upstream
+from midthought.servers.profile import Prefill, ServerProfile
 from midthought.wire.request import Request, decoded
 
 _UNSIGNED = re.compile(rb'"signature":\s*""')
@@ -25,7 +25,7 @@ class MessagesRequest(Request):
         result = [_without_unsigned(item, always) if _UNSIGNED.search(jsonio.dumps(item)) else item for item in history]
         return [item for item in result if item] if result != history else None
 
-    def hand_back(self, notes: str, request: str, upstream: Upstream) -> list[Json]:
+    def hand_back(self, notes: str, request: str, profile: ServerProfile) -> list[Json]:
         return [
             {"role": "assistant", "content": [{"type": "text", "text": notes}]},
             {"role": "user", "content": [{"type": "text", "text": request}]},

@@ -2,17 +2,17 @@ from typing import cast
 
 from midthought import jsonio
 from midthought.jsonio import Json
-from midthought.upstreams.profile import Upstream
+from midthought.servers.profile import ServerProfile
 from midthought.wire import sse
 from midthought.wire.reader import shaped
-from midthought.wire.whole import Folder, append, settled
+from midthought.wire.whole import BodyAssembler, append, settled
 
 _ENDING = ("stop_reason", "stop_sequence", "stop_details")
 
 
-class MessagesFolder(Folder):
-    def __init__(self, upstream: Upstream) -> None:
-        super().__init__(upstream)
+class MessagesAssembler(BodyAssembler):
+    def __init__(self, profile: ServerProfile) -> None:
+        super().__init__(profile)
         self._message: Json = {}
         self._blocks: dict[int, Json] = {}
 

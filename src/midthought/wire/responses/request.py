@@ -4,7 +4,7 @@ import msgspec
 
 from midthought import jsonio
 from midthought.jsonio import Json
-from midthought.upstreams.profile import Prefill, Upstream
+from midthought.servers.profile import Prefill, ServerProfile
 from midthought.wire.request import Request, decoded
 
 
@@ -12,14 +12,14 @@ class ResponsesRequest(Request):
     history_field = "input"
     cap_fields = ("max_output_tokens",)
 
-    def reason_to_stay_out(self, upstream: Upstream) -> str:
-        keeps, store = upstream.keeps_responses, self.get("store")
+    def reason_to_stay_out(self, profile: ServerProfile) -> str:
+        keeps, store = profile.keeps_responses, self.get("store")
         linked = any(self.get(name) for name in ("background", "previous_response_id", "conversation"))
         if keeps != "never" and (linked or store or (store is None and keeps == "by_default")):
             return "the server stores this response"
         if self.item(-1).get("type") == "reasoning":
             return "the client sent its own prefill"
-        return super().reason_to_stay_out(upstream)
+        return super().reason_to_stay_out(profile)
 
     def prefill(self, thought: str, text: str | None, how: Prefill) -> list[Json]:
         reasoning = {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": thought}]}
@@ -36,7 +36,7 @@ class ResponsesRequest(Request):
         ]
         return kept if len(kept) < len(history) else None
 
-    def hand_back(self, notes: str, request: str, upstream: Upstream) -> list[Json]:
+    def hand_back(self, notes: str, request: str, profile: ServerProfile) -> list[Json]:
         # Older builds of llama-server drop the text of an assistant item.
         return [_message("user", "input_text", f"{notes}\n\n{request}")]
 

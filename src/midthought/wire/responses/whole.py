@@ -1,15 +1,15 @@
 from midthought.jsonio import Json
-from midthought.upstreams.profile import Upstream
+from midthought.servers.profile import ServerProfile
 from midthought.wire import sse
 from midthought.wire.reader import shaped
-from midthought.wire.whole import Folder
+from midthought.wire.whole import BodyAssembler
 
 
-class ResponsesFolder(Folder):
+class ResponsesAssembler(BodyAssembler):
     """The terminal event holds the whole reply, though some servers leave its output to the items before it."""
 
-    def __init__(self, upstream: Upstream) -> None:
-        super().__init__(upstream)
+    def __init__(self, profile: ServerProfile) -> None:
+        super().__init__(profile)
         self._response: Json = {}
         self._items: list[Json] = []
 

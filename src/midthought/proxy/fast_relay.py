@@ -13,20 +13,20 @@ Consumer = Callable[[bytes], bool]
 """Takes a chunk of the body, and says whether it wants another."""
 
 
-async def tap(response: aiohttp.ClientResponse, consume: Consumer) -> None:
+async def fast_relay(response: aiohttp.ClientResponse, consume: Consumer) -> None:
     """Returns when `consume` has had enough, or when the body has ended or broken. Reading on tells which."""
     connection = response.connection
     is_plain = "Content-Encoding" not in response.headers  # inflating pauses until a task reads
     if is_plain and connection and connection.transport and not connection.transport.is_closing():
         chunked = response.headers.get("Transfer-Encoding") == "chunked"
-        protocol = _Tap(connection.transport, response.content, consume, chunked)
+        protocol = _Interceptor(connection.transport, response.content, consume, chunked)
         try:
             await protocol.done
         finally:
             protocol.leave()
 
 
-class _Tap(asyncio.Protocol):
+class _Interceptor(asyncio.Protocol):
     """Stands in front of aiohttp's protocol, which still sees everything that changes the connection's state."""
 
     def __init__(
@@ -39,7 +39,7 @@ class _Tap(asyncio.Protocol):
         self._consume = consume
         self._chunked = chunked
         self._between_chunks = False
-        self._tapping = True
+        self._intercepting = True
         transport.set_protocol(self)
 
     def data_received(self, data: bytes) -> None:
@@ -77,8 +77,8 @@ class _Tap(asyncio.Protocol):
         self._inner.resume_writing()
 
     def leave(self) -> None:
-        if self._tapping and self._transport.get_protocol() is self:
+        if self._intercepting and self._transport.get_protocol() is self:
             self._transport.set_protocol(self._inner)
-        self._tapping = False
+        self._intercepting = False
         if not self.done.done():
             self.done.set_result(None)

@@ -10,7 +10,7 @@ _SUSPECT_TAIL = 1_000
 """What to rewind when the server found a loop that we cannot place."""
 
 
-class Sentry:
+class TurnLoopDetector:
     """It lasts across resumes, since a loop can span a cut. Onsets count from the start of what the turn keeps."""
 
     def __init__(self, sealed: bool) -> None:
@@ -37,7 +37,7 @@ class Sentry:
 
 
 def loop_at_end(turn: Turn, start: int) -> Loop | None:
-    """For a reply that ended in its thought, which began at the offset `start`."""
+    """The loop of a reply that ended in its thought, which began at the offset `start`."""
     loop = final_loop(turn.thought)
     if loop is None and turn.ending is Ending.REPETITION:
         loop = Loop(max(len(turn.thought) - _SUSPECT_TAIL, 0), evidence="the server found it")

@@ -10,8 +10,8 @@ from fnmatch import fnmatch
 import msgspec
 
 from midthought import jsonio
-from midthought.upstreams.known import UNKNOWN
-from midthought.upstreams.profile import Upstream
+from midthought.servers.known import UNKNOWN
+from midthought.servers.profile import ServerProfile
 
 PROBE_SECONDS = 3
 UNAVAILABLE = 503
@@ -30,29 +30,29 @@ class Answer(msgspec.Struct, frozen=True):
     body: bytes = b""
 
 
-Detection = Generator[Probe, Answer, Upstream]
+Detection = Generator[Probe, Answer, ServerProfile]
 
 
-def detect(host: str, model: str, profiles: Sequence[Upstream], chosen: Upstream | None = None) -> Detection:
+def detect(host: str, model: str, profiles: Sequence[ServerProfile], chosen: ServerProfile | None = None) -> Detection:
     pages: dict[str, bytes] = {}
-    upstream = chosen or (yield from _identify(host, profiles, pages))
-    if upstream.window is None and (lookup := upstream.window_from):
+    profile = chosen or (yield from _identify(host, profiles, pages))
+    if profile.window is None and (lookup := profile.window_from):
         page = yield from _get(lookup.path, pages)
-        upstream = msgspec.structs.replace(upstream, window=_number(page, lookup.key, model))
-    if upstream.template_path:
-        upstream = yield from _try_template(upstream, model)
-    return upstream
+        profile = msgspec.structs.replace(profile, window=_number(page, lookup.key, model))
+    if profile.template_path:
+        profile = yield from _try_template(profile, model)
+    return profile
 
 
-def _identify(host: str, profiles: Sequence[Upstream], pages: dict[str, bytes]) -> Detection:
-    for upstream in profiles:
-        if any(fnmatch(host, pattern) for pattern in upstream.hosts):
-            return upstream
-    for upstream in profiles:
-        for sign in upstream.signs:
+def _identify(host: str, profiles: Sequence[ServerProfile], pages: dict[str, bytes]) -> Detection:
+    for profile in profiles:
+        if any(fnmatch(host, pattern) for pattern in profile.hosts):
+            return profile
+    for profile in profiles:
+        for sign in profile.signs:
             page = yield from _get(sign.path, pages)
             if page and re.search(sign.pattern, page.decode(errors="replace")):
-                return upstream
+                return profile
     return UNKNOWN
 
 
@@ -63,23 +63,21 @@ def _get(path: str, pages: dict[str, bytes]) -> Generator[Probe, Answer, bytes]:
     return pages[path]
 
 
-def _try_template(upstream: Upstream, model: str) -> Detection:
+def _try_template(profile: ServerProfile, model: str) -> Detection:
     """The server can resume only if the rendered prompt ends with the prefilled thought."""
     question = {"role": "user", "content": "Hello"}
-    prompt = yield from _render(upstream, {"model": model, "messages": [question]})
-    upstream = msgspec.structs.replace(upstream, opens_thought=prompt.rstrip().endswith("<think>"))
-    if prefill := upstream.prefill.get("chat"):
+    prompt = yield from _render(profile, {"model": model, "messages": [question]})
+    profile = msgspec.structs.replace(profile, opens_thought=prompt.rstrip().endswith("<think>"))
+    if prefill := profile.prefill.get("chat"):
         thought = {"role": "assistant", "content": "", prefill.thought_field: _MARKER}
-        prompt = yield from _render(
-            upstream, {"model": model, "messages": [question, thought]} | prefill.request_fields
-        )
+        prompt = yield from _render(profile, {"model": model, "messages": [question, thought]} | prefill.request_fields)
         if not prompt.endswith(_MARKER):
-            return msgspec.structs.replace(upstream, prefill={})
-    return upstream
+            return msgspec.structs.replace(profile, prefill={})
+    return profile
 
 
-def _render(upstream: Upstream, request: jsonio.Json) -> Generator[Probe, Answer, str]:
-    answer = yield Probe(upstream.template_path, jsonio.dumps(request))
+def _render(profile: ServerProfile, request: jsonio.Json) -> Generator[Probe, Answer, str]:
+    answer = yield Probe(profile.template_path, jsonio.dumps(request))
     return str((jsonio.loads_object(answer.body) or {}).get("prompt", "")) if answer.status == 200 else ""
 
 

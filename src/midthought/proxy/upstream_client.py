@@ -10,7 +10,7 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from midthought.upstreams.address import Address, is_loopback
+from midthought.servers.address import Address, is_loopback
 
 MAX_WHOLE_BODY = 256 * 2**20
 ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
@@ -19,7 +19,7 @@ _CONNECT_SECONDS = 30
 _STALE = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError)
 
 
-class Link:
+class UpstreamClient:
     def __init__(self, address: Address) -> None:
         self.address = address
         self._proxy = _system_proxy(address)

@@ -36,6 +36,16 @@ class Lookup(msgspec.Struct, frozen=True):
     key: str
 
 
+class ErrorPhrases(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Regular expressions for a server's errors. All but `overflow` have one group, which is the number."""
+
+    max_cap: tuple[str, ...] = ()
+    cap_bound: tuple[str, ...] = ()
+    """The smallest cap that is refused."""
+    window: tuple[str, ...] = ()
+    overflow: tuple[str, ...] = ()
+
+
 class Checkup(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What `doctor` needs in order to test a server, and to name the setting to change."""
 
@@ -51,7 +61,7 @@ class Checkup(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     temperature_setting: str = "the server's default temperature"
 
 
-class Upstream(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class ServerProfile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     hosts: tuple[str, ...] = ()
     """Host names, as glob patterns, that identify the server with no request."""
@@ -91,4 +101,5 @@ class Upstream(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Request fields that make the model think less."""
     escape_sampling: dict[str, float] = msgspec.field(default_factory=lambda: {"temperature": 1.0})
     """The least value of each sampling field after a loop."""
+    errors: ErrorPhrases = ErrorPhrases()
     checkup: Checkup = Checkup()

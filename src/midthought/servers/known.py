@@ -1,14 +1,20 @@
 """The servers that midthought knows. To add one, describe it here and list it in KNOWN."""
 
-from midthought.upstreams.profile import Checkup, Lookup, Prefill, Sign, Upstream
+from midthought.servers.profile import Checkup, ErrorPhrases, Lookup, Prefill, ServerProfile, Sign
 
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 _NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
 _PENALISED = {"temperature": 1.0, "presence_penalty": 1.5}
 
-UNKNOWN = Upstream("unknown")
+UNKNOWN = ServerProfile(
+    "unknown",
+    errors=ErrorPhrases(
+        max_cap=(r"less than or equal to `?(\d+)",),  # from a server that validates with a schema
+        overflow=("context length of only",),
+    ),
+)
 
-LLAMA_CPP = Upstream(
+LLAMA_CPP = ServerProfile(
     "llama.cpp",
     signs=(Sign("/props", "default_generation_settings"), Sign("/v1/models", r'"owned_by":\s*"llamacpp"')),
     self_hosted=True,
@@ -29,6 +35,7 @@ LLAMA_CPP = Upstream(
     less_effort={"chat": _NO_THINKING, "messages": _NO_THINKING, "responses": _NO_THINKING},
     # Its penalty looks back only 64 tokens. DRY would do more, but it also corrupts what a tool call has to copy.
     escape_sampling=_PENALISED | {"repeat_last_n": 512},
+    errors=ErrorPhrases(window=(r"available context size \((\d+) tokens\)",), overflow=("exceed_context_size",)),
     checkup=Checkup(
         budget_field=("thinking_budget_tokens",),
         think_on={"logit_bias": [["</think>", -100_000]]},
@@ -41,7 +48,7 @@ LLAMA_CPP = Upstream(
     ),
 )
 
-VLLM = Upstream(
+VLLM = ServerProfile(
     "vllm",
     signs=(Sign("/v1/models", r'"owned_by":\s*"vllm"'),),
     self_hosted=True,
@@ -51,10 +58,11 @@ VLLM = Upstream(
     checks_signatures=False,  # It signs with a random UUID.
     less_effort={"chat": _NO_THINKING},
     escape_sampling=_PENALISED,
+    errors=ErrorPhrases(max_cap=(r"cannot be greater than \D*(\d+)",)),
     checkup=Checkup(budget_field=("thinking_token_budget",), window_setting="vLLM's --max-model-len"),
 )
 
-SGLANG = Upstream(
+SGLANG = ServerProfile(
     "sglang",
     signs=(Sign("/v1/models", r'"owned_by":\s*"sglang"'),),
     self_hosted=True,
@@ -67,7 +75,7 @@ SGLANG = Upstream(
     checkup=Checkup(budget_field=("custom_params", "thinking_budget"), window_setting="SGLang's --context-length"),
 )
 
-OLLAMA = Upstream(
+OLLAMA = ServerProfile(
     "ollama",
     signs=(Sign("/api/version", r'^\s*{\s*"version":\s*"[^"]*"\s*}\s*$'),),
     self_hosted=True,
@@ -83,7 +91,7 @@ OLLAMA = Upstream(
     checkup=Checkup(window_setting="the variable OLLAMA_CONTEXT_LENGTH"),
 )
 
-LM_STUDIO = Upstream(
+LM_STUDIO = ServerProfile(
     "lm-studio",
     signs=(Sign("/api/v1/models", "loaded_instances"),),
     self_hosted=True,
@@ -94,9 +102,19 @@ LM_STUDIO = Upstream(
     checkup=Checkup(window_setting="the model's Context Length in LM Studio"),
 )
 
-ANTHROPIC = Upstream("anthropic", hosts=("api.anthropic.com",), hides_thought=True, escape_sampling={})
+ANTHROPIC = ServerProfile(
+    "anthropic",
+    hosts=("api.anthropic.com",),
+    hides_thought=True,
+    escape_sampling={},
+    errors=ErrorPhrases(
+        max_cap=(r"max_tokens: \d+ > (\d+)",),
+        window=(r"exceed context limit: \d+ \+ \d+ > (\d+)", r"prompt is too long: \d+ tokens > (\d+)"),
+        overflow=("prompt is too long",),
+    ),
+)
 
-OPENAI = Upstream(
+OPENAI = ServerProfile(
     "openai",
     hosts=("api.openai.com", "chatgpt.com", "*.openai.azure.com"),
     cap_field="max_completion_tokens",  # Reasoning models refuse the older name.
@@ -105,32 +123,40 @@ OPENAI = Upstream(
     escape_sampling={},  # Its reasoning models, like Anthropic's, refuse a temperature.
     whole_message={"refusal": None, "annotations": []},
     less_effort={"chat": {"reasoning_effort": "low"}, "responses": {"reasoning": {"effort": "low"}}},
+    errors=ErrorPhrases(  # Most other servers use these words too.
+        max_cap=(r"supports at most (\d+) completion tokens", r"Expected a value <= (\d+)"),
+        window=(r"maximum context length (?:is|of) (\d+)",),
+        overflow=("context_length_exceeded", "exceeds the context window", "maximum context length"),
+    ),
 )
 
-GEMINI = Upstream(
+GEMINI = ServerProfile(
     "gemini",
     hosts=("generativelanguage.googleapis.com",),
     hides_thought=True,
     less_effort={"chat": {"reasoning_effort": "low"}},
+    errors=ErrorPhrases(cap_bound=(r"to (\d+) \(exclusive\)",), overflow=("input token count.*exceeds",)),
 )
 
-DEEPSEEK = Upstream(
+DEEPSEEK = ServerProfile(
     "deepseek",  # Its prefix completion refuses tools, so an agent can only be handed its thought back.
     hosts=("api.deepseek.com",),
     needs_thought_in_history=True,
     always_reports_usage=True,
     less_effort={"chat": {"reasoning_effort": "low"}},
     escape_sampling={},  # Sampling does nothing while it thinks.
+    errors=ErrorPhrases(max_cap=(r"\[1, ?(\d+)\]",)),  # Z.ai and DashScope give a range too.
 )
 
-ZAI = Upstream(
+ZAI = ServerProfile(
     "z.ai",
     hosts=("api.z.ai", "open.bigmodel.cn"),
     always_reports_usage=True,
     less_effort={"chat": {"thinking": {"type": "disabled"}}},
+    errors=ErrorPhrases(overflow=(r"^1261\b", "prompt exceeds max length")),
 )
 
-KIMI = Upstream(
+KIMI = ServerProfile(
     "kimi",
     hosts=("api.moonshot.ai", "api.moonshot.cn", "api.kimi.com"),
     cap_field="max_completion_tokens",
@@ -138,18 +164,20 @@ KIMI = Upstream(
     needs_thought_in_history=True,
     less_effort={"chat": {"reasoning_effort": "low"}},
     escape_sampling={},  # Any other sampling is an error.
+    errors=ErrorPhrases(window=(r"exceeded model token limit: (\d+)",)),
 )
 
-QWEN = Upstream(
+QWEN = ServerProfile(
     "qwen",
     hosts=("*dashscope*.aliyuncs.com", "*.maas.aliyuncs.com"),
     cap_field="max_completion_tokens",  # `max_tokens` may leave the thought out.
     less_effort={"chat": {"thinking_budget": 1_024}},
     escape_sampling=_PENALISED,
+    errors=ErrorPhrases(window=(r"Range of input length should be \[1, ?(\d+)\]",)),
     checkup=Checkup(budget_field=("thinking_budget",)),
 )
 
-OPENROUTER = Upstream(
+OPENROUTER = ServerProfile(
     "openrouter",  # A second attempt may reach another provider, so no prefill can be relied on.
     hosts=("openrouter.ai", "*.openrouter.ai"),
     keeps_responses="never",

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from midthought.upstreams import complaints
-from midthought.upstreams.address import Address
-from midthought.upstreams.detect import Answer, detect
-from midthought.upstreams.known import KNOWN
+from midthought.servers import errors
+from midthought.servers.address import Address
+from midthought.servers.detect import Answer, detect
+from midthought.servers.known import KNOWN
 
 
 @pytest.mark.parametrize(
@@ -94,9 +94,9 @@ def test_the_window_is_that_of_the_model_in_the_request(model, window):
     "wrap", [lambda m: {"error": {"message": m}}, lambda m: [{"error": {"message": m}}], lambda m: {"error": m}]
 )
 def test_the_limit_that_an_error_names_is_read(message, max_cap, window, wrap):
-    complaint = complaints.from_response(400, json.dumps(wrap(message)).encode())
+    error = errors.from_response(400, json.dumps(wrap(message)).encode())
 
-    assert (complaint.max_cap, complaint.window, complaint.overflow) == (max_cap, window, window is not None)
+    assert (error.max_cap, error.window, error.overflow) == (max_cap, window, window is not None)
 
 
 @pytest.mark.parametrize(
@@ -110,4 +110,4 @@ def test_the_limit_that_an_error_names_is_read(message, max_cap, window, wrap):
     ],
 )
 def test_an_error_event_is_retryable_unless_it_blames_the_request(error, retryable):
-    assert complaints.from_event({"error": error | {"message": "x"}}).retryable is retryable
+    assert errors.from_event({"error": error | {"message": "x"}}).retryable is retryable

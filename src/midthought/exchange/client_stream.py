@@ -2,49 +2,57 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from midthought import jsonio
 from midthought.exchange import history
-from midthought.exchange.attempt import Attempt
-from midthought.exchange.commands import Finish, Respond
+from midthought.exchange.commands import Context, Finish, Respond
 from midthought.exchange.hold import HoldQueue
+from midthought.exchange.progress import Progress
 from midthought.jsonio import Json
 from midthought.policy import words
-from midthought.upstreams.profile import Upstream
+from midthought.policy.steps import Step
+from midthought.reading.reply import ReplyReading
+from midthought.servers.errors import UpstreamError
 from midthought.wire import sse
 from midthought.wire.events import DELTA, TEXT, THOUGHT, Event, Kind, Part, Phase, Usage
-from midthought.wire.protocols import Wire
-from midthought.wire.request import Request
 from midthought.wire.writer import Stop
 
 
-class Reply:
+class ClientStream:
     queue: HoldQueue
 
-    def __init__(self, wire: Wire, request: Request, upstream: Upstream) -> None:
-        self.writer = wire.writer(request.model, upstream.checks_signatures, request.wants_usage)
+    def __init__(self, context: Context) -> None:
+        wire, request, profile = context.wire, context.request, context.profile
+        self.writer = wire.writer(request.model, profile.checks_signatures, request.wants_usage)
         self.committed = False
         """The client has been sent a 200."""
-        self._folder = None if request.streams else wire.folder(upstream)
+        self._context = context
+        self._assembler = None if request.streams else wire.assembler(profile)
         self._has_dead_span = False
 
     @property
     def streams(self) -> bool:
-        return self._folder is None
+        return self._assembler is None
 
-    def begin(self, attempt: Attempt, withhold_thought: bool, has_preface: bool) -> None:
-        """`has_preface`: the client has the text that led up to a call, and this attempt will write it again."""
+    def begin(self, reply: ReplyReading, progress: Progress) -> None:
+        plan, withhold_thought = progress.plan, progress.signed
+        # The client has the text that led up to a call, and a redo will write it again.
+        has_preface = bool(plan and plan.step is Step.REDO and progress.text)
 
         def send(event: Event) -> bytes:
             kind = event.part and event.part.kind
-            spare = (kind is THOUGHT and withhold_thought) or (kind is TEXT and has_preface and attempt.calls)
+            spare = (kind is THOUGHT and withhold_thought) or (kind is TEXT and has_preface and reply.calls)
             return b"" if spare else self.writer.send(event)
 
-        self.queue = HoldQueue(send if withhold_thought or has_preface else self.writer.send, attempt, has_preface)
+        if plan or self.writer.started:
+            self.writer.splice(reply.reader.prefilled)
+        self.queue = HoldQueue(send if withhold_thought or has_preface else self.writer.send, reply, has_preface)
 
     def out(self, frames: bytes) -> bytes:
         """Every frame for the client passes through here."""
-        if self._folder:
-            self._folder.feed(frames)
+        if self._assembler:
+            self._assembler.feed(frames)
             return b""
         if frames:
             self.committed = True
@@ -69,7 +77,9 @@ class Reply:
     def deliver(self, usage: Usage, without_usage: bool, finished: bool) -> Finish | Respond:
         if self.writer.spliced or (not finished and self.writer.needs_last_frame):
             return self.deliver_patched(usage)
-        return self._end(self.queue.release(lambda event: not (without_usage and _is_only_usage(event))))
+        return self._end(
+            self.queue.release(lambda event: not (without_usage and self.streams and _is_only_usage(event)))
+        )
 
     def deliver_patched(self, usage: Usage, stop: Stop | None = None, without: Sequence[Part] = ()) -> Finish | Respond:
         self.writer.splice()
@@ -84,16 +94,35 @@ class Reply:
         self.writer.splice()
         return Finish(self.out(self.writer.fail(error, usage)))
 
-    def overflow(self, usage: Usage) -> Finish | Respond:
+    def pass_cut(self, usage: Usage) -> Finish | Respond:
+        if self._context.caller.wants_full_length:
+            usage = replace(usage, output_tokens=max(usage.output_tokens, self._context.request.cap or 0))
+        return self.deliver_patched(usage, "length")
+
+    def pass_error(
+        self, error: UpstreamError, usage: Usage, response: Respond | None, in_stream: bool
+    ) -> Finish | Respond:
+        """The upstream's own error goes on as it came, for as long as the client's stream is the upstream's."""
+        if response and not self.committed:
+            return response
+        if in_stream and self.streams and not self.writer.spliced:
+            return self.deliver(usage, without_usage=False, finished=True)
+        if error.retryable:
+            return self.fail(words.retryable(error.message), usage, status=502)
+        return self.fail(words.final(error.message), usage)
+
+    def overflow(self, usage: Usage, response: Respond | None) -> Finish | Respond:
+        if response and not self.committed:
+            return response
         body = error_body(words.OVERFLOW)
         # Inside a stream, OpenCode recognises an overflow only if the message is itself the whole error.
         return self.fail(words.OVERFLOW | {"message": body.decode()}, usage) if self.committed else Respond(400, body)
 
     def _end(self, frames: bytes) -> Finish | Respond:
         frames = self.out(frames)
-        if self._folder is None:
+        if self._assembler is None:
             return Finish(frames)
-        body = self._folder.body()  # nothing has been streamed, so here a loop can still be taken back
+        body = self._assembler.body()  # nothing has been streamed, so here a loop can still be taken back
         return Respond(200, jsonio.dumps(history.without_spans(jsonio.loads(body))) if self._has_dead_span else body)
 
 

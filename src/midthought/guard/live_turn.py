@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
-from midthought.exchange.base import BaseExchange
+from midthought.exchange import Exchange
+from midthought.exchange.commands import HangUp
 from midthought.journal.writer import Journal
 from midthought.policy.steps import Step
 from midthought.record import AttemptRecord, Outcome, TurnRecord
@@ -20,10 +21,10 @@ _CHECKPOINT_SECONDS = 2.0
 _LONG_THOUGHT = 500
 
 
-class Session:
+class LiveTurn:
     def __init__(
         self,
-        exchange: BaseExchange,
+        exchange: Exchange,
         settings: Settings,
         journal: Journal,
         listeners: Sequence[Callable[[TurnRecord], None]],
@@ -37,9 +38,9 @@ class Session:
         self._listeners = listeners
         self._logged = 0
         self._saved = 0
-        self._checkpointed_at = exchange.now
+        self._checkpointed_at = time.time()
 
-    def tick(self) -> bytes:
+    def tick(self) -> bytes | HangUp:
         now = time.time()
         filler = self.exchange.tick(now)
         if now - self._checkpointed_at >= _CHECKPOINT_SECONDS and self.exchange.record.outcome is Outcome.UNFINISHED:
@@ -59,7 +60,7 @@ class Session:
         return self._journal.write_now(record, thought, 0)
 
     def close(self) -> None:
-        record = self.exchange.close(time.time())
+        record = self.exchange.recorder.close(time.time())
         self._log()
         keep = record.troubled and self._settings.thoughts
         if record.troubled:
@@ -69,7 +70,7 @@ class Session:
             listener(record)
 
     def _checkpoint(self) -> None:
-        new = self.exchange.thought_since(self._saved) if self._settings.thoughts else ""
+        new = self.exchange.recorder.thought_since(self._saved) if self._settings.thoughts else ""
         if self._saved and new:
             self._journal.extend(self.exchange.record, new, self._saved)
         elif len(new) >= _LONG_THOUGHT:
