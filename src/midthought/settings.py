@@ -39,7 +39,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         Annotated[int, _about("Tokens that a turn may think. Default: 65,536, or a larger cap.", gt=0)] | None
     ) = None
     answer_room: Annotated[int, _about("Tokens for the answer, beyond the thinking.", gt=0)] = 16_384
-    max_recoveries: Annotated[int, _about("Recoveries in a turn, not counting resumes.", ge=0)] = 2
+    max_recoveries: Annotated[int, _about("Recoveries in a turn, not counting resumes.", ge=0)] = 3
     wrap_up: Annotated[str, _about("The sentence that closes a thought.")] = words.WRAP_UP
     detect_loops: Annotated[bool, _about("Stop a model that repeats itself.")] = True
     raise_cap: Annotated[bool, _about("Raise the request's cap, so that fewer thoughts are cut.")] = True
@@ -93,13 +93,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         return {name: getattr(self, name) for name in (*_PER_MODEL, "deadline", "observe")}
 
 
-def load_settings(flags: Mapping[str, Any], config: Path | None = None) -> Settings:
+def load_settings(flags: Mapping[str, Any], config: Path | None = None, where: str = "on the command line") -> Settings:
     """Flags beat variables, which beat the file."""
     given = {name: value for name, value in flags.items() if value is not None and value != ()}
     variables = {name: value for name in Settings.__struct_fields__ if (value := os.environ.get(PREFIX + name.upper()))}
     path = config or _config_path()
     values = _checked(_read(path), f"in {path}") if path else {}
-    chosen = _checked(variables, f"in a {PREFIX} variable") | _checked(given, "on the command line")
+    chosen = _checked(variables, f"in a {PREFIX} variable") | _checked(given, where)
     models = {pattern: _model_table(pattern, table) for pattern, table in values.get("models", {}).items()}
     models = {pattern: {k: v for k, v in table.items() if k not in chosen} for pattern, table in models.items()}
     settings = msgspec.structs.replace(Settings(**(values | chosen)), models=models)

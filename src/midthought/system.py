@@ -42,6 +42,31 @@ def keep_freed_memory() -> None:
     bytes(8 * 2**20)
 
 
+def around_fork(before: Callable[[], None], after: Callable[[bool], None]) -> None:
+    """`after` is told whether it runs in the child."""
+    if sys.platform != "win32":
+        os.register_at_fork(before=before, after_in_parent=lambda: after(False), after_in_child=lambda: after(True))
+
+
+@contextmanager
+def killed_with_us(pid: int) -> Iterator[None]:
+    """Kill that process if this one dies inside the block, even of SIGKILL. Only another process can see to that."""
+    if sys.platform == "win32":
+        yield
+        return
+    import subprocess
+
+    command = ["/bin/sh", "-c", 'read -r _ || kill -KILL "$0"', str(pid)]
+    quiet = subprocess.DEVNULL
+    watcher = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}, start_new_session=True
+    )
+    try:
+        yield
+    finally:
+        watcher.communicate(b"\n")
+
+
 def machine_config_folder(unix_name: str, app_name: str) -> str:
     """Where an administrator configures a program, relative to the root of the file system."""
     folders = {"darwin": f"Library/Application Support/{app_name}", "win32": f"Program Files/{app_name}"}

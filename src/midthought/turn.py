@@ -20,7 +20,7 @@ class Ending(StrEnum):
     REFUSAL = "refusal"
     REPETITION = "repetition"
     BROKEN_CALL = "broken_call"
-    """The server could not parse the model's tool call."""
+    """The server could not parse the model's tool call, or announced one and sent none."""
     UNLABELLED = "unlabelled"
     """The reply is complete, but this source gives a cut and a clean stop the same label."""
     DROPPED = "dropped"
@@ -42,6 +42,8 @@ class Turn(msgspec.Struct, kw_only=True):
     """The whole prompt, cached tokens included."""
     output_tokens: int | None = None
     """Everything generated, the thought included."""
+    leaked_call: int | None = None
+    """Where in the text a tool call begins that did not arrive as one."""
     loop: Loop | None = None
     """The repetition that the reply ended in. One that the model got out of does not count."""
 

@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from midthought.markup.thoughts import is_notice
 from midthought.turn import Ending, Turn
 
 NEAR_MISS = 0.8
@@ -14,6 +15,7 @@ class Verdict(StrEnum):
     CUT_DRAFT = "cut_draft"
     LOOP = "loop"
     CUT_CALL = "cut_call"
+    LEAKED_CALL = "leaked_call"
     CUT_TEXT = "cut_text"
     SILENT = "silent"
     DROPPED = "dropped"
@@ -32,6 +34,7 @@ _MEANINGS = {
     Verdict.CUT_DRAFT: "the cap cut a thought that was still progressing",
     Verdict.LOOP: "the model fell into a loop",
     Verdict.CUT_CALL: "the reply ended inside a tool call",
+    Verdict.LEAKED_CALL: "a tool call came out as text",
     Verdict.CUT_TEXT: "the cap cut the visible answer",
     Verdict.SILENT: "the model stopped with nothing usable",
     Verdict.DROPPED: "the reply broke off",
@@ -56,10 +59,14 @@ def judge(turn: Turn, cap: int | None = None, window: int | None = None) -> Verd
         return Verdict.CONTEXT_FULL
     if turn.ending is Ending.BROKEN_CALL or not all(call.whole for call in turn.calls):
         return Verdict.CUT_CALL
+    if turn.leaked_call is not None:
+        return Verdict.LEAKED_CALL
     if hit_cap(turn, cap):
         if turn.calls:
             return Verdict.CUT_CALL
-        return Verdict.CUT_TEXT if turn.text.strip() and not copies(turn.text, turn.thought) else Verdict.CUT_DRAFT
+        return Verdict.CUT_TEXT if turn.text.strip() and not stands_in(turn.text, turn.thought) else Verdict.CUT_DRAFT
+    if turn.thought and not turn.calls and is_notice(turn.text):
+        return Verdict.CUT_DRAFT
     if turn.ending is Ending.UNKNOWN:
         return Verdict.UNKNOWN
     if _has_content(turn):
@@ -103,10 +110,10 @@ def is_round(tokens: int) -> bool:
     return tokens % 256 == 0 or tokens % 500 == 0
 
 
-def copies(text: str, thought: str) -> bool:
-    """Some servers answer a cut by copying the thought into the text."""
+def stands_in(text: str, thought: str) -> bool:
+    """Whether the text is what some servers send in place of a cut reply's: a copy of the thought, or a notice."""
     text, thought = text.strip(), thought.strip()
-    return bool(text) and len(text) >= 0.9 * len(thought) and thought.startswith(text)
+    return (bool(text) and len(text) >= 0.9 * len(thought) and thought.startswith(text)) or is_notice(text)
 
 
 def _has_content(turn: Turn) -> bool:

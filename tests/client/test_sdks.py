@@ -108,7 +108,7 @@ def test_through_the_proxy_a_give_up_raises_and_is_not_retried(scripted_model, w
     with pytest.raises((openai.APIError, anthropic.APIError, RuntimeError)):
         ask("proxy", wire, model.url, stream)
 
-    assert len(model.prompts) == 3
+    assert len(model.prompts) == 4
 
 
 @each_wire
@@ -120,7 +120,7 @@ def test_in_process_a_give_up_carries_the_verdict_and_the_thought(scripted_model
     with pytest.raises(midthought.GaveUp) as raised:
         ask(way, wire, model.url, stream)
 
-    assert (raised.value.verdict, raised.value.thought, len(model.prompts)) == ("silent", "Hm." * 3, 3)
+    assert (raised.value.verdict, raised.value.thought, len(model.prompts)) == ("silent", "Hm." * 4, 4)
 
 
 @each_wire
@@ -200,7 +200,7 @@ def test_the_public_api_loads_no_server_or_terminal_library():
 
 
 def test_the_clients_own_timeout_applies_and_closing_the_copy_leaves_the_original_open(scripted_model):
-    model = scripted_model(sequence(Reply(THOUGHT, pause=(3, 600)), Reply(text="Still here.")))
+    model = scripted_model(sequence(Reply(THOUGHT, pause=(0, 600)), Reply(text="Still here.")))
     original = sdk("chat", model.url).with_options(timeout=0.5, max_retries=0)
 
     with midthought.guarded(original) as guarded, pytest.raises(openai.APITimeoutError):

@@ -22,14 +22,24 @@ def test_a_self_hosted_server_gets_the_larger_cap_up_front(wire, plays):
     assert (caps(played), played.story) == ([65_536], ["answered deliver"])
 
 
-def test_a_hosted_model_gets_it_after_its_first_cut():
-    guard = Table(SHORT)
+def test_a_hosted_model_gets_it_after_its_first_cut_and_for_an_hour():
+    guard = Table(SHORT, "deepseek")
     before = guard.play("chat", request("chat"))
     guard.model.script = lambda _: LONG
     guard.play("chat", request("chat"))
+    guard.model.script = lambda _: SHORT
 
-    assert caps(before) == caps(guard.play("chat", request("chat", model="another")))[:1] == [2048]
+    assert caps(before) == caps(guard.play("chat", request("chat", model="another"))) == [2048]
     assert caps(guard.play("chat", request("chat"))) == [65_536]
+    guard.now += 3601
+    assert caps(guard.play("chat", request("chat"))) == [2048]
+
+
+@pytest.mark.parametrize("plays", ["unknown", "openai", "openrouter", "kimi", "qwen"])
+def test_where_the_cap_may_count_against_a_limit_a_first_attempt_keeps_the_clients(plays):
+    guard = Table(LONG, plays)
+
+    assert [caps(guard.play("chat", request("chat")))[0] for _ in range(2)] == [2048, 2048]
 
 
 @pytest.mark.parametrize("cap", [None, 100_000, 1000])
@@ -50,17 +60,57 @@ def test_a_refused_cap_goes_back_to_what_the_server_allows_and_is_remembered(pla
     first, second = guard.play(wire, request(wire)), guard.play(wire, request(wire))
 
     assert (caps(first)[::2], first.seen.stop) == ([2048, 8192], "calls")
-    assert caps(second) == [8192]
+    assert caps(second) == ([2048, 8192] if plays in ("openai", "qwen") else [8192])
 
 
-@pytest.mark.parametrize("message", ["Bad request.", "max_tokens is too large."])
-def test_a_refusal_that_names_no_limit_goes_back_to_the_clients_cap(message):
-    guard = Table(lambda prompt: Failure(400, message) if prompt.cap > 2048 else LONG)
+@each_wire
+@pytest.mark.parametrize("status", [400, 401, 402, 403, 404, 408, 413, 422, 429, 500, 502, 503, 529])
+def test_whatever_the_status_the_clients_own_request_goes_before_the_client_hears_of_it(wire, status):
+    body = request(wire)
 
-    first, second = guard.play("chat", request("chat")), guard.play("chat", request("chat"))
+    played = Table(lambda prompt: Failure(status, "No.") if prompt.cap > 2048 else SHORT, "vllm").play(wire, body)
 
-    assert (caps(first)[::2], first.seen.stop) == ([2048, 2048], "calls")
-    assert caps(second) == [2048, 2048]
+    assert (played.asked[1:], played.waits, played.body) == ([body], [], played.upstream[1])
+
+
+@each_wire
+@pytest.mark.parametrize("end", ["error", "drop", "eof"])
+@pytest.mark.parametrize("thought", ["", prose(20)])
+def test_so_it_does_after_a_failure_inside_the_stream(wire, end, thought):
+    guard = Table(lambda prompt: Reply(thought, end=end) if prompt.cap > 2048 else SHORT, "lm-studio")
+
+    assert guard.play(wire, request(wire)).seen.calls == [("write", WRITE.arguments)]
+
+
+@pytest.mark.parametrize("status", [400, 403, 429, 500, 503])
+def test_a_follow_up_falls_back_to_the_clients_cap(status):
+    played = Table(lambda prompt: Failure(status, "No.") if prompt.cap > 2048 else LONG).play("chat", request("chat"))
+
+    assert (caps(played)[-1], played.seen.stop) == (2048, "calls")
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (429, "Request too large on tokens per min (TPM): Limit 9000, Requested {cap}."),
+        (413, "Request too large on tokens per minute (TPM): Limit 9500, Requested {total}."),
+        (402, "You requested up to {cap} tokens, but can only afford 9000."),
+    ],
+)
+def test_a_redo_takes_the_largest_cap_that_the_error_allows(status, message):
+    def script(prompt):
+        return Failure(status, message.format(cap=prompt.cap, total=prompt.cap + 500)) if prompt.cap > 9000 else LONG
+
+    played = Table(script, "openai").play("chat", request("chat"))
+
+    assert (caps(played)[-1], played.seen.stop, played.waits) == (9000, "calls", [])
+
+
+def test_follow_ups_that_the_server_will_not_take_end_in_the_clients_own_conversation():
+    replies = sequence(LONG, SHORT)
+    guard = Table(lambda prompt: Failure(400, "Roles must alternate.") if len(prompt.messages) > 1 else replies(prompt))
+
+    assert guard.play("chat", request("chat")).seen.stop == "calls"
 
 
 @pytest.mark.parametrize("plays", ["anthropic", "deepseek", "kimi", "openrouter"])
@@ -70,7 +120,7 @@ def test_an_overflow_that_our_own_cap_caused_is_not_a_full_context(plays):
     first, second = guard.play(wire, request(wire)), guard.play(wire, request(wire))
 
     assert first.seen.stop == "calls"
-    assert second.story == ["answered deliver"]
+    assert second.seen.stop == "calls" and all(attempt.status == 200 for attempt in second.record.attempts)
 
 
 def test_a_window_that_our_own_cap_let_the_thought_fill_still_ends_in_the_call():
@@ -106,12 +156,12 @@ def test_a_budget_as_large_as_the_cap_leaves_room_for_the_answer(settings, cap, 
     assert (asked["max_tokens"], asked["thinking"]) == (cap, {"type": "enabled", "budget_tokens": budget})
 
 
-def test_if_the_cap_cannot_grow_the_budget_shrinks():
+def test_if_the_cap_cannot_grow_the_budget_stays_as_the_client_set_it():
     body = request("messages", cap=16_384, thinking={"type": "enabled", "budget_tokens": 16_383})
 
     played = Table(SHORT, "anthropic", {"max_cap": 16_384}).play("messages", body)
 
-    assert (played.asked[-1]["thinking"]["budget_tokens"], played.seen.stop) == (12_288, "calls")
+    assert (played.asked[-1], played.seen.stop) == (body, "calls")
 
 
 @pytest.mark.parametrize("message", ["maximum context length is {window} tokens", "prompt is too long"])
@@ -123,10 +173,20 @@ def test_a_hand_back_that_overflows_is_asked_again_with_a_cap_that_fits(message)
     assert played.seen.stop == "calls" and caps(played)[-1] < 16_384
 
 
-def test_a_refusal_that_names_nothing_is_forgotten_after_a_while():
-    guard = Table(sequence(Failure(400, "Provider returned error"), SHORT), "vllm")
+def test_a_refusal_that_names_nothing_teaches_only_the_second_time_and_not_for_long():
+    guard = Table(lambda prompt: Failure(400, "Provider returned error") if prompt.cap > 2048 else SHORT, "vllm")
 
-    first, soon = (guard.play("chat", request("chat")) for _ in range(2))
+    turns = [caps(guard.play("chat", request("chat"))) for _ in range(3)]
     guard.now += 601
 
-    assert (caps(first), caps(soon), caps(guard.play("chat", request("chat")))) == ([65_536, 2048], [2048], [65_536])
+    assert turns == [[65_536, 2048], [65_536, 2048], [2048]]
+    assert caps(guard.play("chat", request("chat"))) == [65_536, 2048]
+
+
+def test_a_refusal_that_names_the_cap_is_learnt_at_once_and_forgotten_after_an_hour():
+    guard = Table(lambda prompt: Failure(400, "max_tokens is too large.") if prompt.cap > 2048 else SHORT, "vllm")
+
+    turns = [caps(guard.play("chat", request("chat"))) for _ in range(2)]
+    guard.now += 3601
+
+    assert [*turns, caps(guard.play("chat", request("chat")))] == [[65_536, 2048], [2048], [65_536, 2048]]

@@ -109,13 +109,31 @@ def test_the_servers_own_default_cap_cuts_with_no_sign_on_responses():
 
 
 @each_wire
-def test_in_a_small_window_the_ceiling_drops_so_that_the_answer_fits(wire):
+def test_a_thought_that_fills_a_small_window_is_cut_back_so_that_the_answer_fits(wire):
     guard = Table(Reply(prose(9000), calls=(WRITE,)), "llama.cpp", {"window": 4096})
 
     played = guard.play(wire, request(wire, cap=32_000))
 
     assert played.story == ["cut_draft close", "answered deliver"]
-    assert 3000 <= len(tokens(played.seen.thought)) < 3200
+    assert 2600 <= len(tokens(guard.model.prompts[1].prefill.thoughts[0][0])) < 2800
+
+
+@each_wire
+def test_a_thought_that_nearly_fills_it_is_left_alone(wire):
+    played = Table(Reply(prose(3900), calls=(WRITE,)), "llama.cpp", {"window": 4096}).play(
+        wire, request(wire, cap=32_000)
+    )
+
+    assert played.body == played.upstream[0]
+
+
+@pytest.mark.parametrize("status", [400, 402, 413])
+def test_an_error_that_does_not_name_the_prefill_leaves_it_on_for_the_next_turn(status):
+    guard = Table(sequence(WORK, Failure(status, "No."), WORK), "llama.cpp", raise_cap=False)
+
+    first, second = (guard.play("chat", request("chat", ask=ask)) for ask in ("one", "two"))
+
+    assert first.seen.stop == "calls" and second.story == ["cut_draft resume", "answered deliver"]
 
 
 @each_wire

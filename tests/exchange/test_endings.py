@@ -20,26 +20,54 @@ TOO_LONG = Failure(400, "prompt is too long: 9000 tokens > 8192 maximum")
 def test_a_give_up_is_inside_the_stream_and_repeats_at_once_for_thirty_seconds(wire):
     guard, body = Table(scenario("silent", times=None)), request(wire)
 
-    first, again = guard.play(wire, body), guard.play(wire, body)
-    someone_else = guard.play(wire, body, {"authorization": "Bearer other"})
+    first, again = guard.play(wire, body, SESSION), guard.play(wire, body, SESSION)
+    someone_else = guard.play(wire, body, SESSION | {"authorization": "Bearer other"})
     guard.now += 31
 
-    assert (first.status, first.seen.error, len(first.asked)) == (200, words.GIVE_UP, 3)
-    assert (again.status, again.seen.error, again.asked) == (200, words.GIVE_UP, [])
-    assert someone_else.asked and guard.play(wire, body).asked
+    assert (first.status, first.seen.error, len(first.asked)) == (200, words.give_up(words.SAID_NOTHING, True), 4)
+    assert (again.status, again.seen.error, again.asked) == (200, first.seen.error, [])
+    assert someone_else.asked and guard.play(wire, body, SESSION).asked
+
+
+def test_with_no_session_id_only_a_request_that_says_it_is_a_retry_fails_at_once():
+    guard, body = Table(scenario("silent", times=None)), request("chat")
+    guard.play("chat", body)
+
+    assert guard.play("chat", body, {"x-stainless-retry-count": "0"}).asked
+    assert not guard.play("chat", body, {"x-stainless-retry-count": "1"}).asked
 
 
 @each_wire
 def test_a_client_that_does_not_stream_is_given_up_with_a_400(wire):
     played = Table(scenario("silent", times=None)).play(wire, request(wire, stream=False))
 
-    assert (played.status, played.seen.error) == (400, words.GIVE_UP)
+    assert played.status == 400 and played.seen.gave_up
 
 
-@pytest.mark.parametrize("error", [words.GIVE_UP, words.GIVE_UP_ON_WINDOW, words.STALLED])
-def test_give_up_wording_has_nothing_that_makes_a_harness_retry(error):
+CAUSES = [
+    (Reply(prose(300), end="cap", reads_notes=False), {}, words.KEPT_THINKING),
+    (Reply(prose(300), end="cap", reads_notes=False), {"cap": 500}, words.SMALL_CAP),
+    (Reply("Is it so? It is. " * 900, reads_notes=False), {}, words.KEPT_REPEATING),
+    (Reply("Hm.", calls=(HALF,), end="cap"), {}, words.CALL_CUT),
+    (Reply("Hm.", '<tool_call>{"name": "write"'), {}, words.CALL_AS_TEXT),
+    (Reply('So: {"name": "write", "arguments": {}}', reads_notes=False), {}, words.CALL_AS_TEXT),
+    (Reply(), {}, words.SAID_NOTHING),
+]
+
+
+@pytest.mark.parametrize(("reply", "fields", "cause"), CAUSES)
+def test_a_give_up_names_its_cause_and_says_that_a_thought_is_saved_only_if_there_is_one(reply, fields, cause):
+    message = Table(reply).play("chat", request("chat", **fields)).seen.error["message"]
+
+    assert cause in message and ("is saved" in message) == bool(reply.thought)
+
+
+@pytest.mark.parametrize(
+    "cause", sorted({cause for *_, cause in CAUSES} | {words.OUT_OF_TIME, words.NO_ROOM, words.STALLED})
+)
+def test_give_up_wording_has_nothing_that_makes_a_harness_retry(cause):
     triggers = r"\d|exhausted|unavailable|terminated|overloaded|time ?d? ?out|limit|server error|too many|too long"
-    assert not re.search(triggers, json.dumps(error))
+    assert not re.search(f"{triggers}|ended without|empty response|try again", json.dumps(words.give_up(cause, True)))
 
 
 @each_wire
@@ -55,7 +83,7 @@ def test_a_full_window_is_not_retried_and_a_second_in_a_row_gives_up(wire):
     assert first.story == another_session.story == ["context_full overflow"]
     assert json.loads(first.seen.error["message"])["error"] == words.OVERFLOW
     assert summary.seen.usable
-    assert second.seen.error == words.GIVE_UP_ON_WINDOW
+    assert words.NO_ROOM in second.seen.error["message"]
 
 
 @each_wire
@@ -207,7 +235,7 @@ def test_a_parse_error_about_the_clients_own_history_is_passed_on():
 
     played = Table(Reply(), "llama.cpp").play("chat", request("chat", messages=history))
 
-    assert (played.status, [played.body]) == (500, played.upstream)
+    assert (played.status, played.body, played.story[-1]) == (500, played.upstream[-1], "unknown fail")
 
 
 def test_a_call_whose_item_is_marked_incomplete_is_cut():
@@ -252,7 +280,8 @@ def test_an_overflow_is_not_the_second_in_a_row_for_another_agent_that_looks_ali
     guard.play("chat", request("chat", tools=False))
 
     assert first.record.outcome == other.record.outcome == "overflow"
-    assert guard.play("chat", request("chat", ask="two, compacted")).seen.gave_up
+    assert guard.play("chat", request("chat", ask="two")).record.outcome == "overflow"
+    assert guard.play("chat", request("chat", ask="two"), {"x-stainless-retry-count": "1"}).seen.gave_up
 
 
 def test_a_200_with_no_choices_is_no_answer():
@@ -261,4 +290,4 @@ def test_a_200_with_no_choices_is_no_answer():
 
     exchange.replied(200, b'{"id": "a", "choices": []}')
 
-    assert [(each.verdict, each.step) for each in exchange.record.attempts] == [("silent", "retry")]
+    assert [(each.verdict, each.step) for each in exchange.record.attempts] == [("silent", "hand_back")]

@@ -27,6 +27,8 @@ FAILURES = {
     "blank text": (lambda t: Reply(t, "\n\n"), "silent"),
     "nothing at all": (lambda t: Reply(), "silent"),
     "call in the thought": (lambda t: Reply(t + MARKUP), "silent"),
+    "call as text": (lambda t: Reply(t, MARKUP), "leaked_call"),
+    "call as text after a sentence": (lambda t: Reply(t, "I will write it." + MARKUP[:-12]), "leaked_call"),
     "cut call": (lambda t: Reply(t, calls=(HALF,), end="cap"), "cut_call"),
     "cut call labelled a call": (lambda t: Reply(t, calls=(HALF,), end="cap", mislabelled=True), "cut_call"),
     "cut call that parses": (lambda t: Reply(t, calls=(SHORTENED,), end="cap", mislabelled=True), "cut_call"),
@@ -73,11 +75,8 @@ def test_a_failure_that_happens_once_ends_in_the_call(kind, plays, wire, stream)
 
     played = guard.play(wire, body)
 
-    if verdict == "silent" and dialect.hides_thought:
-        assert (played.story, played.record.outcome) == (["silent deliver"], Outcome.EMPTY)
-        return
-    if (kind, plays) == ("error event", "openai"):  # on Chat nothing has come before it, so it is passed on
-        assert played.seen.calls or played.seen.may_retry
+    if (kind, plays, wire) == ("error event", "openai", "chat"):  # nothing has come before it, so it is passed on
+        assert played.seen.may_retry
         return
     if kind == "cut call after text" and dialect.drops_cut_call and wire != "chat":  # it looks like cut text
         assert (played.seen.text, played.seen.stop) == ("I will write it.", "length")
@@ -104,12 +103,13 @@ def test_a_failure_that_never_ends_is_bounded_and_never_an_empty_success(kind, p
 
     played = guard.play(wire, body)
 
-    if verdict == "silent" and guard.model.dialect.hides_thought:
-        assert played.record.outcome is Outcome.EMPTY
+    holds_call = kind == "call in the thought" and (wire, plays) != ("chat", "openai")
+    if verdict == "silent" and guard.model.dialect.hides_thought and not holds_call:
+        assert (played.story, played.record.outcome) == (["silent hand_back", "silent deliver"], Outcome.EMPTY)
         return
     assert played.seen.error or (played.seen.usable and played.seen.stop == "length")
     assert not played.seen.calls
     assert played.seen.may_retry if verdict == "dropped" else not played.seen.may_retry
     free = sum(attempt.step in ("resume", "continue") for attempt in played.record.attempts)
-    assert len(played.asked) - free <= (5 if verdict == "dropped" else 3)
+    assert len(played.asked) - free <= (6 if verdict == "dropped" else 4)
     assert sum(attempt.output_tokens for attempt in played.record.attempts) <= 8192 + 4096

@@ -204,7 +204,7 @@ def test_a_stream_of_single_letters_is_not_counted_as_a_token_each():
 
 
 def test_a_stream_that_is_labelled_as_plain_text_is_still_folded():
-    guard = Table(REPLIES["text"])
+    guard = Table(REPLIES["text"], "llama.cpp")
     exchange = guard.open("chat", request("chat", stream=False))
     stream = b"".join(guard.model.respond("POST", "/v1/chat/completions", exchange.start().body).frames)
 

@@ -11,6 +11,7 @@ from midthought.exchange.history import marker, without_spans
 from midthought.policy import words
 from midthought.testing import Reply, ToolCall, prose, sequence
 from midthought.testing.scenarios import LOOP
+from tests.loops.shapes import NAMES
 from tests.support import client
 from tests.support.requests import WRITE, each_wire, next_request, request
 from tests.support.table import Table
@@ -58,18 +59,19 @@ def test_dead_spans_and_changed_sampling_never_go_upstream_again(wire, plays, qu
 
 
 @each_wire
-def test_a_second_loop_is_closed_and_a_third_gives_up(wire):
+def test_a_second_loop_is_closed_and_the_last_try_is_without_the_thought(wire):
     def always(prompt):
         closed = prompt.prefill and prompt.prefill.text
         return Reply(text="00-" * 200_000) if closed else LOOPING
 
     closes = Table(Reply(LOOPING.thought, calls=(WRITE,)), "llama.cpp").play(wire, big_request(wire))
-    never = Table(LOOPING).play(wire, big_request(wire))
+    never = Table(LOOPING).play(wire, request(wire, cap=4096))
     spills = Table(always, "llama.cpp", answer_room=4000, max_thinking=9000).play(wire, request(wire))
 
     assert closes.story == ["loop rewind", "loop close", "answered deliver"]
-    assert never.story == ["loop hand_back", "loop hand_back", "loop give_up"] and never.seen.gave_up
-    assert spills.story == ["loop rewind", "loop close", "loop give_up"] and spills.seen.gave_up
+    assert never.story == ["loop hand_back", "loop hand_back", "loop redo", "loop give_up"] and never.seen.gave_up
+    assert spills.story == ["loop rewind", "loop close", "loop redo", "loop give_up"] and spills.seen.gave_up
+    assert spills.record.attempts[2].output_tokens < 3000 and "00-" not in spills.seen.text
 
 
 def test_with_no_prefill_only_the_sound_part_is_handed_back():
@@ -109,22 +111,109 @@ def test_whoever_asks_for_one_line_a_thousand_times_gets_it(wire):
 
     as_text = Table(Reply("Fine.", lines)).play(wire, big_request(wire))
     as_call = Table(Reply("Fine.", calls=(call,))).play(wire, big_request(wire))
-    past_the_cap = Table(Reply("Fine.", lines), "llama.cpp", raise_cap=False).play(wire, request(wire, cap=4096))
 
     assert as_text.body == as_text.upstream[0] and as_call.body == as_call.upstream[0]
-    assert (past_the_cap.seen.text, past_the_cap.seen.stop) == (lines, "stop")
 
 
 @each_wire
-def test_runaway_text_gives_up_and_a_runaway_call_is_redone(wire):
-    runaway = "00-" * 110_000
-    text = Table(Reply("Go.", runaway)).play(wire, big_request(wire))
-    call = Table(sequence(Reply("Go.", calls=(ToolCall("write", {"content": runaway}),)), ESCAPED)).play(
-        wire, big_request(wire)
-    )
+@pytest.mark.parametrize("plays", ["llama.cpp", "vllm", "unknown"])
+@pytest.mark.parametrize("raise_cap", [True, False])
+def test_past_the_clients_cap_it_ends_in_the_length_stop_that_the_client_would_have_had(wire, plays, raise_cap):
+    guard = Table(Reply("Fine.", "I will not throw paper aeroplanes in class.\n" * 9000), plays, raise_cap=raise_cap)
 
-    assert text.story == ["loop give_up"] and text.seen.gave_up
-    assert call.story == ["loop hand_back", "answered deliver"] and b"00-00" not in call.body
+    played = guard.play(wire, request(wire, cap=4096))
+
+    assert (played.story, played.seen.stop, played.record.outcome) == (["loop pass_cut"], "length", "empty")
+    assert 4096 <= played.record.billed_tokens < 4200
+
+
+@each_wire
+@pytest.mark.parametrize("plays", ["lm-studio", "unknown"])
+@pytest.mark.parametrize("cycle", [1, 3])
+def test_calls_that_repeat_until_the_cap_are_delivered_once_each(wire, plays, cycle):
+    calls = tuple(ToolCall("write", {"path": f"{number}.txt"}) for number in range(cycle))
+
+    played = Table(Reply("Go.", calls=calls * 900), plays).play(wire, request(wire, cap=1024))
+
+    assert (played.story, played.seen.calls) == (["loop deliver_calls"], [("write", each.arguments) for each in calls])
+    assert played.record.billed_tokens < 1200
+
+
+@each_wire
+def test_calls_that_repeat_within_the_cap_and_end_by_themselves_were_asked_for(wire):
+    played = Table(Reply("Roll it forty times.", calls=(WRITE,) * 40), "llama.cpp").play(wire, request(wire))
+
+    assert played.body == played.upstream[0]
+
+
+def test_copies_of_a_call_that_the_client_already_has_end_in_an_error():
+    def text_between(_, frames):
+        text = (
+            b'data: {"id": "a", "choices": [{"index": 0, "delta": {"content": "Again."}, "finish_reason": null}]}\n\n'
+        )
+        return (each for frame in frames for each in ([text, frame] if b'"write"' in frame else [frame]))
+
+    played = Table(Reply("Go.", calls=(WRITE,) * 900), meddle=text_between).play("chat", request("chat"))
+
+    assert played.story == ["loop give_up"] and b'"finish_reason":"tool_calls"' not in played.body
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        lambda n: f"At index {n} the value is {n * 37 % 97}, so the running total becomes {n * n}.\n",
+        lambda n: (
+            f"- Checked that {NAMES[n % 31]}_{NAMES[n % 37]} handles an empty input and returns the right type.\n"
+        ),
+        lambda n: f"Test {n} passes, so I move on to the next one in the list.\n",
+    ],
+    ids=["trace", "checklist", "numbered checklist"],
+)
+def test_lines_that_bring_new_values_are_work_until_they_have_gone_on_too_long(line):
+    def play(lines, cap):
+        reply = Reply("".join(map(line, range(lines))), calls=(WRITE,))
+        return Table(reply, "llama.cpp", raise_cap=False).play("chat", request("chat", cap=cap))
+
+    whole, cut, endless = play(180, 60_000), play(180, 1024), play(1100, 60_000)
+
+    assert whole.body == whole.upstream[0]
+    assert {attempt.verdict for attempt in cut.record.attempts} == {"cut_draft", "answered"}
+    assert endless.record.verdict == "loop"
+
+
+@each_wire
+def test_a_wrong_alarm_that_comes_every_time_costs_tokens_but_not_the_turn(wire):
+    thought = "The next row is all zeros, as it should be, so I go on.\n" * 60 + "All rows are fine."
+
+    played = Table(
+        Reply(thought, calls=(WRITE,), reads_notes=False),
+        "kimi" if wire == "chat" else "unknown",
+        {"prefill": "refuses"},
+    ).play(wire, request(wire, cap=8000))
+
+    assert played.seen.calls == [("write", WRITE.arguments)]
+
+
+def test_a_marker_in_a_tools_result_a_users_message_or_a_call_is_not_ours_to_cut():
+    transcript = "Keep this. Again." + marker(" Again.")
+    call = {"id": "a", "type": "function", "function": {"name": "write", "arguments": json.dumps(transcript)}}
+    history = [{"role": "user", "content": transcript}, {"role": "assistant", "tool_calls": [call]}]
+    body = request("chat", messages=[*history, {"role": "tool", "tool_call_id": "a", "content": transcript}])
+
+    assert Table(ESCAPED).play("chat", body).asked == [body]
+
+
+@each_wire
+@pytest.mark.parametrize("cap", [None, 4096])
+def test_runaway_text_is_stopped_and_a_runaway_call_is_redone(wire, cap):
+    runaway = "00-" * (12_000 if cap else 50_000)
+    text = Table(Reply("Go.", runaway), max_thinking=10**6).play(wire, request(wire, cap=cap))
+    call = Table(
+        sequence(Reply("Go.", calls=(ToolCall("write", {"content": runaway}),)), ESCAPED), max_thinking=10**6
+    ).play(wire, request(wire, cap=cap))
+
+    assert (text.story, text.seen.stop) == (["loop pass_cut"], "length")
+    assert call.seen.calls == [("write", WRITE.arguments)] and b"00-00" not in call.body
 
 
 def test_the_detector_can_be_switched_off():
@@ -166,14 +255,14 @@ def test_changed_sampling_lasts_for_the_rest_of_the_turn():
 
 
 @pytest.mark.parametrize("plays", ["llama.cpp", "unknown"])
-def test_cut_text_is_a_loop_if_paragraphs_repeat_but_not_if_one_line_does(plays):
+def test_cut_text_gives_up_if_paragraphs_repeat_but_not_if_one_line_does(plays):
     paragraphs, lines = (
         Table(Reply("Go.", unit * 300), plays, raise_cap=False).play("chat", request("chat"))
         for unit in (prose(120) + "\n\n", "The same line, as you asked for it, again.\n")
     )
 
     assert paragraphs.story == ["loop give_up"]
-    assert (lines.record.verdict, lines.seen.error) == ("cut_text", None)
+    assert (lines.seen.stop, lines.seen.error) == ("length", None)
 
 
 def test_a_client_that_does_not_stream_never_sees_the_loop():

@@ -8,7 +8,7 @@ import pytest
 from midthought.exchange.commands import Respond
 from midthought.testing import Reply
 from tests.support import client
-from tests.support.requests import each_wire, request
+from tests.support.requests import WIRES, each_wire, request
 from tests.support.table import Table
 
 RECORDED = Path(__file__).parents[1] / "fixtures" / "llama-cpp"
@@ -38,8 +38,7 @@ def test_healthy(wire):
     assert (played.story, played.body) == (["answered deliver"], played.upstream[0])
 
 
-@each_wire
-@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize(("wire", "stream"), [*((wire, True) for wire in WIRES), ("chat", False)])
 def test_resumed(wire, stream):
     seen = replay(wire, "cut", "resumed", stream=stream).seen
 
@@ -90,7 +89,7 @@ def test_an_inline_thought_with_or_without_its_opening_tag(name):
 
 def test_a_prompt_that_is_too_long_is_a_full_context_and_is_asked_only_once():
     body = (RECORDED / "prompt-too-long.json").read_bytes()
-    exchange = Table(Reply(), "llama.cpp").open("chat", request("chat"))
+    exchange = Table(Reply(), "llama.cpp", raise_cap=False).open("chat", request("chat"))
     exchange.start()
 
     assert exchange.replied(400, body) == Respond(400, body, relayed=True)

@@ -48,15 +48,50 @@ def test_a_pause_at_any_point_leaves_a_valid_reply(wire, plays):
 
 
 @each_wire
-def test_a_long_prompt_is_waited_out_in_an_open_thought(wire):
-    assert fillers(Table(HEALTHY, "llama.cpp", meddle=pause(0, 125)).play(wire, request(wire))) == 2
+@pytest.mark.parametrize("plays", ["llama.cpp", "unknown"])
+def test_a_long_prompt_is_waited_out_with_no_id_and_no_block_of_ours(wire, plays):
+    played = Table(HEALTHY, plays, meddle=pause(0, 1000)).play(wire, request(wire))
+
+    assert played.body == b": keep-alive\n\n" * 16 + played.upstream[0]
 
 
-def test_where_signatures_are_checked_no_block_is_opened_for_filler():
-    played = Table(HEALTHY, "anthropic", meddle=pause(0, 125)).play("messages", request("messages"))
+def test_codex_is_kept_waiting_by_events_since_comments_do_not_count_for_it():
+    played = Table(HEALTHY, meddle=pause(0, 125)).play(
+        "responses", request("responses"), {"user-agent": "codex_exec/1"}
+    )
 
-    assert played.body.count(b"event: ping") == 2
-    assert len(played.seen.replay[0]["content"]) == 3 and len(played.seen.signatures) == 1
+    assert played.body == b'event: ping\ndata: {"type":"ping"}\n\n' * 2 + played.upstream[0]
+
+
+@pytest.mark.parametrize(
+    ("plays", "seconds", "deltas"), [("llama.cpp", 400, 0), ("llama.cpp", 610, 3), ("anthropic", 610, 0)]
+)
+def test_claude_code_gets_an_empty_thought_only_when_it_would_otherwise_give_up(plays, seconds, deltas):
+    guard = Table(HEALTHY, plays, meddle=pause(0, seconds))
+
+    played = guard.play("messages", request("messages"), {"user-agent": "claude-cli/2.1"})
+
+    assert (fillers(played), played.seen.thought, len(played.seen.calls)) == (deltas, "one two three", 1)
+
+
+@each_wire
+@pytest.mark.parametrize("thought", ["", "Go."])
+def test_while_a_call_is_held_the_client_hears_something_every_two_seconds(wire, thought):
+    guard = Table(Reply(thought, calls=(WRITE,)))
+    exchange = guard.open(wire, request(wire))
+    *frames, _ = guard.model.respond("POST", exchange.context.path, exchange.start().body).frames
+    start = next(number for number, frame in enumerate(frames) if b'"write"' in frame)
+
+    heard = [exchange.feed(frame) + exchange.tick(second) for second, frame in enumerate(frames, 1)]
+
+    assert all(heard[start + 1 :])
+
+
+def test_a_reply_that_does_not_stream_is_waited_for_as_long_as_the_client_waits():
+    exchange = Table(HEALTHY).open("chat", request("chat", stream=False))
+    exchange.start()
+
+    assert exchange.tick(10**6) == b""
 
 
 @each_wire
@@ -72,7 +107,7 @@ def test_a_held_call_does_not_leave_the_client_in_silence(wire):
 @each_wire
 @pytest.mark.parametrize(("status", "retryable"), [(503, True), (401, False)])
 def test_once_filler_has_sent_a_200_an_upstream_error_goes_in_the_stream(wire, status, retryable):
-    guard = Table(sequence(Failure(status)), "llama.cpp")
+    guard = Table(sequence(Failure(status)), "llama.cpp", raise_cap=False)
     exchange = guard.open(wire, request(wire))
     exchange.start()
 

@@ -34,7 +34,7 @@ def test_a_last_turn_with_nothing_usable_is_3_even_if_a_title_follows(launcher, 
 
 
 def test_an_earlier_give_up_does_not_fail_the_run(launcher):
-    launcher.serve(sequence(*[Reply("Hmm.")] * 3, ANSWER))
+    launcher.serve(sequence(*[Reply("Hmm.")] * 4, ANSWER))
     code, errors = launcher.run("turn(); turn()")
     assert code == 0
     assert errors.endswith(" 1 give-up\n")

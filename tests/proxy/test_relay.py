@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from midthought.proxy import server
+from midthought.proxy import bodies
 from midthought.testing import Failure, Model, Reply, prose, sequence
 from tests.support import client
 from tests.support.live import eventually, guard_for
@@ -81,12 +81,13 @@ def test_a_delta_arrives_while_the_upstream_is_still_silent_and_a_hang_up_reache
     assert (len(model.prompts), guard.records[0].outcome) == (1, "abandoned")
 
 
-def test_a_client_that_does_not_stream_hangs_up_the_upstream_too(scripted_model):
-    model = scripted_model(Reply(prose(50), "Done.", pause=(2, 600)))
+@pytest.mark.parametrize("plays", ["llama.cpp", "unknown"])
+def test_a_client_that_does_not_stream_hangs_up_the_upstream_too(scripted_model, plays):
+    model = scripted_model(Reply(prose(50), "Done.", pause=(0, 600)), plays=plays)
     with guard_for(model.url) as guard:
         connection = http.client.HTTPConnection(guard.url.removeprefix("http://"))
         connection.request("POST", PATHS["chat"], json.dumps(request("chat", stream=False)))
-        eventually(lambda: model.streamed)
+        eventually(lambda: model.prompts)
         connection.close()
 
         eventually(lambda: model.hang_ups)
@@ -187,7 +188,7 @@ def test_who_is_turned_away(mirror, path, headers, status):
 
 def test_a_request_past_the_limit_is_refused_before_it_is_read(mirror):
     with guard_for(mirror) as guard:
-        response = guard.send(PATHS["chat"], b"", {"Content-Length": str(server.MAX_REQUEST + 1)})
+        response = guard.send(PATHS["chat"], b"", {"Content-Length": str(bodies.MAX_REQUEST + 1)})
 
         assert (response.status, b"128 MB" in response.read()) == (413, True)
 

@@ -54,5 +54,5 @@ def test_it_names_the_seat_that_stopped_and_can_refuse_that_team_its_turns(scrip
         newcomer = work(guard, "chat", 1, {"x-session-id": "new"})
 
     assert "coder ended its last turn with nothing usable (silent)" in caplog.text
-    assert talker.error == words.STALLED
+    assert talker.error == words.give_up(words.STALLED)
     assert newcomer.calls

@@ -4,7 +4,7 @@ import pytest
 
 from midthought.testing import ScriptedServer, scenario
 
-ATTEMPTS_IN_ONE_TURN = 3
+ATTEMPTS_IN_ONE_TURN = 4
 
 
 def agent_requests(server: ScriptedServer) -> int:
@@ -13,7 +13,7 @@ def agent_requests(server: ScriptedServer) -> int:
 
 def assert_one_visible_give_up(result) -> None:
     assert (result.code, result.wrote_file) == (3, False)
-    assert "the model kept thinking and gave no answer" in result.output
+    assert "midthought: the model " in result.output
     assert "own exit code was 1" in result.output
     # A retry is failed at once and never reaches the server, so only the guard's own count would show it.
     assert " 1 give-up\n" in result.output

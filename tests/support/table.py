@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from midthought.exchange import open_exchange
-from midthought.exchange.commands import Ask, Context, HangUp, Respond
+from midthought.exchange.commands import Ask, Context, HangUp, Respond, Save, after
 from midthought.exchange.memory import Memory
 from midthought.exchange.timers import Timing
 from midthought.guard.callers import caller_of
@@ -87,6 +87,8 @@ class Table:
             played.asked.append(json.loads(command.body))
             played.waits += [command.delay] if command.delay else []
             command = self._attempt(exchange, command.body, played, sent)
+        if isinstance(command, Save):
+            command = after(command.send, exchange.saved(bool(exchange.record.thought)))
         if isinstance(command, Respond):
             assert not any(sent), "a whole body after part of a stream"
             played.status, played.body = command.status, command.body

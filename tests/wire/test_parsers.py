@@ -209,7 +209,7 @@ def test_a_responses_stream_that_leaves_events_out_is_still_healthy(dropped):
 
 def folded(*deltas):
     stream = chat(*deltas, reason="stop")
-    played = Table(Reply(), meddle=lambda *_: stream).play("chat", request("chat", stream=False))
+    played = Table(Reply(), "llama.cpp", meddle=lambda *_: stream).play("chat", request("chat", stream=False))
     return json.loads(played.body)["choices"][0]["message"]
 
 

@@ -5,6 +5,7 @@ import logging
 from datetime import UTC, datetime
 
 from midthought.cli.terminal import one_line
+from midthought.logs import only_our_words
 from midthought.settings import Settings
 
 
@@ -23,7 +24,7 @@ class _Json(logging.Formatter):
 def log_to_stderr(settings: Settings) -> logging.Handler:
     handler = logging.StreamHandler()
     handler.setFormatter(_Json() if settings.log_format == "json" else _Text())
-    log = logging.getLogger("midthought")
-    log.setLevel(logging.INFO)
-    log.addHandler(handler)
+    handler.addFilter(only_our_words)
+    logging.getLogger("midthought").setLevel(logging.INFO)
+    logging.root.addHandler(handler)  # or libraries would print their warnings themselves
     return handler

@@ -16,6 +16,7 @@ from midthought.cli.options import guard_options
 from midthought.cli.terminal import plain
 from midthought.harnesses import Invocation, identify
 from midthought.launch import Run
+from midthought.logs import only_our_words
 from midthought.settings import Settings
 
 MOST_HELD_WARNINGS = 20
@@ -26,11 +27,10 @@ MOST_HELD_WARNINGS = 20
 @click.option(
     "--max-loops",
     type=click.IntRange(min=0),
-    default=2,
-    show_default=True,
     envvar="MIDTHOUGHT_MAX_LOOPS",
     metavar="N",
-    help="Stop a headless command once N turns are lost to loops; 0 never stops it.",
+    help="Stop a headless command once N turns are lost to loops; 0 never stops it."
+    "  [default: 2 for a known harness, 0 for any other command]",
 )
 @click.option(
     "--headless/--interactive",
@@ -39,7 +39,7 @@ MOST_HELD_WARNINGS = 20
     " the terminal to itself.  [default: told from the command]",
 )
 @click.argument("argv", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
-def command(settings: Settings, max_loops: int, headless: bool | None, argv: tuple[str, ...]) -> None:
+def command(settings: Settings, max_loops: int | None, headless: bool | None, argv: tuple[str, ...]) -> None:
     """Run a harness behind the guard, with no config edited.
 
     Claude Code, OpenCode, pi and Codex are redirected from the server that they are configured to use. Any other
@@ -80,6 +80,7 @@ def _say(line: str) -> None:
 class _HeldWarnings(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
+        self.addFilter(only_our_words)
         self.lines: deque[str] = deque(maxlen=MOST_HELD_WARNINGS)
 
     def emit(self, record: logging.LogRecord) -> None:

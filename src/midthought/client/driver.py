@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from midthought.client.errors import GaveUp
-from midthought.exchange.commands import Ask, Command, Finish, HangUp, Respond
+from midthought.exchange.commands import Ask, Command, Finish, HangUp, Respond, Save
 from midthought.guard.callers import LABEL_HEADER, credentials_in
 from midthought.guard.core import Guard
 from midthought.guard.live_turn import LiveTurn
@@ -35,7 +35,7 @@ class Read(msgspec.Struct):
 class Pause(msgspec.Struct):
     """Close the open response. Then wait for the journal, if it is saving, and for some seconds."""
 
-    saving: Future[None] | None
+    saving: Future[bool] | None
     seconds: float
 
 
@@ -68,11 +68,15 @@ class Driver:
             while isinstance(command, Ask):
                 yield from self._send(command.send)
                 command = yield from self._ask(turn, command)
-                yield Pause(turn.attempt_ended(), command.delay if isinstance(command, Ask) else 0)
+                saving = turn.attempt_ended()
+                yield Pause(saving, command.delay if isinstance(command, Ask) else 0)
+                if isinstance(command, Save):  # what is raised holds the thought itself
+                    command = turn.exchange.saved(saving is not None and saving.done() and saving.result())
         finally:
             turn.close()
         if turn.exchange.record.outcome is Outcome.GAVE_UP:
             raise self._gave_up(turn.exchange.record)
+        assert not isinstance(command, Save)
         yield from self._end(command)
 
     def _ask(self, turn: LiveTurn, ask: Ask) -> Generator[Effect, Any, Command]:

@@ -25,7 +25,9 @@ def guarded(client: Client, on_turn: Callable[[TurnRecord], None] | None = None,
     inner = original._client
     http = sys.modules[_package_of(inner, ("httpx2", "httpx")) or "httpx"]
     # Nothing in the same process times out between chunks, so no filler is needed.
-    chosen = load_settings(settings | {"upstream": str(original.base_url), "keep_alive": math.inf})
+    chosen = load_settings(
+        settings | {"upstream": str(original.base_url), "keep_alive": math.inf}, where="passed to guarded()"
+    )
     guard = Guard(chosen, [on_turn] if on_turn else [], one_run=True)
     transport = Transport(guard, http, inner, gave_up_for(sdk))
     weakref.finalize(transport, guard.close)

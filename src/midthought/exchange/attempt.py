@@ -4,13 +4,15 @@ from midthought.exchange.commands import Context
 from midthought.exchange.echo import filters_for
 from midthought.exchange.progress import Progress
 from midthought.exchange.requests import Outgoing
-from midthought.loops import Loop, final_loop
+from midthought.loops import Loop
+from midthought.markup.thoughts import is_notice
+from midthought.policy.steps import Step
 from midthought.reading.inline import InlineThought
-from midthought.reading.loops import TurnLoopDetector, loop_at_end
+from midthought.reading.loops import CallCounter, TurnLoopDetector, loop_at_end, loop_in_text, repeated_call
 from midthought.reading.reply import ReplyReading
 from midthought.turn import Ending, Turn
-from midthought.verdict import copies, hit_cap
-from midthought.wire.events import Event, Kind, Part, Phase
+from midthought.verdict import hit_cap, stands_in
+from midthought.wire.events import CALL, THOUGHT, Event, Kind, Part, Phase
 from midthought.wire.pattern import DeltaPattern
 
 _MOST_CHARACTERS = 128 * 2**20
@@ -21,15 +23,17 @@ class Attempt(ReplyReading):
     def __init__(self, sent: Outgoing, progress: Progress, detector: TurnLoopDetector | None = None) -> None:
         plan = progress.plan
         prefilled = plan is not None and plan.step.prefills
-        super().__init__(sent.reader(prefilled), InlineThought(progress.inline_open))
+        super().__init__(sent.reader(prefilled), InlineThought(progress.inline_closer))
         self.sent = sent
-        self.copied_thought = False
+        self.stand_in = False
+        """The text is only a copy of the cut thought, or a notice of the cut."""
         self.ignored_prefill = False
         self.loop: Loop | None = None
         """The loop that the reply is in just now. Its onset counts from the start of what the turn has kept."""
         self._progress = progress
         self._detector = detector
         self._may_halt = True
+        self._call_counter = CallCounter()
         self._echoes = filters_for(plan.step, progress) if plan and prefilled else []
         self._last_events: list[Event] = []
 
@@ -50,22 +54,32 @@ class Attempt(ReplyReading):
                 return DeltaPattern.of(raw, text)
         return None
 
-    def ended(self, context: Context, opens_thought: bool | None) -> Turn:
-        """The whole reply, with the loop that it ended in. `opens_thought` is what earlier replies have shown."""
-        turn = self.turn(unlabelled=context.wire.name in context.profile.unlabelled)
+    def ended(self, context: Context, unopened_closer: str | None) -> Turn:
+        """The whole reply, with the loop that it ended in. `unopened_closer` is what earlier replies have shown."""
+        plan = self._progress.plan
+        follows_up = plan is not None and plan.step not in (Step.RESUME, Step.RETRY, Step.CONTINUE)
+        turn = self.turn(context.wire.name in context.profile.unlabelled, context.request, follows_up)
         turn.loop = self.loop if self.halted is Ending.REPETITION else None
         cut = hit_cap(turn, self.sent.cap) or turn.ending is Ending.DROPPED
         is_plain_text = self.text and not (turn.thought or turn.calls or self.reader.prefilled or self.inline.seen)
-        if cut and is_plain_text and self._text_is_thought(context, opens_thought):
-            turn.thought, turn.text, self.thought, self.text = turn.text, "", self.text, []
-            self.inline.inside = self.inline.seen = True
-        self.copied_thought = cut and copies(turn.text, turn.thought)
-        looks = not turn.loop and (context.bounds.detect_loops or turn.ending is Ending.REPETITION)
-        if looks and self._ended_in_thought(turn):
-            turn.loop = loop_at_end(turn, len(self._progress.thought))
-        elif looks and cut and not turn.calls:
-            turn.loop = final_loop(self._progress.text + turn.text)
+        if cut and is_plain_text and (closer := self._closer_due(context, unopened_closer)):
+            turn.thought, turn.text, turn.leaked_call, self.thought, self.text = turn.text, "", None, self.text, []
+            self.inline = InlineThought(closer)
+        self.stand_in = stands_in(turn.text, turn.thought) if cut else bool(turn.thought) and is_notice(turn.text)
+        if self.stand_in:
+            turn.leaked_call = None
+        if not turn.loop and (context.bounds.detect_loops or turn.ending is Ending.REPETITION):
+            turn.loop = self._final_loop(turn, cut or turn.ending is Ending.REPETITION)
         return turn
+
+    def _final_loop(self, turn: Turn, cut: bool) -> Loop | None:
+        """Text or calls that the model ended by itself, within the client's cap, are never a loop."""
+        if self._ended_in_thought(turn):
+            return loop_at_end(turn, len(self._progress.thought))
+        if turn.calls:
+            past_cap = self.output_tokens > self.sent.limits.doubt
+            return repeated_call(turn.calls) if cut or past_cap else None
+        return loop_in_text(self._progress.text + turn.text) if cut else None
 
     def loop_in_record(self, turn: Turn, thought_before: int) -> Loop | None:
         """The turn's loop, placed in the record's thought, which still has the spans that were rewound earlier."""
@@ -76,23 +90,33 @@ class Attempt(ReplyReading):
         return Loop(max(thought_before + onset, 0), evidence=turn.loop.evidence)
 
     def _ended_in_thought(self, turn: Turn) -> bool:
-        return not turn.calls and (self.copied_thought or not turn.text.strip())
+        return not turn.calls and (self.stand_in or not turn.text.strip())
 
-    def _text_is_thought(self, context: Context, opens: bool | None) -> bool:
-        """Where the prompt opens the thought and no parser takes it out, a cut one has no tag at all."""
-        if opens is None:
-            swallowed_a_tag = 0 < self.output_tokens - self.deltas <= _TOKENS_OF_AN_EMPTY_THOUGHT
-            opens = context.profile.opens_thought and not swallowed_a_tag
-        return opens and context.request.may_think
+    def _closer_due(self, context: Context, learnt: str | None) -> str:
+        """Where the prompt opens the thought and no parser takes it out, a cut one has no marker at all."""
+        profile, request = context.profile, context.request
+        if not request.may_think or request.is_structured:
+            return ""
+        if learnt is not None:
+            return learnt
+        swallowed_a_tag = 0 < self.output_tokens - self.deltas <= _TOKENS_OF_AN_EMPTY_THOUGHT
+        return profile.thought_closer if profile.opens_thought and not swallowed_a_tag else ""
 
     def _keep(self, kind: Kind, pieces: list[str], text: str) -> None:
         super()._keep(kind, pieces, text)
         if self._detector:
-            self.loop = self._detector.feed(kind, text)
+            limits = self.sent.limits
+            strict = (kind is THOUGHT and limits.rewinds) or self.estimate > limits.doubt
+            self.loop = self._detector.feed(kind, pieces, strict)
 
     def _switch_to(self, part: Part | None) -> None:
+        finished = self._part
         super()._switch_to(part)
         self.loop = None  # a model that moves on has got out by itself
+        if self._detector and finished and finished.kind is CALL:
+            copies = self._call_counter.add(finished.name, "".join(finished.arguments))
+            if copies and self.estimate > self.sent.limits.doubt:
+                self.loop, self.halted = copies, Ending.REPETITION
 
     def _end_batch(self) -> None:
         self.review()

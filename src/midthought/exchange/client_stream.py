@@ -10,6 +10,8 @@ from midthought.exchange.commands import Context, Finish, Respond
 from midthought.exchange.hold import HoldQueue
 from midthought.exchange.progress import Progress
 from midthought.jsonio import Json
+from midthought.markup.calls import call_starts
+from midthought.markup.thoughts import CLOSERS, NOTICE_STARTS
 from midthought.policy import words
 from midthought.policy.steps import Step
 from midthought.reading.reply import ReplyReading
@@ -25,6 +27,7 @@ class ClientStream:
     def __init__(self, context: Context) -> None:
         wire, request, profile = context.wire, context.request, context.profile
         self.writer = wire.writer(request.model, profile.checks_signatures, request.wants_usage)
+        self.writer.takes_last_id = request.may_be_stored(profile)
         self.committed = False
         """The client has been sent a 200."""
         self._context = context
@@ -35,19 +38,32 @@ class ClientStream:
     def streams(self) -> bool:
         return self._assembler is None
 
-    def begin(self, reply: ReplyReading, progress: Progress) -> None:
-        plan, withhold_thought = progress.plan, progress.signed
+    def begin(self, reply: ReplyReading, progress: Progress, expects_seal: bool) -> None:
+        """A follow-up's text is held until its verdict, so that a call or a marker in it need never be shown."""
+        plan, writer = progress.plan, self.writer
+        hands_back = plan is not None and plan.step is Step.HAND_BACK
+        writer.drops_signatures = hands_back and writer.checks_signatures and writer.binds_thought
+        withhold_thought = writer.binds_thought and (progress.signed or (hands_back and expects_seal))
         # The client has the text that led up to a call, and a redo will write it again.
         has_preface = bool(plan and plan.step is Step.REDO and progress.text)
 
         def send(event: Event) -> bytes:
             kind = event.part and event.part.kind
             spare = (kind is THOUGHT and withhold_thought) or (kind is TEXT and has_preface and reply.calls)
-            return b"" if spare else self.writer.send(event)
+            return b"" if spare else writer.send(event)
 
-        if plan or self.writer.started:
-            self.writer.splice(reply.reader.prefilled)
-        self.queue = HoldQueue(send if withhold_thought or has_preface else self.writer.send, reply, has_preface)
+        if plan or writer.started:
+            writer.splice()
+        writer.prefilled = reply.reader.prefilled
+        holds_text = plan is not None and plan.step not in (Step.CONTINUE, Step.RETRY)
+        sender = send if withhold_thought or has_preface else writer.send
+        self.queue = HoldQueue(sender, reply, holds_text, self._suspects)
+
+    def _suspects(self) -> list[str]:
+        """How a text may begin that is no answer, with white space left out."""
+        request = self._context.request
+        calls = call_starts(request.tools) if request.tools else []
+        return [] if request.is_structured else [*calls, *CLOSERS, *(each.replace(" ", "") for each in NOTICE_STARTS)]
 
     def out(self, frames: bytes) -> bytes:
         """Every frame for the client passes through here."""
@@ -65,8 +81,19 @@ class ClientStream:
         self._has_dead_span = True
         return self.say(kind, history.marker(span))
 
-    def keep_alive(self) -> bytes:
-        return self.out(self.writer.keep_alive()) if self.streams else b""
+    def keep_alive(self, may_open_thought: bool) -> bytes:
+        """Filler for whatever is open, and otherwise something that is no part of the reply.
+
+        With `may_open_thought` the client is about to give up unless it gets a delta, which needs a block.
+        """
+        if not self.streams:
+            return b""
+        if filler := self.writer.filler():
+            return self.out(filler)
+        if may_open_thought:
+            self.writer.splice()
+            return self.say(THOUGHT, "")
+        return self.out(sse.PING if self._context.caller.needs_events else sse.COMMENT)
 
     def cut_off(self, keep_text: bool) -> bytes:
         """Ends an attempt that is not the whole answer. What it thought and said goes out, and the rest is dropped."""

@@ -22,6 +22,8 @@ class Context(msgspec.Struct, frozen=True, kw_only=True):
     """What has been learnt of this model, on this protocol and upstream."""
     upstream: str = ""
     """The upstream's address, for the record."""
+    started: float = 0
+    """Seconds since the epoch, for the record. Every other time is on a clock that never steps."""
     bounds: Bounds = Bounds()
     timing: Timing = Timing()
     caller: Caller = Caller()
@@ -60,7 +62,13 @@ class Respond(msgspec.Struct, frozen=True):
     """This is the upstream's own body, so its content type goes with it."""
 
 
-Command = Ask | Finish | Respond
+class Save(msgspec.Struct, frozen=True):
+    """Save the thought, and report to `saved` whether that worked."""
+
+    send: bytes = b""
+
+
+Command = Ask | Save | Finish | Respond
 
 
 class HangUp(msgspec.Struct, frozen=True):

@@ -31,7 +31,8 @@ class EchoFilter:
 
     def _compare(self, event: Event) -> list[Event]:
         rest = self._prefill[self._matched :]
-        if event.text.startswith(rest):
+        # A whole body holds the prefill too, with its ends trimmed if nothing was added to it.
+        if event.text.startswith(rest) or (len(rest) >= _TELLING and event.text.strip() == rest.strip()):
             self.done = True
             if len(self._prefill) < _TELLING // 4:
                 return [*self._held, event]
@@ -52,5 +53,5 @@ class EchoFilter:
 
 def filters_for(step: Step, progress: Progress) -> list[EchoFilter]:
     # After a rewind the model may fall into the loop again, which is no sign that the server ignored us.
-    thought = (TEXT if progress.inline_open else THOUGHT, progress.prefill(), step is not Step.REWIND)
+    thought = (TEXT if progress.inline_closer else THOUGHT, progress.prefill(), step is not Step.REWIND)
     return [EchoFilter(*each) for each in (thought, (TEXT, progress.text, True)) if each[1].strip()]

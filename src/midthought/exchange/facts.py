@@ -3,77 +3,125 @@
 import re
 from typing import Literal
 
+from msgspec.structs import replace
+
 from midthought.exchange import history
 from midthought.exchange.attempt import Attempt
 from midthought.exchange.requests import RequestBuilder
+from midthought.markup.calls import holds_call
+from midthought.policy.bounds import LEAST_ROOM_TO_SHARE
 from midthought.policy.refusals import RefusalFacts, RequestEdit
 from midthought.policy.steps import AttemptFacts
-from midthought.record import Role
+from midthought.reading.loops import calls_before_repeat
 from midthought.servers.errors import UpstreamError
 from midthought.turn import Ending, Turn, estimate_tokens
 from midthought.verdict import Verdict
 
-_CALL_MARKUP = re.compile(r"<\W{0,3}(?:\w+:)?(?:tool_call|function|invoke)|\[TOOL_CALLS\]|tool▁call")
-_MARKUP_REACH = 20_000
+_CALL_REACH = 20_000
+"""How near the end of a thought a call must be to show what the model means to do."""
+_LONGEST_LINE = 200
+_CODE_BLOCK = re.compile(r"^ *```\w.*\n(?:(?! *```).*\n){2}", re.MULTILINE)
+_NOT_PROSE = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)|```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
+_QUESTION = re.compile(r"\w\?(?:\s|$)|\uff1f|^\s*(?:explain|describe|summari[sz]e|tell me)\b", re.IGNORECASE)
+_REQUEST = re.compile(
+    r"\b(?:(?:can|could|would|will) you|please)\s+(?!explain|describe|summari|tell)"
+    r"|(?:^|[.?!\n]\s*)(?:write|fix|add|create|implement|change|update|edit|remove|rename|refactor|run|make)\b",
+    re.IGNORECASE,
+)
+_LONGEST_QUESTION = 20_000
 
 
 def of_attempt(
-    turn: Turn, verdict: Verdict, attempt: Attempt, builder: RequestBuilder, sent_last_call: bool
+    turn: Turn, verdict: Verdict, attempt: Attempt, builder: RequestBuilder, sent_calls: int
 ) -> AttemptFacts:
-    """`builder` has the progress with this attempt's work in it."""
-    progress = builder.progress
-    # Only text that follows a call releases it, so one that the client has is whole.
-    candidates = turn.calls if sent_last_call else turn.calls[:-1]
+    """`builder` has the progress with this attempt's work in it. The client already has `sent_calls` of its calls."""
+    progress, request = builder.progress, builder.context.request
+    cut_in, whole_calls = _cut_in(turn, verdict, attempt, progress.text), _whole_calls(turn, verdict, sent_calls)
     hidden = verdict is Verdict.CUT_DRAFT or (attempt.reader.thought_tokens or 0) > 0
+    stopped_with_call = verdict is Verdict.SILENT and holds_call(progress.thought[-_CALL_REACH:], request.tools)
+    lost_call = turn.leaked_call is not None or (turn.ending is Ending.BROKEN_CALL and attempt.reader.announced_call)
+    is_first_loop = verdict is Verdict.LOOP and not progress.taken
+    one_line = turn.loop is not None and len(turn.loop.unit) <= _LONGEST_LINE
+    return replace(
+        of_turn(verdict, builder),
+        cut_in=cut_in,
+        new_tokens=attempt.output_tokens if any(piece.strip() for piece in (*attempt.thought, *attempt.text)) else 0,
+        whole_calls=whole_calls,
+        sent_copies=sent_calls > whole_calls,
+        call_tokens=_call_tokens(turn, verdict, attempt),
+        means_to_call=progress.facts.means_to_call or (bool(request.tools) and (stopped_with_call or lost_call)),
+        repeats_one_line=cut_in == "text" and one_line,
+        alarmed_early=attempt.estimate < attempt.sent.limits.doubt
+        if is_first_loop and attempt.halted
+        else progress.facts.alarmed_early,
+        fatal=attempt.foreign or (attempt.error is not None and not attempt.error.retryable and not attempt.sent.edits),
+        sealed=builder.expects_seal or (hidden and not progress.thought),
+    )
+
+
+def of_turn(verdict: Verdict, builder: RequestBuilder) -> AttemptFacts:
+    """The facts that do not depend on what the attempt generated."""
+    context, progress = builder.context, builder.progress
+    request = context.request
     return AttemptFacts(
         verdict=verdict,
-        cut_in=_cut_in(turn, verdict, attempt),
+        cut_in="call" if verdict is Verdict.CUT_CALL else "thought",
         has_thought=bool(progress.thought.strip()),
         has_text=bool(progress.text.strip()),
-        new_tokens=attempt.output_tokens if any(piece.strip() for piece in (*attempt.thought, *attempt.text)) else 0,
-        whole_calls=next((index for index, call in enumerate(candidates) if not call.whole), len(candidates)),
-        call_tokens=estimate_tokens(len(turn.calls[-1].arguments)) if turn.calls and verdict is Verdict.CUT_CALL else 0,
-        call_in_thought=bool(_CALL_MARKUP.search(turn.thought[-_MARKUP_REACH:])),
-        fatal=attempt.foreign or (attempt.error is not None and not attempt.error.retryable),
-        sealed=builder.expects_seal or (hidden and not progress.thought),
+        means_to_call=progress.facts.means_to_call,
+        is_question=_is_question(request.user_text),
+        has_tools=request.has_tools,
+        has_stop_strings=request.has_stop_strings,
+        structured=request.is_structured,
+        alarmed_early=progress.facts.alarmed_early,
+        sealed=builder.expects_seal,
         out_of_time=progress.out_of_time,
-        overflowed_before=verdict is Verdict.CONTEXT_FULL and overflowed_before(builder),
+        out_of_room=progress.out_of_room,
+        overflowed_before=verdict is Verdict.CONTEXT_FULL
+        and context.memory.overflowed_before(context.caller, request.body),
     )
+
+
+def only_shows_code(turn: Turn, verdict: Verdict, builder: RequestBuilder, held_text: str) -> bool:
+    request = builder.context.request
+    if verdict not in (Verdict.ANSWERED, Verdict.CUT_TEXT) or turn.calls or not builder.progress.taken:
+        return False
+    may_act = bool(request.tools) and not (request.is_structured or _is_question(request.user_text))
+    return may_act and not builder.progress.text.strip() and _CODE_BLOCK.search(held_text) is not None
 
 
 def of_refusal(
     error: UpstreamError, attempt: Attempt, builder: RequestBuilder, status_before: int | None
 ) -> RefusalFacts:
     context, plan = builder.context, builder.progress.plan
+    may_be_ours = error.about_signature and context.profile.checks_signatures and not builder.expects_seal
     return RefusalFacts(
         error=error,
         step=plan.step if plan else None,
         edits=attempt.sent.edits,
         cap=attempt.sent.cap,
+        own_cap=context.request.cap,
         accepts_any_cap=context.profile.accepts_any_cap,
         knew_window=builder.window is not None,
         repeated_server_error=error.status == status_before == 500,
         history_has_broken_call=error.broken_call and history.has_broken_call(context.request),
+        history_has_unsigned=may_be_ours and context.request.may_hold_unsigned(),
     )
 
 
-def of_refused_call(builder: RequestBuilder) -> AttemptFacts:
-    """The server answered with an error because it could not parse the model's call."""
-    has_thought = bool(builder.progress.thought)
-    return AttemptFacts(verdict=Verdict.CUT_CALL, cut_in="call", sealed=builder.expects_seal, has_thought=has_thought)
+def thought_filled_window(turn: Turn, attempt: Attempt, builder: RequestBuilder) -> bool:
+    """Whether it was the thought that used up the window, so that less of it would leave room for an answer."""
+    own, tokens = builder.context.request.cap, builder.progress.tokens
+    if turn.calls or turn.text.strip() or not (turn.thought and turn.input_tokens) or builder.progress.out_of_room:
+        return False
+    by_our_cap = own is not None and RequestEdit.CAP in attempt.sent.edits and tokens.held > own
+    return by_our_cap or (builder.abilities.can_close and tokens.held >= LEAST_ROOM_TO_SHARE)
 
 
-def overflowed_before(builder: RequestBuilder) -> bool:
-    context = builder.context
-    return context.caller.role is not Role.SIDE and context.memory.overflowed_before(
-        context.caller, context.request.body
-    )
-
-
-def filled_by_our_cap(turn: Turn, own_cap: int | None, attempt: Attempt) -> bool:
-    """With the client's own cap, this thought would have been cut with room still left in the window."""
-    past_own = own_cap is not None and RequestEdit.CAP in attempt.sent.edits and (turn.output_tokens or 0) > own_cap
-    return past_own and bool(turn.input_tokens and turn.thought) and not turn.calls and not turn.text.strip()
+def edits_in_doubt(verdict: Verdict, attempt: Attempt, last: AttemptFacts) -> bool:
+    """Whether a reply that broke off may have done so because of what we changed in its request."""
+    is_outage = attempt.characters and not attempt.error and last.verdict is not Verdict.DROPPED
+    return verdict is Verdict.DROPPED and not is_outage
 
 
 def why_halted(attempt: Attempt, out_of_time: bool) -> str:
@@ -82,12 +130,27 @@ def why_halted(attempt: Attempt, out_of_time: bool) -> str:
     return "the upstream went silent" if attempt.halted is Ending.DROPPED else ""
 
 
-def _cut_in(turn: Turn, verdict: Verdict, attempt: Attempt) -> Literal["thought", "text", "call"]:
-    if turn.calls or turn.ending is Ending.BROKEN_CALL:
+def _is_question(said: str) -> bool:
+    """Whether the user asks for an answer and for nothing to be done. It only picks a wording, so a guess will do."""
+    prose = _NOT_PROSE.sub("", said)[-_LONGEST_QUESTION:]
+    return bool(_QUESTION.search(prose)) and not _REQUEST.search(prose)
+
+
+def _whole_calls(turn: Turn, verdict: Verdict, sent_calls: int) -> int:
+    """How many of the first calls can be delivered. Only text that follows a call releases it, so those are whole."""
+    calls = turn.calls[: max(len(turn.calls) - 1, sent_calls)]
+    whole = next((index for index, call in enumerate(calls) if not call.whole), len(calls))
+    return min(whole, calls_before_repeat(turn.calls)) if verdict is Verdict.LOOP else whole
+
+
+def _call_tokens(turn: Turn, verdict: Verdict, attempt: Attempt) -> int:
+    if turn.leaked_call is not None:
+        return estimate_tokens(len(turn.text) - turn.leaked_call)
+    return estimate_tokens(len(turn.calls[-1].arguments)) if turn.calls and verdict is Verdict.CUT_CALL else 0
+
+
+def _cut_in(turn: Turn, verdict: Verdict, attempt: Attempt, kept_text: str) -> Literal["thought", "text", "call"]:
+    if turn.calls or turn.ending is Ending.BROKEN_CALL or turn.leaked_call is not None:
         return "call"
-    in_text = (
-        verdict in (Verdict.CUT_TEXT, Verdict.DROPPED, Verdict.LOOP)
-        and turn.text.strip()
-        and not (attempt.thinking or attempt.copied_thought)
-    )
-    return "text" if in_text else "thought"
+    in_text = verdict in (Verdict.CUT_TEXT, Verdict.DROPPED, Verdict.LOOP) and turn.text.strip() and kept_text.strip()
+    return "text" if in_text and not (attempt.thinking or attempt.stand_in) else "thought"

@@ -2,22 +2,21 @@
 
 from msgspec.structs import replace
 
-from midthought.exchange import facts, history
+from midthought.exchange import facts
 from midthought.exchange.attempt import Attempt
 from midthought.exchange.client_stream import ClientStream
-from midthought.exchange.commands import Ask, Command, Context, Finish, HangUp, Respond, after
+from midthought.exchange.commands import Ask, Command, Context, Finish, HangUp, Respond, Save, after
 from midthought.exchange.progress import Progress
 from midthought.exchange.recorder import Recorder
 from midthought.exchange.requests import RequestBuilder
 from midthought.exchange.timers import Timers
-from midthought.jsonio import Json
+from midthought.markup.calls import leaked_call
 from midthought.policy import words
-from midthought.policy.refusals import Action, RequestEdit, after_refusal
-from midthought.policy.steps import OUTAGE_WAITS, AttemptFacts, Plan, Step, next_step
-from midthought.reading import inline
+from midthought.policy.refusals import Action, RequestEdit, Retreat, after_refusal
+from midthought.policy.steps import OUTAGE_WAITS, AttemptFacts, Plan, Step, cause_of_give_up, next_step
 from midthought.reading.loops import TurnLoopDetector
 from midthought.reading.reply import is_whole
-from midthought.record import Outcome, Role
+from midthought.record import Outcome
 from midthought.servers import errors
 from midthought.servers.errors import UpstreamError
 from midthought.turn import Ending, Turn
@@ -26,7 +25,9 @@ from midthought.wire import sse
 from midthought.wire.events import DELTA, TEXT, THOUGHT
 from midthought.wire.pattern import DeltaPattern
 
-_LONGEST_LINE = 200
+_KEPT_OF_A_FULL_WINDOW = 2 / 3
+_LAST_CALL = 0.75
+"""The share of a client's patience after which filler has to be a delta."""
 _BROKE_OFF = UpstreamError(message="the upstream's reply broke off", retryable=True)
 
 
@@ -38,10 +39,9 @@ class GuardedExchange:
         self.progress = Progress()
         self.recorder = Recorder(context, now)
         self.record = self.recorder.record
-        self._history = history.cleaned(context.request, context.profile)
         self._client = ClientStream(context)
         self._timers = Timers(context.timing, now)
-        self._detector = TurnLoopDetector(self._builder().expects_seal) if context.bounds.detect_loops else None
+        self._detector = TurnLoopDetector(context.request.cap is not None) if context.bounds.detect_loops else None
         self._pattern: DeltaPattern | None = None
         """Set while the stream is a run of plain deltas that go straight through."""
 
@@ -50,7 +50,7 @@ class GuardedExchange:
     def start(self) -> Command:
         context = self.context
         error = context.memory.recent_give_up(context.caller, context.request.body, self._timers.now)
-        if error := words.STALLED if context.stopped else error:
+        if error := words.give_up(words.STALLED) if context.stopped else error:
             self.record.outcome, self.record.repeated = Outcome.GAVE_UP, True
             return self._client.fail(error, self.progress.tokens.usage())
         return self._ask()
@@ -91,13 +91,24 @@ class GuardedExchange:
         frames = self.context.wire.frames_of(body) if status == 200 else None
         if frames is None:
             return self._refused(errors.from_response(status, body, retry_after), Respond(status, body, relayed=True))
-        untouched = not self._client.committed and not self.progress.taken and body.lstrip().startswith(b"{")
+        untouched = not self._client.committed and not self.progress.taken
+        if self._client.committed:  # the frames that a whole body unfolds into are not those of a real stream
+            self._client.writer.splice()
+        self._attempt.reader.whole = body.lstrip().startswith(b"{")
         self._attempt.read_to_end()  # it is all here, so stopping would save nothing
         command = after(self._relay(frames)[0], self._conclude())
-        return Respond(200, body, relayed=True) if untouched and not self._client.writer.spliced else command
+        as_it_came = untouched and self._attempt.reader.whole and not self._client.writer.spliced
+        return Respond(200, body, relayed=True) if as_it_came else command
 
     def unreachable(self, reason: str) -> Command:
         return self._refused(UpstreamError(message=reason, retryable=True, ours=True))
+
+    def saved(self, is_saved: bool) -> Command:
+        """Ends a turn that is given up, now that it is known whether its thought is on disk."""
+        context, cause = self.context, cause_of_give_up(self.progress.facts, self._builder().allowance)
+        error = words.give_up(cause, is_saved)
+        context.memory.note_give_up(context.caller, context.request.body, error, self._timers.now)
+        return self._client.fail(error, self.progress.tokens.usage())
 
     def excuse_silence(self) -> None:
         """We have not been reading, so the upstream cannot be blamed for saying nothing."""
@@ -109,16 +120,17 @@ class GuardedExchange:
         timers, attempt = self._timers, self._attempt
         timers.advance(now, attempt)
         self._client.writer.compact()
-        if timers.stalled:
+        if timers.stalled and attempt.sent.streams:
             attempt.halted = Ending.DROPPED
         elif attempt.thinking and timers.out_of_time(attempt) and self._can_hurry():
             attempt.halted, self.progress = Ending.LENGTH, replace(self.progress, out_of_time=True)
         if attempt.halted:
             return HangUp(self._conclude())
-        if not timers.take_filler_turn():
+        if not timers.take_filler_turn(our_doing=bool(self.progress.taken) or self._client.queue.holds_content):
             return b""
-        self._pattern = None
-        return self._client.keep_alive()
+        self._pattern, patience = None, self.context.caller.delta_patience
+        is_last_call = patience is not None and timers.seconds_without_delta >= patience * _LAST_CALL
+        return self._client.keep_alive(may_open_thought=is_last_call and not self._builder().expects_seal)
 
     # One attempt
 
@@ -128,12 +140,13 @@ class GuardedExchange:
 
     def _builder(self) -> RequestBuilder:
         lessons = self.context.memory.lessons(self._timers.now)
-        return RequestBuilder(self.context, lessons, self.progress, self._history)
+        return RequestBuilder(self.context, lessons, self.progress)
 
     def _ask(self, send: bytes = b"", delay: float = 0) -> Ask:
-        outgoing = self._builder().build()
+        builder = self._builder()
+        outgoing = builder.build()
         self._attempt, self._pattern = Attempt(outgoing, self.progress, self._detector), None
-        self._client.begin(self._attempt, self.progress)
+        self._client.begin(self._attempt, self.progress, builder.expects_seal)
         self._timers.new_attempt(delay)
         self.recorder.begin(self._attempt, self._timers.now + delay)
         return Ask(outgoing.path, outgoing.body, send, delay)
@@ -161,51 +174,83 @@ class GuardedExchange:
 
     def _conclude(self) -> Command:
         context, attempt, plan, builder = self.context, self._attempt, self.progress.plan, self._builder()
-        turn = attempt.ended(context, builder.lessons.opens_thought)
+        turn = attempt.ended(context, builder.lessons.unopened_closer)
         if attempt.error and not attempt.characters:
             return self._refused(attempt.error)
+        if attempt.reader.bad_frames and RequestEdit.STREAM in attempt.sent.edits:
+            return self._start_over()
         context.memory.learn_from_retreat(self.progress.retreat, self._timers.now)
         tokens = self.progress.tokens.charged(attempt, builder.allowance.ceiling, keep=not attempt.ignored_prefill)
         retreat = replace(self.progress.retreat, suspects=frozenset())
         self.progress = replace(self.progress, tokens=tokens, retreat=retreat)
         if attempt.ignored_prefill:
-            return self._without_prefill(is_lesson=True, note="the server ignored the prefill")
+            return self._next_step_down(is_lesson=True, note="the server ignored the prefill")
         if plan and plan.step is Step.CONTINUE:
-            turn.text = self.progress.text + turn.text
-        if turn.loop and turn.text.strip() and not (attempt.halted or attempt.copied_thought or turn.calls):
-            # Someone may have asked for one line many times over, but not for the same paragraphs.
-            has_looped = any(entry.verdict is Verdict.LOOP for entry in self.record.attempts)
-            turn.loop = turn.loop if has_looped or len(turn.loop.unit) > _LONGEST_LINE else None
+            turn.text, turn.leaked_call = self.progress.text + turn.text, None
         verdict = judge(turn, attempt.sent.cap, builder.window)
+        if verdict is Verdict.SILENT and attempt.reader.matched_stop and not plan:
+            verdict = Verdict.ANSWERED
         self._learn(turn, verdict, builder.allowance.small)
+        self._drop_markup(turn)
         if attempt.foreign and verdict is not Verdict.DROPPED:
             self.record.stayed_out = "a server-side tool ran"
+        elif asked_again := self._ask_to_use_code(turn, verdict):
+            return asked_again
         elif verdict not in (Verdict.ANSWERED, Verdict.REFUSED):
             return self._recover(turn, verdict)
         self.recorder.book(self._timers.now, verdict, Step.DELIVER, turn)
         return self._deliver(Outcome.RESCUED if plan else Outcome.PASSED, verdict)
 
     def _learn(self, turn: Turn, verdict: Verdict, small: bool) -> None:
-        context, memory, plan, now = self.context, self.context.memory, self.progress.plan, self._timers.now
-        memory.learn_where_thoughts_come(self._attempt, now)
+        memory, plan, now = self.context.memory, self.progress.plan, self._timers.now
         memory.learn_from_reply(self._attempt, verdict, small, now)
-        if plan is None and turn.input_tokens:
-            memory.note_prompt(context.caller, context.request.body, turn.input_tokens)
-        elif plan and plan.step.prefills:
+        if plan is None:
+            memory.learn_where_thoughts_come(self._attempt, now)
+        elif plan.step.prefills:
             first_prompt = next((entry.input_tokens for entry in self.record.attempts if entry.status == 200), None)
             memory.check_prefill(plan.step, self.progress.thought, first_prompt, turn.input_tokens, now)
 
+    def _drop_markup(self, turn: Turn) -> None:
+        """Keeps from the client a closing marker that ends no thought in its text, and a copy of a call that came."""
+        attempt, queue = self._attempt, self._client.queue
+        held = text = queue.held_text
+        if attempt.stray_closer and attempt.stray_closer in held and (self.progress.taken or attempt.has_own_thought):
+            text = "".join(attempt.text)
+        if turn.calls and self.progress.taken:
+            text = text[: leaked_call(text, self.context.request.tools, lenient=False)]
+        if text != held:
+            self._client.writer.splice()
+            queue.replace_text(text)
+
+    def _ask_to_use_code(self, turn: Turn, verdict: Verdict) -> Command | None:
+        """Withholds a follow-up's text that only shows code, if the policy has a step for that."""
+        builder = self._builder()
+        if not facts.only_shows_code(turn, verdict, builder, self._client.queue.held_text):
+            return None
+        found = replace(facts.of_turn(verdict, builder), only_shows_code=True)
+        plan = next_step(found, self.progress.taken, builder.allowance, builder.abilities)
+        if not plan.step.asks_again:
+            return None
+        self._keep(turn, verdict, drops_text=True)
+        self.progress = replace(self.progress, facts=found)
+        self.recorder.book(self._timers.now, verdict, plan.step, turn, "the reply only showed code")
+        return after(self._client.cut_off(keep_text=False), self._take(plan))
+
     def _recover(self, turn: Turn, verdict: Verdict) -> Command:
         attempt, client = self._attempt, self._client
-        self._keep(turn)
-        if verdict is Verdict.CONTEXT_FULL and facts.filled_by_our_cap(turn, self.context.request.cap, attempt):
-            verdict = Verdict.CUT_DRAFT
-            self.context.memory.learn_window((turn.input_tokens or 0) + attempt.output_tokens, self._timers.now)
-            self.progress = self.progress.rewound(len(self.progress.thought) * 2 // 3)
-        sent_last_call = bool(turn.calls) and client.writer.has_sent(attempt.calls[-1])
-        found = facts.of_attempt(turn, verdict, attempt, self._builder(), sent_last_call)
+        dead_text = self._keep(turn, verdict)
+        dead_thought = ""
+        if verdict is Verdict.CONTEXT_FULL and facts.thought_filled_window(turn, attempt, self._builder()):
+            verdict, dead_thought = Verdict.CUT_DRAFT, self._make_room(turn)
+        found = facts.of_attempt(
+            turn, verdict, attempt, self._builder(), sum(map(client.writer.has_sent, attempt.calls))
+        )
         self.progress = self.progress.without(sum(len(call.arguments) for call in turn.calls[found.whole_calls :]))
-        dead = self._rewind(turn, found)
+        if turn.loop and found.cut_in == "text" and not found.repeats_one_line:
+            dead_text = self.progress.text[turn.loop.onset :]
+            self.progress = self.progress.without(len(dead_text))
+        elif turn.loop and found.cut_in == "thought" and not found.sealed and not turn.text.strip():
+            dead_thought = self._rewind(turn.loop.onset)
         plan = self._choose(replace(found, has_thought=bool(self.progress.thought.strip())))
         self.recorder.book(self._timers.now, verdict, plan.step, turn, facts.why_halted(attempt, found.out_of_time))
         if plan.step is Step.DELIVER_CALLS:
@@ -215,59 +260,83 @@ class GuardedExchange:
             return self._deliver(Outcome.EMPTY, verdict)
         is_honest = attempt.reader.ending is Ending.LENGTH and not self.context.caller.wants_full_length
         if plan.step is Step.PASS_CUT and is_honest:
-            return self._deliver(Outcome.CUT_SHORT, verdict)
-        sent = client.cut_off(keep_text=not attempt.copied_thought)
-        if dead:
-            sent += client.mark_dead(TEXT if attempt.inline.seen or found.cut_in == "text" else THOUGHT, dead)
+            return self._deliver(Outcome.EMPTY if turn.loop else Outcome.CUT_SHORT, verdict)
+        sent = client.cut_off(keep_text=not attempt.stand_in)
+        if dead_text:
+            sent += client.mark_dead(TEXT, dead_text)
+        if dead_thought:
+            sent += client.mark_dead(TEXT if attempt.inline.seen else THOUGHT, dead_thought)
         return after(sent, self._take(plan))
 
-    def _keep(self, turn: Turn) -> None:
-        """Adds the attempt's work to what the turn carries."""
-        attempt, progress = self._attempt, self.progress
-        keeps_text = not attempt.copied_thought and (turn.text.strip() or progress.text)
+    def _keep(self, turn: Turn, verdict: Verdict, drops_text: bool = False) -> str:
+        """Adds the attempt's work to what the turn carries. Returns any of its text that is void, and was sent."""
+        attempt, progress, queue = self._attempt, self.progress, self._client.queue
+        said, dead = "" if attempt.stand_in else "".join(attempt.text), ""
+        sent = said[: max(len(said) - len(queue.held_text), 0)]
+        if drops_text or turn.leaked_call is not None or (turn.loop and progress.taken and not sent):
+            kept = sent[: turn.leaked_call]
+            progress, said, dead = progress.without(len(said) - len(kept)), kept, sent[len(kept) :]
+            queue.replace_text("")
+        retreat = progress.retreat
+        if facts.edits_in_doubt(verdict, attempt, progress.facts):
+            retreat = replace(retreat, undone=retreat.undone | attempt.sent.edits)
         self.progress = replace(
             progress,
             thought=progress.thought + turn.thought,
-            text=progress.text + "".join(attempt.text) if keeps_text else progress.text,
-            inline_open=attempt.inline.inside,
+            text=progress.text + said if said.strip() or progress.text else "",
+            inline_closer=attempt.inline.closer,
             signed=progress.signed or (attempt.signed and self.context.profile.checks_signatures),
+            retreat=retreat,
         )
+        return dead
 
-    def _rewind(self, turn: Turn, found: AttemptFacts) -> str:
-        """Takes a loop out of what the turn carries, and returns it. A sealed thought is never edited."""
-        progress = self.progress
-        if turn.loop is None or found.cut_in == "call" or (found.sealed and found.cut_in == "thought"):
-            return ""
-        if found.cut_in == "text":
-            self.progress = progress.without(len(dead := progress.text[turn.loop.onset :]))
-            return dead
-        self.progress = progress.rewound(turn.loop.onset)
-        return progress.thought[turn.loop.onset :]
+    def _rewind(self, length: int) -> str:
+        """Cuts the thought back, and returns what was cut."""
+        dead, self.progress = self.progress.thought[length:], self.progress.rewound(length)
+        return dead
+
+    def _make_room(self, turn: Turn) -> str:
+        self.context.memory.learn_window((turn.input_tokens or 0) + self._attempt.output_tokens, self._timers.now)
+        self.progress = replace(self.progress, out_of_room=True)
+        return self._rewind(int(len(self.progress.thought) * _KEPT_OF_A_FULL_WINDOW))
 
     def _choose(self, found: AttemptFacts) -> Plan:
-        self.progress, builder = replace(self.progress, facts=found), self._builder()
+        self.progress = replace(self.progress, facts=found)
+        builder = self._builder()
         return next_step(found, self.progress.taken, builder.allowance, builder.abilities)
 
     def _take(self, plan: Plan, response: Respond | None = None) -> Command:
+        context, progress = self.context, self.progress
         match plan.step:
             case Step.OVERFLOW:
-                return self._overflow(response)
+                self.record.outcome = Outcome.OVERFLOW
+                context.memory.note_ending(context.caller, context.request.body, overflowed=True)
+                return self._client.overflow(progress.tokens.usage(), response)
             case Step.GIVE_UP:
-                return self._give_up(
-                    words.GIVE_UP_ON_WINDOW if self.progress.facts.overflowed_before else words.GIVE_UP
-                )
+                self.record.outcome = Outcome.GAVE_UP
+                return Save()
             case Step.PASS_CUT:
-                self._succeed(Outcome.CUT_SHORT, [])
-                return self._client.pass_cut(self.progress.tokens.usage())
+                self._succeed(Outcome.EMPTY if progress.facts.verdict is Verdict.LOOP else Outcome.CUT_SHORT, [])
+                return self._client.pass_cut(progress.tokens.usage())
             case Step.FAIL:
                 return self._fail(self._attempt.error or _BROKE_OFF)
-        closes_tag = self.progress.inline_open and not plan.step.thinks_on
-        sent = self._client.say(TEXT, f"{inline.CLOSE}\n") if closes_tag else b""
-        self.progress = self.progress.taking(plan)
+            case Step.DELIVER:
+                return self._deliver(Outcome.EMPTY, progress.facts.verdict)
+        closer = "" if plan.step.thinks_on else progress.inline_closer
+        sent = self._client.say(TEXT, f"{closer}\n") if closer else b""
+        self.progress = progress.taking(plan)
         if self._detector:
-            self._detector.restart(None if plan.step is Step.RESUME else len(self.progress.thought))
-        waits = self.progress.facts.verdict is Verdict.DROPPED and not plan.free
+            starts = {THOUGHT: len(progress.thought), TEXT: len(progress.text)}
+            self._detector.restart(starts, resumes=plan.step is Step.RESUME)
+        waits = progress.facts.verdict is Verdict.DROPPED and not plan.free
         return self._ask(sent, OUTAGE_WAITS[0] if waits else 0)
+
+    def _start_over(self) -> Command:
+        """We streamed for a client that does not, and lost a piece. It has seen nothing, so its own request can go."""
+        self.recorder.book(self._timers.now, Verdict.UNKNOWN, Step.RETRY, note="a piece of the stream did not parse")
+        self.progress = Progress(retreat=Retreat(undone=frozenset(RequestEdit), suspects=self._attempt.sent.edits))
+        self._client = ClientStream(self.context)
+        return self._ask()
 
     # An attempt that generated nothing
 
@@ -282,26 +351,23 @@ class GuardedExchange:
             case Action.ASK_AGAIN:
                 self.recorder.book(now, Verdict.UNKNOWN, Step.RETRY, note=error.summary, status=error.status)
                 return self._ask(delay=reaction.delay)
-            case Action.WITHOUT_PREFILL:
-                return self._without_prefill(reaction.prefill_named, error.summary, error.status)
+            case Action.NEXT_STEP:
+                return self._next_step_down(found.names_prefill, error.summary, error.status)
             case Action.FAIL:
                 self.recorder.book(now, Verdict.UNKNOWN, Step.FAIL, note=error.summary, status=error.status)
                 return self._fail(error, None if plan and error.status == 200 else response, error.in_stream)
-            case Action.OVERFLOW:
-                trouble = AttemptFacts(verdict=Verdict.CONTEXT_FULL, overflowed_before=facts.overflowed_before(builder))
-            case Action.RECOVER_CALL:
-                trouble = facts.of_refused_call(builder)
-        chosen = self._choose(trouble)
-        self.recorder.book(now, trouble.verdict, chosen.step, note=error.summary, status=error.status)
+        verdict = Verdict.CONTEXT_FULL if reaction.action is Action.OVERFLOW else Verdict.CUT_CALL
+        chosen = self._choose(facts.of_turn(verdict, builder))
+        self.recorder.book(now, verdict, chosen.step, note=error.summary, status=error.status)
         return self._take(chosen, None if plan else response)
 
-    def _without_prefill(self, is_lesson: bool, note: str, status: int | None = 200) -> Command:
-        """Takes the next step down the list."""
+    def _next_step_down(self, is_lesson: bool, note: str, status: int | None = 200) -> Command:
+        """The server did not take the last step, so the turn goes on with the next one down the list."""
         failed, retreat = self.progress.taken[-1].step, self.progress.retreat
         if is_lesson:
             self.context.memory.learn_failed_prefill(failed, self._timers.now)
-        retreat = replace(retreat, prefills=retreat.prefills | {failed.ability})
-        self.progress = replace(self.progress.without_prefill(), retreat=retreat)
+        retreat = replace(retreat, failed_steps=retreat.failed_steps | {failed.ability})
+        self.progress = replace(self.progress.before_last_step(), retreat=retreat)
         self._client.queue.release(lambda _: False)
         plan = self._choose(self.progress.facts)
         self.recorder.book(self._timers.now, Verdict.UNKNOWN, plan.step, note=note, status=status)
@@ -321,18 +387,7 @@ class GuardedExchange:
         record, tokens = self.record, self.progress.tokens
         record.outcome, record.tools, record.kept_tokens = outcome, tools, tokens.carried
         record.delivered_tokens = tokens.held if outcome.usable else 0
-        self.context.memory.note_fit(self.context.caller)
-
-    def _overflow(self, response: Respond | None) -> Command:
-        context, self.record.outcome = self.context, Outcome.OVERFLOW
-        if context.caller.role is not Role.SIDE:
-            context.memory.note_overflow(context.caller, context.request.body)
-        return self._client.overflow(self.progress.tokens.usage(), response)
-
-    def _give_up(self, error: Json) -> Command:
-        context, self.record.outcome = self.context, Outcome.GAVE_UP
-        context.memory.note_give_up(context.caller, context.request.body, error, self._timers.now)
-        return self._client.fail(error, self.progress.tokens.usage())
+        self.context.memory.note_ending(self.context.caller, self.context.request.body, overflowed=False)
 
     def _fail(self, error: UpstreamError, response: Respond | None = None, in_stream: bool = False) -> Command:
         self.record.outcome = Outcome.FAILED

@@ -15,6 +15,7 @@ from midthought.wire.request import Request
 
 _SIGN = "[midthought: discard "
 _MARKER = re.compile(rf"\n{re.escape(_SIGN)}the (\d{{1,9}}) characters above, ([0-9a-f]{{16}})\]\n?")
+_OF_A_CALL = ("tool_calls", "function_call", "arguments", "input")
 _SIGNED = re.compile(rb'"(?:signature|encrypted_content)":\s*"[^"]')
 
 
@@ -22,17 +23,14 @@ def marker(dead: str) -> str:
     return f"\n{_SIGN}the {len(dead)} characters above, {digest(dead)}]\n"
 
 
-def cleaned(request: Request, profile: ServerProfile) -> list[Any] | None:
+def cleaned(request: Request, profile: ServerProfile, signs: bool) -> list[Any] | None:
     """The history to send in place of the client's, or None if that is fine as it is."""
     history: list[Any] | None = None
     if _SIGN.encode() in request.body:
         history = [_item_without_spans(item) for item in request.history]
-    if (
-        profile.checks_signatures
-        and request.may_hold_unsigned()
-        and (profile.hides_thought or _SIGNED.search(request.body))
-    ):
-        history = request.without_unsigned(history or request.history, always=profile.hides_thought) or history
+        history = None if history == request.history else history
+    if profile.checks_signatures and request.may_hold_unsigned() and (signs or _SIGNED.search(request.body)):
+        history = request.without_unsigned(history or request.history, always=signs) or history
     return history
 
 
@@ -42,7 +40,7 @@ def has_broken_call(request: Request) -> bool:
 
 
 def without_spans(value: Any) -> Any:
-    """In any JSON value: harnesses replay a thought in different fields, and some as visible text."""
+    """In any part of a reply but a call: harnesses replay a thought in different fields, and some as visible text."""
     match value:
         case str():
             return _text_without_spans(value)
@@ -50,7 +48,9 @@ def without_spans(value: Any) -> Any:
             return [without_spans(inner) for inner in value]
         case {"reasoning_details": [*details]}:
             value = value | {"reasoning_details": _joined(details)}
-    return {key: without_spans(inner) for key, inner in value.items()} if isinstance(value, dict) else value
+    if not isinstance(value, dict):
+        return value
+    return {key: inner if key in _OF_A_CALL else without_spans(inner) for key, inner in value.items()}
 
 
 def _text_without_spans(text: str) -> str:
@@ -63,11 +63,15 @@ def _text_without_spans(text: str) -> str:
 
 
 def _item_without_spans(item: Any) -> Any:
+    """Only the model's own replies are edited. A marker in a tool's result or a user's message is theirs."""
     encoded = jsonio.dumps(item)
     try:
-        return without_spans(jsonio.loads(encoded)) if _SIGN.encode() in encoded else item
+        match jsonio.loads(encoded) if _SIGN.encode() in encoded else None:
+            case {"role": "assistant"} | {"type": "reasoning"} as reply:
+                return without_spans(reply)
     except (ValueError, RecursionError):  # the upstream will say what is wrong with it
-        return item
+        pass
+    return item
 
 
 def _joined(details: list[Any]) -> list[Any]:

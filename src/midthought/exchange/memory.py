@@ -1,7 +1,7 @@
 """What outlives a turn, for one model on one protocol and upstream. Losing it costs at most a refused request."""
 
 import hashlib
-import math
+import threading
 from typing import Any
 
 import msgspec
@@ -16,8 +16,9 @@ from midthought.turn import Ending, estimate_tokens
 from midthought.verdict import Verdict
 
 GIVE_UP_SECONDS = 30
+_LESSON_SECONDS = 3_600
 _GUESS_SECONDS = 600
-"""How long to go without something that a refusal did not name. The refusal may have had another cause."""
+"""How long to go without an edit that was refused twice, by errors that did not name it."""
 _LEAST_TELLING_PREFILL = 64
 _MOST_CALLERS = 4_096
 
@@ -27,12 +28,16 @@ class Caller(msgspec.Struct, frozen=True, kw_only=True):
 
     identity: str = ""
     """Differs between keys, sessions, delegates and labels."""
-    conversation: str = ""
-    """Stays the same through a compaction. With no session id, the system prompt tells agents apart."""
     session: str = ""
     label: str = ""
     role: Role = Role.MAIN
+    is_one_agent: bool = False
+    """Requests with this identity come from one conversation. Otherwise many agents may share it."""
+    retries: bool = False
+    """Its SDK says that this request is a retry."""
     wants_full_length: bool = False
+    needs_events: bool = False
+    delta_patience: float | None = None
 
 
 class Lessons(msgspec.Struct, frozen=True, kw_only=True):
@@ -42,22 +47,25 @@ class Lessons(msgspec.Struct, frozen=True, kw_only=True):
     refused: frozenset[RequestEdit] = frozenset()
     failed_prefills: frozenset[Step] = frozenset()
     signs: bool = False
-    opens_thought: bool | None = None
-    """True once a thought has come inline with no opening tag; False once one has come in any other way."""
+    unopened_closer: str | None = None
+    """The closing marker, if thoughts come inline with no opening one. Empty if they come in any other way."""
 
 
 class Memory:
+    """The only writer of lessons. Each one expires, and each comes from evidence of its own cause."""
+
     def __init__(self) -> None:
+        self._lock = threading.Lock()  # the library's callers share one guard between threads
         self._lessons: dict[str | RequestEdit | Step, tuple[Any, float]] = {}
+        self._suspected: dict[RequestEdit, float] = {}
         self._give_ups: LRUCache[tuple[str, int], tuple[float, str, Json]] = LRUCache(_MOST_CALLERS)
-        self._overflowed: LRUCache[str, tuple[str, int]] = LRUCache(_MOST_CALLERS)
-        self._summaries = 0
-        self._prompts: LRUCache[str, tuple[int, int]] = LRUCache(_MOST_CALLERS)
+        self._overflowed: LRUCache[str, str] = LRUCache(_MOST_CALLERS)
 
     # The model and its server
 
     def lessons(self, now: float) -> Lessons:
-        live = {name: value for name, (value, until) in self._lessons.items() if now < until}
+        with self._lock:
+            live = {name: value for name, (value, until) in self._lessons.items() if now < until}
         return Lessons(
             refused=frozenset(name for name in live if isinstance(name, RequestEdit)),
             failed_prefills=frozenset(name for name in live if isinstance(name, Step)),
@@ -65,8 +73,15 @@ class Memory:
         )
 
     def learn_where_thoughts_come(self, reply: ReplyReading, now: float) -> None:
-        if reply.has_own_thought and not reply.reader.prefilled:
-            self._learn("opens_thought", reply.unopened, now)
+        has_answer = reply.reader.ending is Ending.STOP and any(piece.strip() for piece in reply.text)
+        if reply.has_own_thought or (reply.inline.seen and not reply.stray_closer and has_answer):
+            self._learn("unopened_closer", "", now)
+        elif reply.stray_closer and (has_answer or reply.calls):
+            self._learn("unopened_closer", reply.stray_closer, now)
+        elif has_answer:  # a reply with no marker at all shows that the last one may have been a quotation
+            with self._lock:
+                if self._lessons.get("unopened_closer", ("", 0))[0]:
+                    del self._lessons["unopened_closer"]
 
     def learn_from_reply(self, reply: ReplyReading, verdict: Verdict, small: bool, now: float) -> None:
         if verdict in (Verdict.CUT_DRAFT, Verdict.CUT_CALL, Verdict.CUT_TEXT) and not small and reply.halted is None:
@@ -75,11 +90,15 @@ class Memory:
             self._learn("signs", reply.signed, now)
 
     def learn_from_retreat(self, retreat: Retreat, now: float) -> None:
-        """The server took the request, so what we last took back was the cause."""
+        """The server took the request, so what we last took back was the cause, unless the error was a passing one."""
         for edit in retreat.suspects:
-            self._learn(edit, True, now, math.inf if retreat.was_named else _GUESS_SECONDS)
+            if retreat.was_named or now < self._suspected.get(edit, now):
+                self._learn(edit, True, now, _LESSON_SECONDS if retreat.was_named else _GUESS_SECONDS)
+            self._suspected[edit] = now + _GUESS_SECONDS
         if retreat.named_cap:
             self._learn("max_cap", retreat.named_cap, now)
+        if retreat.checks_signatures:
+            self._learn("signs", True, now)
 
     def learn_window(self, tokens: int, now: float) -> None:
         self._learn("window", tokens, now)
@@ -93,40 +112,38 @@ class Memory:
         if first_prompt and prompt and size >= _LEAST_TELLING_PREFILL and 0 <= prompt - first_prompt < size // 8:
             self.learn_failed_prefill(step, now)
 
-    def _learn(self, name: str | RequestEdit | Step, value: object, now: float, seconds: float = math.inf) -> None:
-        self._lessons[name] = (value, now + seconds)
+    def _learn(
+        self, name: str | RequestEdit | Step, value: object, now: float, seconds: float = _LESSON_SECONDS
+    ) -> None:
+        with self._lock:
+            self._lessons[name] = (value, now + seconds)
 
-    # Its callers
+    # Its callers. Agents with no session id can look alike, so only what is evidently a retry counts as one.
 
     def note_give_up(self, caller: Caller, body: bytes, error: Json, now: float) -> None:
-        self._give_ups[caller.identity, len(body)] = (now, digest(body), error)
+        with self._lock:
+            self._give_ups[caller.identity, len(body)] = (now, digest(body), error)
 
     def recent_give_up(self, caller: Caller, body: bytes, now: float) -> Json | None:
         """The length is part of the key so that an ordinary request is never hashed."""
-        found = self._give_ups.get((caller.identity, len(body)))
+        with self._lock:
+            found = self._give_ups.get((caller.identity, len(body))) if caller.is_one_agent or caller.retries else None
         return found[2] if found and now - found[0] < GIVE_UP_SECONDS and found[1] == digest(body) else None
 
     def overflowed_before(self, caller: Caller, body: bytes) -> bool:
-        before = self._overflowed.get(caller.conversation)
-        # Agents with no session id can look alike, so it takes the same request again, or a summary in between.
-        return before is not None and bool(caller.session or before[0] == digest(body) or before[1] != self._summaries)
+        with self._lock:
+            before = self._overflowed.get(caller.identity) if caller.role is not Role.SIDE else None
+        return before is not None and (caller.is_one_agent or (caller.retries and before == digest(body)))
 
-    def note_overflow(self, caller: Caller, body: bytes) -> None:
-        self._overflowed[caller.conversation] = (digest(body), self._summaries)
-
-    def note_fit(self, caller: Caller) -> None:
+    def note_ending(self, caller: Caller, body: bytes, overflowed: bool) -> None:
+        """A summary between two overflows is the compaction, so it does not count as a turn that fitted."""
         if caller.role is Role.SIDE:
-            self._summaries += 1
-        else:
-            self._overflowed.pop(caller.conversation, None)
-
-    def note_prompt(self, caller: Caller, body: bytes, tokens: int) -> None:
-        self._prompts[caller.identity] = (len(body), tokens)
-
-    def least_prompt(self, caller: Caller, body: bytes) -> int:
-        """An agent's prompt only grows, so its last one is a floor for a request that is no smaller."""
-        size, tokens = self._prompts.get(caller.identity, (0, 0))
-        return tokens if len(body) >= size else 0
+            return
+        with self._lock:
+            if overflowed:
+                self._overflowed[caller.identity] = digest(body)
+            else:
+                self._overflowed.pop(caller.identity, None)
 
 
 def digest(*parts: str | bytes) -> str:

@@ -72,6 +72,9 @@ class ObservedExchange:
         self.record.outcome = Outcome.FAILED
         return Respond(502, error_body(words.retryable(reason)))
 
+    def saved(self, is_saved: bool) -> Command:
+        raise AssertionError("an observed turn never asks for its thought to be saved")
+
     def excuse_silence(self) -> None:
         """Silence ends only a guarded turn."""
 
@@ -81,10 +84,11 @@ class ObservedExchange:
 
     def _judge(self) -> None:
         context, attempt, record = self.context, self._attempt, self.record
-        turn = attempt.ended(context, context.memory.lessons(self._now).opens_thought)
-        context.memory.learn_where_thoughts_come(attempt, self._now)
+        turn = attempt.ended(context, context.memory.lessons(self._now).unopened_closer)
+        if self._readable and context.request.item(-1).get("role") != "assistant":
+            context.memory.learn_where_thoughts_come(attempt, self._now)
         verdict = judge(turn, record.cap, record.window) if self._readable else Verdict.UNKNOWN
-        if verdict is Verdict.SILENT and attempt.foreign:
+        if verdict is Verdict.SILENT and (attempt.foreign or attempt.reader.matched_stop):
             verdict = Verdict.ANSWERED
         self.recorder.book(self._now, verdict, turn=turn)
         record.outcome = _OUTCOMES.get(verdict, Outcome.EMPTY)

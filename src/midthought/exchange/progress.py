@@ -66,11 +66,12 @@ class Progress(msgspec.Struct, frozen=True, kw_only=True):
     text: str = ""
     asides: tuple[tuple[int, str], ...] = ()
     """Our sentences and where they stand in the thought. The model has seen them, and the client has not."""
-    inline_open: bool = False
-    """The client's text has a thought in it that no tag has closed."""
+    inline_closer: str = ""
+    """The marker that is due, if the client's text has an open thought in it."""
     signed: bool = False
     """The client has a signed thought. A later one would be bound to a history without it, so it is withheld."""
     out_of_time: bool = False
+    out_of_room: bool = False
     tokens: Tokens = Tokens()
     taken: tuple[Plan, ...] = ()
     facts: AttemptFacts = AttemptFacts(verdict=Verdict.UNKNOWN)
@@ -104,10 +105,12 @@ class Progress(msgspec.Struct, frozen=True, kw_only=True):
             asides += ((len(self.thought), f"\n\n{plan.words}\n" if self.thought else f"{plan.words}\n"),)
         if plan.step in (Step.REDO, Step.RETRY):
             tokens = replace(tokens, held=0, characters=0, thinking=0)
-        inline_open = self.inline_open and plan.step.thinks_on
-        return replace(self, taken=(*self.taken, plan), asides=asides, tokens=tokens, inline_open=inline_open)
+        closer = self.inline_closer if plan.step.thinks_on else ""
+        return replace(self, taken=(*self.taken, plan), asides=asides, tokens=tokens, inline_closer=closer)
 
-    def without_prefill(self) -> "Progress":
+    def before_last_step(self) -> "Progress":
         """As before the last step, which the server did not take."""
         *taken, failed = self.taken
-        return replace(self, taken=tuple(taken), asides=self.asides[:-1] if failed.words else self.asides)
+        return replace(
+            self, taken=tuple(taken), asides=self.asides[:-1] if failed.step.prefills and failed.words else self.asides
+        )

@@ -15,7 +15,7 @@ class Recorder:
         request, caller = context.request, context.caller
         self.record = TurnRecord(
             id=secrets.token_hex(4),
-            started=now,
+            started=context.started,
             wire=context.wire.name,
             model=request.model,
             server=context.profile.name,

@@ -1,18 +1,17 @@
 """Builds each attempt's request from the client's, the turn's progress and what the server is known to take."""
 
 import math
-from typing import Any
 
 import msgspec
 
 from midthought import jsonio
+from midthought.exchange import history
 from midthought.exchange.commands import Context
 from midthought.exchange.memory import Lessons
 from midthought.exchange.progress import Progress
 from midthought.jsonio import Json
 from midthought.policy import words
 from midthought.policy.bounds import (
-    LEAST_ROOM_TO_SHARE,
     STAY_OUT_CAP,
     Allowance,
     budget_within,
@@ -22,6 +21,7 @@ from midthought.policy.bounds import (
 from midthought.policy.refusals import RequestEdit
 from midthought.policy.steps import Abilities, Plan, Step
 from midthought.servers.profile import Prefill
+from midthought.verdict import Verdict
 from midthought.wire.reader import Reader
 
 _BYTES_PER_TOKEN = 3
@@ -30,6 +30,21 @@ _TEMPLATE_TOKENS = 512
 _SLACK = 1.25
 """Our token estimate may run high, so a server that should stop by itself gets this much more."""
 _NO_PREFILL = Prefill()
+_PLAIN_FIELDS = frozenset(
+    {
+        "model",
+        "messages",
+        "stream",
+        "tools",
+        "tool_choice",
+        "parallel_tool_calls",
+        "max_tokens",
+        "max_completion_tokens",
+    }
+    | {"temperature", "top_p", "top_k", "min_p", "seed", "presence_penalty", "frequency_penalty", "reasoning_effort"}
+    | {"chat_template_kwargs", "user", "store"}
+)
+"""Fields that make no difference between a reply that is streamed and one that is whole."""
 
 
 class Limits(msgspec.Struct, frozen=True):
@@ -37,6 +52,10 @@ class Limits(msgspec.Struct, frozen=True):
 
     thinking: float = math.inf
     total: float = math.inf
+    doubt: float = math.inf
+    """Up to here, the client's own cap, repetition may be what was asked for."""
+    rewinds: bool = False
+    """A loop in the thought is stopped even before that, since the thought can be carried on from where it began."""
 
 
 class Outgoing(msgspec.Struct, frozen=True):
@@ -46,14 +65,13 @@ class Outgoing(msgspec.Struct, frozen=True):
     cap: int | None
     edits: frozenset[RequestEdit] = frozenset()
     limits: Limits = Limits()
+    streams: bool = True
 
 
 class RequestBuilder(msgspec.Struct, frozen=True):
     context: Context
     lessons: Lessons
     progress: Progress
-    history: list[Any] | None
-    """To send in place of the client's, if that needed cleaning."""
 
     @property
     def window(self) -> int | None:
@@ -63,7 +81,8 @@ class RequestBuilder(msgspec.Struct, frozen=True):
     def expects_seal(self) -> bool:
         """Whether thoughts here are hidden or signed. A signature comes last, so this goes by the server's habit."""
         profile = self.context.profile
-        return profile.hides_thought or (profile.checks_signatures and self.lessons.signs)
+        signs = self.lessons.signs or self.progress.retreat.checks_signatures
+        return profile.hides_thought or (profile.checks_signatures and signs)
 
     @property
     def allowance(self) -> Allowance:
@@ -73,42 +92,71 @@ class RequestBuilder(msgspec.Struct, frozen=True):
             bounds=context.bounds,
             cap=request.cap,
             small=is_small(request.cap, request.has_tools),
-            room=None if tokens.reported is None else self._room,
+            room=self.window and self.window - (tokens.prompt or 0) if tokens.reported is not None else None,
             spent=tokens.spent,
             held=tokens.held,
         )
 
     @property
     def abilities(self) -> Abilities:
-        failed = self.lessons.failed_prefills | self.progress.retreat.prefills
+        failed = self.lessons.failed_prefills | self.progress.retreat.failed_steps
         return Abilities(
             can_resume=self._prefill.resume and Step.RESUME not in failed,
             can_close=self._prefill.close and Step.CLOSE not in failed,
-            can_lower_effort=self._may(RequestEdit.EFFORT) and bool(self._less_effort()),
+            can_hand_back=Step.HAND_BACK not in failed,
+            can_constrain=self._may(RequestEdit.CONSTRAINT) and bool(self.context.request.tools),
+            can_lower_effort=any(change and self._may(edit) for edit, change in self._less_effort().items()),
             max_cap=self._max_cap if self._may(RequestEdit.CAP) else self.context.request.cap,
         )
 
     def build(self) -> Outgoing:
         context, plan = self.context, self.progress.plan
         request, profile, cap = context.request, context.profile, self._cap(plan)
-        wanted = {
-            RequestEdit.BUDGET: self._budget_under(cap, first=plan is None),
-            RequestEdit.SAMPLING: request.with_sampling(profile.escape_sampling) if plan and plan.vary_sampling else {},
-            RequestEdit.EFFORT: self._less_effort() if plan and plan.less_effort else {},
-            RequestEdit.USAGE: request.with_usage() if self._must_ask_for_usage() else {},
-            RequestEdit.STREAM: {} if request.streams else {"stream": True},
-        }
-        edits = {edit: change for edit, change in wanted.items() if change and self._may(edit)}
+        edits = {edit: change for edit, change in self._wanted(plan, cap).items() if change and self._may(edit)}
         changes = request.with_cap(cap, profile) if cap and cap != request.cap else {}
         for change in edits.values():
             changes = jsonio.merged(changes, change)
-        if cap and cap > (request.cap or 0):
-            edits[RequestEdit.CAP] = {}
         if plan and plan.step.prefills:
             changes |= self._prefill.request_fields
+        cleaned = history.cleaned(request, profile, self.expects_seal) if self._may(RequestEdit.HISTORY) else None
         more = self._more_history(plan) if plan else []
-        body = request.edited(changes, [*(self.history or request.history), *more] if more else self.history)
-        return Outgoing(context.path, context.wire.reader, body, cap, frozenset(edits), self._limits(plan, cap))
+        others = {RequestEdit.CAP: cap and cap > (request.cap or 0), RequestEdit.HISTORY: cleaned is not None}
+        return Outgoing(
+            path=context.path,
+            reader=context.wire.reader,
+            body=request.edited(changes, [*(cleaned or request.history), *more] if more else cleaned),
+            cap=cap,
+            edits=frozenset([*edits, *(edit for edit, is_made in others.items() if is_made)]),
+            limits=self._limits(plan, cap),
+            streams=self._streams,
+        )
+
+    def _wanted(self, plan: Plan | None, cap: int | None) -> dict[RequestEdit, Json]:
+        request, profile = self.context.request, self.context.profile
+        needs_usage = self._streams and not (request.streams and profile.always_reports_usage)
+        wanted = {
+            RequestEdit.BUDGET: self._budget_under(cap, first=plan is None),
+            RequestEdit.USAGE: request.with_usage() if needs_usage else {},
+            RequestEdit.STREAM: {"stream": True} if self._streams and not request.streams else {},
+        }
+        if plan is None:
+            return wanted
+        if plan.vary_sampling:
+            wanted[RequestEdit.SAMPLING] = request.with_sampling(profile.escape_sampling)
+        if plan.constrained:
+            wanted[RequestEdit.CONSTRAINT] = {} if request.chooses_tool else request.forced_call
+        lost_its_room = plan.step is Step.REDO and not self._may(RequestEdit.CAP)
+        if plan.less_effort or (lost_its_room and self.progress.facts.verdict is Verdict.CUT_DRAFT):
+            wanted |= self._less_effort()
+        return wanted
+
+    @property
+    def _streams(self) -> bool:
+        """For a client that does not stream, only where that is known to give the same reply."""
+        context = self.context
+        is_proven = context.wire.name in context.profile.streams_equally and context.request.has_only(_PLAIN_FIELDS)
+        may_edit = self._may(RequestEdit.STREAM) and self._may(RequestEdit.USAGE)
+        return context.request.streams or (is_proven and may_edit)
 
     def _may(self, edit: RequestEdit) -> bool:
         return edit not in self.lessons.refused and edit not in self.progress.retreat.undone
@@ -123,12 +171,6 @@ class RequestBuilder(msgspec.Struct, frozen=True):
     def _max_cap(self) -> int | None:
         return self.progress.retreat.named_cap or self.lessons.max_cap or self.context.profile.max_cap
 
-    @property
-    def _room(self) -> int | None:
-        context = self.context
-        prompt = self.progress.tokens.prompt or context.memory.least_prompt(context.caller, context.request.body)
-        return self.window and self.window - prompt
-
     def _cap(self, plan: Plan | None) -> int | None:
         own, may_raise = self.context.request.cap, self._may(RequestEdit.CAP)
         cap = plan.cap if plan and plan.cap else self._first_cap()
@@ -136,6 +178,8 @@ class RequestBuilder(msgspec.Struct, frozen=True):
             return None
         most = self._max_cap and max(self._max_cap, own or 0) if may_raise else own
         limits = [cap, most, self.progress.retreat.fitting_cap]
+        if plan and own and not self._streams and plan.step is not Step.REDO:  # a loop in it could not be stopped
+            limits.append(max(own, 2 * self.progress.facts.call_tokens))
         if plan and self.window and not self.context.profile.accepts_any_cap:
             limits.append(max(self._room_after(len(self.progress.thought) + len(self.progress.text)), STAY_OUT_CAP))
         return min(limit for limit in limits if limit)
@@ -146,30 +190,34 @@ class RequestBuilder(msgspec.Struct, frozen=True):
         return (self.window or 0) - (tokens.prompt + tokens.held if tokens.prompt else estimate) - _TEMPLATE_TOKENS
 
     def _first_cap(self) -> int | None:
-        request, bounds, allowance = self.context.request, self.context.bounds, self.allowance
+        """It is raised only where that costs nothing, and where a loop under it could be stopped."""
+        request, profile, allowance = self.context.request, self.context.profile, self.allowance
+        bounds = allowance.bounds
         if request.cap is None or allowance.small or not bounds.raise_cap:
             return request.cap
         wanted = allowance.raised_cap(self.window and self._room_after(0))
-        if self.context.profile.self_hosted or self.lessons.was_cut:
+        if self._streams and (profile.self_hosted or (profile.cap_is_free and self.lessons.was_cut)):
             return max(request.cap, wanted)
-        if bounds.fit_budget and request.budget and leaves_no_room(request.budget, request.cap):
-            return max(request.cap, min(wanted, request.budget + bounds.answer_room))
+        budget = request.budget if bounds.fit_budget else None
+        if budget and (budget >= request.cap or (profile.cap_is_free and leaves_no_room(budget, request.cap))):
+            return max(request.cap, min(wanted, budget + bounds.answer_room))
         return request.cap
 
     def _limits(self, plan: Plan | None, cap: int | None) -> Limits:
+        own, progress, sealed = self.context.request.cap, self.progress, self.expects_seal
+        starts_afresh = plan is None or plan.step is Step.RETRY
+        last_chance = plan is not None and plan.step is Step.REDO and (sealed or progress.facts.alarmed_early)
+        doubt = own or math.inf if starts_afresh or last_chance else (own or 0) - progress.tokens.spent
+        rewinds = not (sealed or last_chance)
         if plan and plan.cap:
             total = (cap or plan.cap) * _SLACK
             thinking = total if cap else plan.cap
-            return Limits(thinking if plan.step.thinks_on else math.inf, total)
-        allowance, room = self.allowance, self._room
-        total = max(allowance.total_left, cap or 0) * _SLACK
-        if self.expects_seal:  # nothing could be done with the part that we stopped
-            return Limits(total=total)
-        thinking = allowance.thinking_left
-        can_stop_short = not self.context.profile.shifts_context and self.abilities.can_close
-        if can_stop_short and room and room >= LEAST_ROOM_TO_SHARE:
-            thinking = min(thinking, allowance.thinking_room(room))
-        return Limits(thinking * _SLACK if cap and cap <= thinking else thinking, total)
+            return Limits(thinking if plan.step.thinks_on else math.inf, total, doubt, rewinds)
+        allowance = self.allowance
+        total, thinking = max(allowance.total_left, cap or 0) * _SLACK, allowance.thinking_left
+        if sealed:  # nothing could be done with the part that we stopped
+            return Limits(total=total, doubt=doubt)
+        return Limits(thinking * _SLACK if cap and cap <= thinking else thinking, total, doubt, rewinds)
 
     # The other edits
 
@@ -177,17 +225,17 @@ class RequestBuilder(msgspec.Struct, frozen=True):
         request, bounds = self.context.request, self.context.bounds
         if not (cap and request.budget and leaves_no_room(request.budget, cap)):
             return {}
-        if first and (not bounds.fit_budget or self.allowance.small):
+        # A smaller budget could change a healthy reply, so a first attempt gets one only if the cap is to stay.
+        if first and (bounds.raise_cap or not bounds.fit_budget or self.allowance.small):
             return {}
         return request.with_budget(budget_within(cap, bounds))
 
-    def _must_ask_for_usage(self) -> bool:
-        if not self.context.request.streams:
-            return self._may(RequestEdit.STREAM)
-        return not self.context.profile.always_reports_usage
-
-    def _less_effort(self) -> Json:
-        return self.context.profile.less_effort.get(self.context.wire.name) or self.context.request.with_less_effort()
+    def _less_effort(self) -> dict[RequestEdit, Json]:
+        request, profile, wire = self.context.request, self.context.profile, self.context.wire.name
+        return {
+            RequestEdit.EFFORT: profile.less_effort.get(wire) or request.with_less_effort(),
+            RequestEdit.NO_THINKING: {} if self.progress.facts.sealed else profile.no_thinking.get(wire, {}),
+        }
 
     def _more_history(self, plan: Plan) -> list[Json]:
         request, progress = self.context.request, self.progress
@@ -195,7 +243,11 @@ class RequestBuilder(msgspec.Struct, frozen=True):
             text = None if plan.step.thinks_on else progress.text or self._prefill.closing_text
             return request.prefill(progress.prefill(), text, self._prefill)
         if plan.step is Step.HAND_BACK:
-            notes = [words.NOTES.format(thought=progress.thought)] if progress.thought.strip() else []
+            notes = (
+                [words.NOTES.format(thought=progress.thought)]
+                if progress.thought.strip() and not progress.facts.sealed
+                else []
+            )
             said = "\n\n".join([*notes, progress.text]).strip() or words.NO_NOTES
             return request.hand_back(said, plan.words, self.context.profile)
         return []

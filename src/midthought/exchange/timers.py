@@ -1,5 +1,7 @@
 """What the passing of time means for a turn: a client that waits, an upstream that stalls, a deadline that nears."""
 
+import math
+
 import msgspec
 
 from midthought.reading.reply import ReplyReading
@@ -8,6 +10,8 @@ _ANSWER_TOKENS = 4_096
 """What a deadline must leave time for: one sizeable tool call."""
 _MOST_OF_RUN = 0.3
 _LEAST_THOUGHT = 64
+_HELD_SECONDS = 0.9
+"""Just under the time between two ticks."""
 
 
 class Timing(msgspec.Struct, frozen=True, kw_only=True):
@@ -25,7 +29,7 @@ class Timers:
     def __init__(self, timing: Timing, now: float) -> None:
         self.heard = False
         self.spoke = False
-        self.now = self._heard_at = self._spoke_at = now
+        self.now = self._heard_at = self._spoke_at = self._filled_at = now
         self._timing = timing
         self._first_token_at: float | None = None
 
@@ -40,10 +44,18 @@ class Timers:
         self.heard = self.spoke = False
         self.now = now
 
-    def take_filler_turn(self) -> bool:
-        due = self.now - self._spoke_at >= self._timing.keep_alive
-        self._spoke_at = self.now if due else self._spoke_at
+    def take_filler_turn(self, our_doing: bool) -> bool:
+        """`our_doing`: with no guard the client would be hearing something, so it may not be set up to wait."""
+        interval = self._timing.keep_alive
+        if our_doing and interval < math.inf:
+            interval = min(interval, _HELD_SECONDS)
+        due = self.now - max(self._spoke_at, self._filled_at) >= interval
+        self._filled_at = self.now if due else self._filled_at
         return due
+
+    @property
+    def seconds_without_delta(self) -> float:
+        return self.now - self._spoke_at
 
     @property
     def stalled(self) -> bool:

@@ -1,5 +1,6 @@
 """One guard: everything that its turns share, and the registry of those that are running."""
 
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
@@ -32,10 +33,14 @@ class Guard:
         settings: Settings,
         listeners: Sequence[Listener] = (),
         one_run: bool = False,
+        one_agent: bool = False,
         journal: Path | None = None,
         stalls: Stalls | None = None,
     ) -> None:
-        """With `one_run` the deadline counts from now; otherwise from each label's or session's first turn."""
+        """With `one_run` the deadline counts from now; otherwise from each label's or session's first turn.
+
+        With `one_agent` every request comes from one harness, so one that comes again is a retry.
+        """
         self.upstream = Upstream(settings)
         self.settings = settings
         self.listeners = list(listeners)
@@ -44,7 +49,9 @@ class Guard:
         """The running turns, by id."""
         self._for_model = lru_cache(256)(lambda model: (own := settings.for_model(model), own.bounds()))
         self._runs: LRUCache[str, float] = LRUCache(4_096)
-        self._started = time.time() if one_run else None
+        self._started = time.monotonic() if one_run else None
+        self._one_agent = one_agent
+        self._lock = threading.Lock()
         self.journal = Journal(journal or default_path(), settings.journal_days, settings.journal_megabytes)
 
     def close(self) -> None:
@@ -53,8 +60,8 @@ class Guard:
     def begin(
         self, path: str, wire: Wire, request: Request, headers: Mapping[str, str], profile: ServerProfile
     ) -> LiveTurn:
-        (settings, bounds), now = self._for_model(request.model), time.time()
-        caller = caller_of(request, headers, settings.label)
+        (settings, bounds), now = self._for_model(request.model), time.monotonic()
+        caller = caller_of(request, headers, settings.label, self._one_agent)
         timing = Timing(
             keep_alive=settings.keep_alive,
             upstream_idle=settings.upstream_idle,
@@ -68,6 +75,7 @@ class Guard:
             profile=profile,
             memory=self.upstream.memory(request.model, wire.name),
             upstream=self.upstream.name,
+            started=time.time(),
             bounds=bounds,
             timing=timing,
             caller=caller,
@@ -83,4 +91,5 @@ class Guard:
 
     def _run_started(self, caller: Caller, now: float) -> float:
         run = caller.label or caller.session
-        return self._started or (self._runs.setdefault(run, now) if run else now)
+        with self._lock:
+            return self._started or (self._runs.setdefault(run, now) if run else now)

@@ -17,6 +17,8 @@ log = logging.getLogger("midthought")
 
 SAVE_SECONDS = 0.5
 """How long recovery waits for the journal."""
+LAST_SAVE_SECONDS = 3.0
+"""How long a give-up does."""
 _CHECKPOINT_SECONDS = 2.0
 _LONG_THOUGHT = 500
 
@@ -38,18 +40,19 @@ class LiveTurn:
         self._listeners = listeners
         self._logged = 0
         self._saved = 0
-        self._checkpointed_at = time.time()
+        self._journal_files = journal.files
+        self._checkpointed_at = time.monotonic()
 
     def tick(self) -> bytes | HangUp:
-        now = time.time()
+        now = time.monotonic()
         filler = self.exchange.tick(now)
         if now - self._checkpointed_at >= _CHECKPOINT_SECONDS and self.exchange.record.outcome is Outcome.UNFINISHED:
             self._checkpointed_at = now
             self._checkpoint()
         return filler
 
-    def attempt_ended(self) -> Future[None] | None:
-        """If there is a thought to save, the driver waits for this before it goes on."""
+    def attempt_ended(self) -> Future[bool] | None:
+        """If there is a thought to save, the driver waits for this before it goes on. It says whether one was saved."""
         record = self.exchange.record
         self._log()
         if record.outcome.usable or not record.judged_faulty:
@@ -57,10 +60,10 @@ class LiveTurn:
         record.settings = self._settings.in_force()
         thought = record.thought if self._settings.thoughts else ""
         self._saved = len(thought)
-        return self._journal.write_now(record, thought, 0)
+        return self._journal.write_now(record, thought)
 
     def close(self) -> None:
-        record = self.exchange.recorder.close(time.time())
+        record = self.exchange.recorder.close(time.monotonic())
         self._log()
         keep = record.troubled and self._settings.thoughts
         if record.troubled:
@@ -70,6 +73,8 @@ class LiveTurn:
             listener(record)
 
     def _checkpoint(self) -> None:
+        if self._journal_files != self._journal.files:
+            self._journal_files, self._saved = self._journal.files, 0
         new = self.exchange.recorder.thought_since(self._saved) if self._settings.thoughts else ""
         if self._saved and new:
             self._journal.extend(self.exchange.record, new, self._saved)
@@ -94,7 +99,7 @@ def describe(record: TurnRecord, attempt: AttemptRecord) -> str:
     """One line for an attempt, or nothing if it was uneventful."""
     if attempt.verdict is Verdict.ANSWERED and record.outgrew_cap:
         return f"the reply took {attempt.output_tokens:,} tokens; had raised the cap from {record.cap:,}"
-    if attempt.verdict is Verdict.ANSWERED or (attempt.verdict is Verdict.UNKNOWN and not attempt.note):
+    if attempt.verdict in (Verdict.ANSWERED, Verdict.UNKNOWN) and not attempt.note:
         return ""
     size = f"{'about ' if attempt.estimated else ''}{attempt.output_tokens:,} tokens"
     what = attempt.note.rstrip(".") or attempt.verdict.meaning

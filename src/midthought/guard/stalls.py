@@ -1,6 +1,7 @@
 """Feeds live turns to the stall alarm. All the agents behind one guard count as one team."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable
 
@@ -27,9 +28,14 @@ class Stalls:
         self._stopped: set[str] = set()
         self._stopped_until = 0.0
         self._has_agents = False
+        self._lock = threading.Lock()
 
     def turn_ended(self, context: Context, record: TurnRecord) -> None:
-        caller, now = context.caller, time.time()
+        with self._lock:
+            self._count(context, record)
+
+    def _count(self, context: Context, record: TurnRecord) -> None:
+        caller, now = context.caller, time.monotonic()
         self._has_agents |= caller.role is not Role.SIDE  # plain chat is never expected to change a file
         if not self._has_agents or record.outcome in (Outcome.ABANDONED, Outcome.FAILED) or record.repeated:
             return
@@ -43,19 +49,19 @@ class Stalls:
         self._report(self._alarm.turn(seat, now, tokens, record.outcome.usable, record.verdict))
 
     def progressed(self) -> None:
-        self._alarm.progressed(time.time())
+        self._alarm.progressed(time.monotonic())
 
     def tick(self) -> None:
-        self._report(self._alarm.tick(time.time()))
+        self._report(self._alarm.tick(time.monotonic()))
 
     def refuses(self, identity: str) -> bool:
-        return identity in self._stopped and time.time() < self._stopped_until
+        return identity in self._stopped and time.monotonic() < self._stopped_until
 
     def _report(self, stall: Stall | None) -> None:
         if stall is None:
             return
         log.warning("stall: %s", stall.message, extra={"fields": {"stall": stall.kind, "seat": stall.seat}})
         if self._stops:
-            self._stopped, self._stopped_until = set(self._last_calls), time.time() + _STOPPED_SECONDS
+            self._stopped, self._stopped_until = set(self._last_calls), time.monotonic() + _STOPPED_SECONDS
         for listener in self.listeners:
             listener(stall)

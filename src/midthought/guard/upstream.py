@@ -1,5 +1,6 @@
 """One upstream: its address, the profile found for each of its models, and what has been learnt of them."""
 
+import threading
 import time
 
 import msgspec
@@ -24,15 +25,18 @@ class Upstream:
         self._profiles = settings.profiles()
         self._detected: LRUCache[str, tuple[ServerProfile, float]] = LRUCache(_MOST_MODELS)
         self._memories: LRUCache[str, dict[WireName, Memory]] = LRUCache(_MOST_MODELS)
+        self._lock = threading.Lock()
         self._created = time.monotonic()
 
     def memory(self, model: str, wire: WireName) -> Memory:
-        by_wire = self._memories.setdefault(model, {})
-        return by_wire.get(wire) or by_wire.setdefault(wire, Memory())
+        with self._lock:
+            by_wire = self._memories.setdefault(model, {})
+            return by_wire.get(wire) or by_wire.setdefault(wire, Memory())
 
     def known_profile(self, model: str) -> tuple[ServerProfile | None, bool]:
         """The last profile found for this model, and whether it is still fresh."""
-        profile, expires = self._detected.get(model, (None, 0))
+        with self._lock:
+            profile, expires = self._detected.get(model, (None, 0))
         return profile, time.monotonic() < expires
 
     def detection(self, model: str) -> Detection:
@@ -41,11 +45,12 @@ class Upstream:
         known = self.known_profile(model)[0]
         if known and profile.name == UNKNOWN.name:  # more likely a probe that failed than another server
             profile = known
-        if known not in (None, profile):
-            self._memories.pop(model, None)
         # A server that stays unknown is asked less and less often.
         lasts = max(_FRESH_SECONDS, time.monotonic() - self._created if profile.name == UNKNOWN.name else 0)
-        self._detected[model] = (profile, time.monotonic() + lasts)
+        with self._lock:
+            if known not in (None, profile):  # the server has changed
+                self._memories.pop(model, None)
+            self._detected[model] = (profile, time.monotonic() + lasts)
         return profile
 
     def undetected(self, model: str) -> ServerProfile:

@@ -52,10 +52,14 @@ class Traffic(msgspec.Struct, frozen=True, kw_only=True):
     session_headers: tuple[str, ...] = ()
     delegate_headers: tuple[str, ...] = ()
     """Sent only for a task that the main agent handed to another."""
-    summary_phrase: str = ""
-    """Marks its request for a summary, if it leaves its tools on offer for that."""
+    summary_phrases: tuple[str, ...] = ()
+    """Its request for a summary has all of these in it. Needed only if it leaves its tools on offer for that."""
     wants_full_length: bool = False
     """It takes a length stop below its cap for a full context, hides the reply and exits 0."""
+    needs_events: bool = False
+    """A comment in a stream does not keep it waiting."""
+    delta_patience: float | None = None
+    """The seconds after which it gives up on a stream that has had filler, but no delta."""
 
 
 class Harness(ABC):
@@ -65,6 +69,8 @@ class Harness(ABC):
     program: ClassVar[str]
     """The name of its executable."""
     traffic: ClassVar[Traffic] = Traffic()
+    is_one_agent: ClassVar[bool] = True
+    """It holds one conversation at a time. Any other command may be a runner of many."""
 
     def __init__(self, invocation: Invocation) -> None:
         self.invocation = invocation
@@ -73,6 +79,11 @@ class Harness(ABC):
     @abstractmethod
     def headless(self) -> bool:
         """Whether it does one job and exits, with nobody at the keyboard."""
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        """Its variables, with any that its own settings add."""
+        return self.invocation.env
 
     def check_can_redirect(self) -> None:
         """Refuse a set-up whose requests no base URL can move."""

@@ -19,6 +19,7 @@ _VARIABLES = {
 class Generic(Harness):
     name = "The command"
     program = ""
+    is_one_agent = False
 
     @property
     def headless(self) -> bool:

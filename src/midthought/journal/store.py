@@ -10,6 +10,7 @@ import msgspec
 
 from midthought import jsonio
 from midthought.errors import MidthoughtError
+from midthought.journal import files
 
 if TYPE_CHECKING:  # a scan loads this module only to recognise a journal, and should not pay for the rest
     from midthought.record import TurnRecord
@@ -57,11 +58,8 @@ class Store:
 
     @classmethod
     def for_writing(cls, path: Path) -> "Store":
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not path.exists():
-            path.touch(mode=0o600)
-        path.chmod(0o600)  # SQLite gives its side files the same mode
-        store = cls(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None))
+        files.create(path)
+        store = cls(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False))
         try:
             for pragma in (
                 "auto_vacuum = INCREMENTAL",
@@ -105,7 +103,7 @@ class Store:
     def prune(self, oldest: float, most_bytes: float) -> None:
         self._delete("SELECT id FROM turns WHERE started < ?", oldest)
         while self._bytes_used() > most_bytes and (spare := self._one("SELECT count(*) - 1 FROM turns")) > 0:
-            self._delete("SELECT id FROM turns ORDER BY started LIMIT ?", max(spare // _PRUNE_BATCH, 1))
+            self._delete("SELECT id FROM turns ORDER BY rowid LIMIT ?", max(spare // _PRUNE_BATCH, 1))
         self.connection.executescript("PRAGMA incremental_vacuum")
 
     def records(self, clause: str = "ORDER BY started", *values: object) -> Iterator["TurnRecord"]:

@@ -4,6 +4,7 @@ import logging
 import sqlite3
 import threading
 import time
+import weakref
 from collections import deque
 from concurrent.futures import Future
 from pathlib import Path
@@ -11,8 +12,10 @@ from pathlib import Path
 import msgspec
 
 from midthought import jsonio
+from midthought.journal import files
 from midthought.journal.store import JournalError, Store
 from midthought.record import TurnRecord
+from midthought.system import around_fork
 
 log = logging.getLogger("midthought")
 
@@ -31,29 +34,34 @@ class Entry(msgspec.Struct):
     thought: str = ""
     start: int = 0
     erase: bool = False
-    written: Future[None] | None = None
+    written: Future[bool] | None = None
 
 
 class Journal:
+    """Its thread runs only while there is something to write, so a process that exits or forks loses nothing."""
+
     def __init__(self, path: Path, days: float = 30, megabytes: float = 500) -> None:
         self.path = path
         self.failures = 0
+        self.files = 0
+        """How often it has had to start a new file. What was written before is not in that one."""
         self._days, self._megabytes = days, megabytes
-        self._waiting: deque[Entry] = deque(maxlen=_MOST_WAITING)
-        self._any, self._urgent = threading.Event(), threading.Event()
         self._store: Store | None = None
+        self._file: tuple[int, int] | None = None
         self._closing = self._failing = False
         self._pruned_at = float("-inf")
-        self._thread = threading.Thread(target=self._run, name="midthought-journal", daemon=True)
-        self._thread.start()
+        self._clock_offset = time.time() - time.monotonic()
+        self._start_afresh()
+        _OPEN.add(self)
+        self._wake()  # an unusable journal is reported at the start, and not at the first cut
 
-    def write(self, record: TurnRecord, thought: str = "", start: int = 0, erase: bool = False) -> None:
-        """Stores the record, and `thought` from the offset `start` on. `erase` removes a checkpoint."""
-        self._add(_entry(record, thought, start, erase))
+    def write(self, record: TurnRecord, thought: str = "", erase: bool = False) -> None:
+        """Stores the record and its thought. `erase` removes a checkpoint."""
+        self._add(_entry(record, thought, erase))
 
-    def write_now(self, record: TurnRecord, thought: str, start: int) -> Future[None]:
-        """The future is done once the write has been tried. It never raises."""
-        entry = _entry(record, thought, start, erase=False)
+    def write_now(self, record: TurnRecord, thought: str) -> Future[bool]:
+        """Once the write has been tried, the future says whether a thought is now on disk. It never raises."""
+        entry = _entry(record, thought, erase=False)
         written = entry.written = Future()
         written.set_running_or_notify_cancel()
         self._add(entry)
@@ -66,44 +74,78 @@ class Journal:
 
     def close(self) -> None:
         self._closing = True
-        self._any.set()
         self._urgent.set()
-        self._thread.join(timeout=10)
+        if (thread := self._thread) and thread is not threading.current_thread():
+            thread.join(timeout=10)
+        if self._thread is None:
+            with self._store_lock:
+                self._close_store()
+
+    def _start_afresh(self) -> None:
+        self._waiting: deque[Entry] = deque(maxlen=_MOST_WAITING)
+        self._urgent = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._thread_lock, self._store_lock = threading.Lock(), threading.Lock()
 
     def _add(self, entry: Entry) -> None:
         self._waiting.append(entry)
-        if not self._any.is_set():
-            self._any.set()
+        self._wake()
+
+    def _wake(self) -> None:
+        with self._thread_lock:
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._run, name="midthought-journal", daemon=False)
+                self._thread.start()
 
     def _run(self) -> None:
-        self._flush()  # an unusable journal is reported at the start, and not at the first cut
-        while not self._closing:
-            self._any.wait()
-            self._urgent.wait(_RETRY_SECONDS if self._failing else _GATHER_SECONDS)
-            self._any.clear()
+        while True:
+            if self._waiting and not self._closing:
+                self._urgent.wait(_RETRY_SECONDS if self._failing else _GATHER_SECONDS)
             self._urgent.clear()
             self._flush()
-        if self._waiting and not self._failing:
-            self._flush()
-        if self._store:
-            self._store.close()
+            is_ending = self._closing or not threading.main_thread().is_alive()
+            with self._thread_lock:
+                if not self._waiting or (self._failing and is_ending):
+                    self._thread = None
+                    return
 
     def _flush(self) -> None:
         batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
         try:
-            self._commit(batch)
+            with self._store_lock:
+                self._commit_somewhere(batch)
             self._failing = False
         except (OSError, sqlite3.Error, JournalError) as error:
             self._report(error)
-            if batch:  # a lock or a full disk may pass
-                self._waiting.extendleft(reversed(batch[-(_MOST_WAITING // 2) :]))
-                self._any.set()
+            self._waiting.extendleft(reversed(batch[-(_MOST_WAITING // 2) :]))  # a lock or a full disk may pass
         for entry in batch:
             if entry.written and not entry.written.done():
-                entry.written.set_result(None)
+                entry.written.set_result(bool(entry.thought) and not self._failing)
+
+    def _commit_somewhere(self, batch: list[Entry]) -> None:
+        """In a new file, if the one that we had is gone or damaged."""
+        if self._store and files.identity(self.path) != self._file:
+            self._close_store()
+            files.remove_orphans(self.path)
+            self.files += 1
+        try:
+            self._commit(batch)
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            if not files.is_damage(error):
+                raise
+            aside = files.set_aside(self.path, self._file)
+            self._close_store()
+            self.files += 1
+            if aside:
+                log.warning("The journal was damaged, so a new one has been started. The old one is now %s.", aside)
+            self._commit(batch)
 
     def _commit(self, batch: list[Entry]) -> None:
-        store = self._store = self._store or Store.for_writing(self.path)
+        if self._store is None:
+            files.create(self.path)
+            self._file = files.identity(self.path)
+            self._store = Store.for_writing(self.path)
+        store = self._store
         with store.connection:
             store.connection.execute("BEGIN IMMEDIATE")
             for entry in batch:
@@ -115,9 +157,15 @@ class Journal:
                     store.add_thought(entry.turn_id, entry.start, entry.thought)
         if time.monotonic() - self._pruned_at > _PRUNE_SECONDS:
             self._pruned_at = time.monotonic()
-            store.prune(time.time() - self._days * 86_400, self._megabytes * 2**20)
+            now = min(time.time(), time.monotonic() + self._clock_offset)  # a clock that jumps ahead ages nothing
+            store.prune(now - self._days * 86_400, self._megabytes * 2**20)
         if any(entry.erase for entry in batch):
             store.scrub()
+
+    def _close_store(self) -> None:
+        if self._store:
+            self._store.close()
+        self._store = None
 
     def _report(self, error: Exception) -> None:
         self.failures += 1
@@ -132,6 +180,29 @@ class Journal:
         self._failing = True
 
 
-def _entry(record: TurnRecord, thought: str, start: int, erase: bool) -> Entry:
+_OPEN: "weakref.WeakSet[Journal]" = weakref.WeakSet()
+_FORKING: list[Journal] = []
+
+
+def _before_fork() -> None:
+    """SQLite's locks do not pass to a child, so no connection may be open."""
+    for journal in list(_OPEN):
+        journal._store_lock.acquire()
+        journal._close_store()
+        _FORKING.append(journal)
+
+
+def _after_fork(in_child: bool) -> None:
+    while _FORKING:
+        journal = _FORKING.pop()
+        journal._store_lock.release()
+        if in_child:  # what is waiting is the parent's to write
+            journal._start_afresh()
+
+
+around_fork(_before_fork, _after_fork)
+
+
+def _entry(record: TurnRecord, thought: str, erase: bool) -> Entry:
     row = msgspec.structs.replace(record, thought="")
-    return Entry(record.id, record.started, record.troubled, jsonio.dumps(row), thought, start, erase)
+    return Entry(record.id, record.started, record.troubled, jsonio.dumps(row), thought, 0, erase)

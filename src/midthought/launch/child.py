@@ -21,7 +21,8 @@ class Child:
         """Its return code. We outlive it whatever signal comes, so that it has its guard until it exits."""
         with system.catching_stop_signals(self._pass_on):
             self._process = _start(invocation)
-            returncode = await asyncio.to_thread(self._process.wait)
+            with system.killed_with_us(self._process.pid):
+                returncode = await asyncio.to_thread(self._process.wait)
             if self._stopping:
                 await self._stopping
         return returncode

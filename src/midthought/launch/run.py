@@ -17,16 +17,18 @@ from midthought.proxy import serving
 from midthought.record import TurnRecord
 from midthought.settings import Settings
 
+_LOOPS_FOR_ONE_AGENT = 2
+
 
 class Run:
     """Creating one raises UsageError if the command cannot be guarded."""
 
-    def __init__(self, harness: Harness, settings: Settings, *, headless: bool, max_loops: int) -> None:
+    def __init__(self, harness: Harness, settings: Settings, *, headless: bool, max_loops: int | None) -> None:
         harness.invocation.executable()
         self._route = Route.find(harness, settings.upstream)
         self._settings = msgspec.structs.replace(settings, upstream=self._route.upstream, host="127.0.0.1", port=0)
         self._headless = headless
-        self._max_loops = max_loops
+        self._max_loops = _LOOPS_FOR_ONE_AGENT if max_loops is None and harness.is_one_agent else max_loops
         self._child = Child()
         self._stopped_for = ""
         self.account = Account()
@@ -42,11 +44,20 @@ class Run:
             self.account.count_request()
             progress.look_soon()
 
-        guard = serving(self._settings, listeners, one_run=True, on_request=on_request, stalls=progress.stalls)
+        harness = self._route.harness
+        guard = serving(
+            self._settings,
+            listeners,
+            one_run=True,
+            one_agent=harness.is_one_agent,
+            on_request=on_request,
+            stalls=progress.stalls,
+            environment=harness.environment,
+        )
         with tempfile.TemporaryDirectory(prefix="midthought-") as scratch:
             async with guard as url, progress.watched():
                 command = self._route.through(url, Path(scratch))
-                if notice := self._route.harness.announce(self._route.urls(url)):
+                if notice := harness.announce(self._route.urls(url)):
                     announce(notice)
                 returncode = await self._child.run(command)
         return self._ending(returncode, lambda: changed_since(command.cwd, started))

@@ -3,7 +3,7 @@
 from midthought.loops.evidence import BLOCK, Evidence
 from midthought.loops.loop import Loop
 from midthought.loops.loose import loose_loop
-from midthought.loops.thresholds import DEFAULT
+from midthought.loops.thresholds import DEFAULT, Thresholds
 from midthought.loops.verbatim import blank_loop, verbatim_loop
 
 _SCRAP = 16
@@ -11,7 +11,7 @@ _SCRAPS_FROM = range(-500, -_SCRAP, 40)
 _RECENT = 16_384
 
 
-def final_loop(text: str) -> Loop | None:
+def final_loop(text: str, thresholds: Thresholds = DEFAULT) -> Loop | None:
     """The loop that the text ends in. One that the model escaped does not count."""
     if len(text) < DEFAULT.verbatim_words:
         return None
@@ -23,7 +23,7 @@ def final_loop(text: str) -> Loop | None:
     if loop := _verbatim(visible):
         return loop
     # The whole text is weighed only to find the onset of a loop that its ending has shown.
-    return _loose(visible) if _ends_in_echoes(visible) and _loose(visible[-_RECENT:]) else None
+    return _loose(visible, thresholds) if _ends_in_echoes(visible) and _loose(visible[-_RECENT:], DEFAULT) else None
 
 
 def _verbatim(text: str) -> Loop | None:
@@ -38,12 +38,12 @@ def _ends_in_echoes(text: str) -> bool:
     return sum(recent.count(recent[start : start + _SCRAP]) > 3 for start in _SCRAPS_FROM) >= 4
 
 
-def _loose(text: str) -> Loop | None:
-    evidence = Evidence(DEFAULT)
+def _loose(text: str, thresholds: Thresholds) -> Loop | None:
+    evidence = Evidence(thresholds)
     # The blocks are aligned with the end, which is the part that decides.
     first = len(text) % BLOCK
     evidence.fences.read(text[:first], first)
     for start in range(first, len(text), BLOCK):
         evidence.weigh(text[start : start + BLOCK], start + BLOCK)
     finding = evidence.finding(len(text))
-    return finding and loose_loop(text, len(text), *finding)
+    return finding and loose_loop(text, len(text), *finding, thresholds)

@@ -50,4 +50,4 @@ class LoopDetector(BlockDetector):
 
     def _loose(self, end: int) -> Loop | None:
         finding = self._evidence.finding(end)
-        return finding and loose_loop("".join(self._window), end, *finding)
+        return finding and loose_loop("".join(self._window), end, *finding, self._thresholds)

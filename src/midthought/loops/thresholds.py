@@ -18,6 +18,12 @@ class Thresholds(msgspec.Struct, frozen=True):
     """The shortest run of whitespace that is a loop."""
     structure: int = 49_152
     """The shortest unbroken run of look-alike rows that is a loop."""
+    checklist: int = 0
+    """The same for sentences that each bring a new word, or the next number."""
+    trace: int = 0
+    """The same for sentences that bring other new numbers."""
 
 
 DEFAULT = Thresholds()
+LIVE = Thresholds(checklist=16_384, trace=49_152)
+"""For a reply that an alarm would stop. Until it has gone on too long, a counter cannot be told from a checklist."""

@@ -17,7 +17,7 @@ class Bounds(msgspec.Struct, frozen=True, kw_only=True):
     max_thinking: int | None = None
     """None means 65,536 tokens, or the client's cap if that is larger."""
     answer_room: int = 16_384
-    max_recoveries: int = 2
+    max_recoveries: int = 3
     wrap_up: str = words.WRAP_UP
     detect_loops: bool = True
     raise_cap: bool = True

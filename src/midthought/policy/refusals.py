@@ -10,10 +10,10 @@ from midthought.policy.steps import OUTAGE_WAITS, Step
 from midthought.servers.errors import UpstreamError
 
 _LONGEST_WAIT = 120.0
-_MOST_RETREATS = 4
+_MOST_SINGLE_RETREATS = 3
+"""After this many, every edit goes at once."""
 _LEAST_CAP_TO_SHRINK = 4_096
-_REFUSALS = (400, 402, 413, 422)
-"""Statuses that something we added to a request may have caused."""
+_ABOUT_THE_REQUEST = (400, 402, 413, 422)
 
 
 class RequestEdit(IntEnum):
@@ -23,17 +23,22 @@ class RequestEdit(IntEnum):
     BUDGET = auto()
     SAMPLING = auto()
     EFFORT = auto()
+    NO_THINKING = auto()
+    CONSTRAINT = auto()
     USAGE = auto()
     STREAM = auto()
+    HISTORY = auto()
 
 
 _NAMED_BY = {
     RequestEdit.USAGE: re.compile(r"stream_options|include_usage"),
     RequestEdit.STREAM: re.compile(r"\bstream", re.I),
     RequestEdit.SAMPLING: re.compile(r"temperature|penalty|dry_", re.I),
-    RequestEdit.EFFORT: re.compile(r"effort|thinking|chat_template", re.I),
-    RequestEdit.CAP: re.compile(r"max_\w*tokens|maxOutputTokens|output tokens", re.I),
+    RequestEdit.CONSTRAINT: re.compile(r"tool.choice|grammar", re.I),
+    RequestEdit.NO_THINKING: re.compile(r"chat_template|enable_thinking", re.I),
+    RequestEdit.CAP: re.compile(r"max_\w*tokens|maxOutputTokens|output tokens|tokens? per|\bTPM\b|quota", re.I),
     RequestEdit.BUDGET: re.compile(r"budget", re.I),
+    RequestEdit.EFFORT: re.compile(r"effort|thinking", re.I),
 }
 
 
@@ -46,7 +51,9 @@ class Retreat(msgspec.Struct, frozen=True, kw_only=True):
     was_named: bool = False
     named_cap: int | None = None
     fitting_cap: int | None = None
-    prefills: frozenset[Step] = frozenset()
+    failed_steps: frozenset[Step] = frozenset()
+    checks_signatures: bool = False
+    """The server has refused a thought that an earlier rescue left unsigned."""
     count: int = 0
     waits: int = 0
 
@@ -59,24 +66,33 @@ class RefusalFacts(msgspec.Struct, frozen=True, kw_only=True):
     """None for a first attempt."""
     edits: frozenset[RequestEdit]
     cap: int | None
+    own_cap: int | None
     accepts_any_cap: bool
     knew_window: bool
     repeated_server_error: bool
     """This attempt and the one before it both ended in a 500."""
     history_has_broken_call: bool
+    history_has_unsigned: bool
 
     @property
     def blames_request(self) -> bool:
-        return self.error.status in _REFUSALS or (self.error.in_stream and not self.error.retryable)
+        return self.error.status in _ABOUT_THE_REQUEST or (self.error.in_stream and not self.error.retryable)
 
     @property
-    def prefilled(self) -> bool:
-        return self.step is not None and self.step.prefills
+    def named_edit(self) -> RequestEdit | None:
+        named = (edit for edit, words in _NAMED_BY.items() if edit in self.edits and words.search(self.error.message))
+        return next(named, None)
+
+    @property
+    def names_prefill(self) -> bool:
+        is_prefill = self.step is not None and self.step.prefills
+        return is_prefill and self.error.about_prefill and (self.blames_request or self.error.status == 500)
 
 
 class Action(Enum):
     ASK_AGAIN = auto()
-    WITHOUT_PREFILL = auto()
+    NEXT_STEP = auto()
+    """Do without the prefill or the notes that this follow-up added."""
     RECOVER_CALL = auto()
     OVERFLOW = auto()
     FAIL = auto()
@@ -86,43 +102,45 @@ class Reaction(msgspec.Struct, frozen=True):
     action: Action
     retreat: Retreat
     delay: float = 0
-    prefill_named: bool = False
-    """The error shows that this server takes no such prefill."""
 
 
 def after_refusal(facts: RefusalFacts, retreat: Retreat) -> Reaction:
-    error = facts.error
-    if facts.blames_request:
-        retreat = replace(retreat, count=retreat.count + 1)
-        if retreat.count <= _MOST_RETREATS and (further := undo_edit(facts, retreat)):
-            return Reaction(Action.ASK_AGAIN, further)
-    if error.overflow:
-        return Reaction(Action.OVERFLOW, retreat)
+    """The first row that applies. No error reaches the client while the request has an edit of ours in it."""
+    error, step = facts.error, facts.step
+    adds_history = step is not None and (step.prefills or step is Step.HAND_BACK)
+    # A follow-up's edits are its point, so they outlast what looks like an outage. A first attempt never waits.
+    may_pass = step is not None and error.retryable and not (facts.named_edit or error.overflow)
+
     if error.broken_call and not facts.history_has_broken_call:
         return Reaction(Action.RECOVER_CALL, retreat)
-    if facts.prefilled and (facts.blames_request or (error.status == 500 and error.about_prefill)):
-        return Reaction(Action.WITHOUT_PREFILL, retreat, prefill_named=True)
-    if facts.prefilled and facts.repeated_server_error:  # a template's exception, or else an outage
-        return Reaction(Action.WITHOUT_PREFILL, retreat)
-    if facts.step and error.retryable and retreat.waits < len(OUTAGE_WAITS):
+    if facts.names_prefill:
+        return Reaction(Action.NEXT_STEP, retreat)
+    if facts.history_has_unsigned and not retreat.checks_signatures:
+        return Reaction(Action.ASK_AGAIN, replace(retreat, checks_signatures=True))
+    if may_pass and retreat.waits < len(OUTAGE_WAITS) and not facts.repeated_server_error:
         wait = OUTAGE_WAITS[retreat.waits] if error.retry_after is None else error.retry_after
         return Reaction(Action.ASK_AGAIN, replace(retreat, waits=retreat.waits + 1), min(wait, _LONGEST_WAIT))
-    return Reaction(Action.FAIL, retreat)
+    if further := undo_edit(facts, retreat):
+        return Reaction(Action.ASK_AGAIN, replace(further, count=retreat.count + 1))
+    if adds_history and (facts.blames_request or error.overflow or facts.repeated_server_error):
+        return Reaction(Action.NEXT_STEP, retreat)
+    return Reaction(Action.OVERFLOW if error.overflow else Action.FAIL, retreat)
 
 
 def undo_edit(facts: RefusalFacts, retreat: Retreat) -> Retreat | None:
     """Takes back whatever of ours may have caused the error. None if nothing is left to take back."""
-    error = facts.error
-    ours = facts.edits - {RequestEdit.CAP} if facts.accepts_any_cap else facts.edits
-    if error.overflow:
-        return _make_room(facts, retreat, raised=RequestEdit.CAP in ours)
-    if RequestEdit.CAP in ours and error.max_cap and facts.cap and error.max_cap < facts.cap:
-        return replace(retreat, named_cap=error.max_cap)
-    if not ours or (facts.prefilled and error.about_prefill):
+    error, raised = facts.error, RequestEdit.CAP in facts.edits
+    one_at_a_time = retreat.count < _MOST_SINGLE_RETREATS
+    if error.overflow and one_at_a_time:
+        return _make_room(facts, retreat, raised)
+    allowed = (facts.cap or 0) - error.excess if error.excess else error.max_cap
+    if raised and one_at_a_time and allowed and (facts.own_cap or 0) < allowed < (facts.cap or 0):
+        return replace(retreat, named_cap=allowed)
+    named = RequestEdit.CAP if raised and allowed else facts.named_edit
+    suspects = frozenset([named]) if named and one_at_a_time else facts.edits
+    if not suspects:
         return None
-    named = [edit for edit, pattern in _NAMED_BY.items() if edit in ours and pattern.search(error.message)]
-    suspects = frozenset(named[:1]) or ours
-    return replace(retreat, undone=retreat.undone | suspects, suspects=suspects, was_named=bool(named))
+    return replace(retreat, undone=retreat.undone | suspects, suspects=suspects, was_named=suspects == {named})
 
 
 def _make_room(facts: RefusalFacts, retreat: Retreat, raised: bool) -> Retreat | None:
@@ -131,8 +149,7 @@ def _make_room(facts: RefusalFacts, retreat: Retreat, raised: bool) -> Retreat |
     if raised and is_news:
         return retreat
     if raised:
-        suspects = frozenset(() if facts.knew_window else (RequestEdit.CAP,))
-        return replace(retreat, undone=retreat.undone | {RequestEdit.CAP}, suspects=suspects, was_named=False)
+        return replace(retreat, undone=retreat.undone | {RequestEdit.CAP}, suspects=frozenset())
     cap = facts.cap or 0
     if facts.step is None or facts.accepts_any_cap or cap < _LEAST_CAP_TO_SHRINK:
         return None

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from midthought.policy import words
 from midthought.policy.bounds import STAY_OUT_CAP, Allowance
@@ -12,6 +13,9 @@ from midthought.verdict import Verdict
 OUTAGE_WAITS = (2.0, 8.0)
 """Seconds to wait for a busy or restarting server. Such an attempt generates nothing, so it is not a recovery."""
 _LEAST_PROGRESS = 200
+_ROOM_TO_FINISH = 4_096
+"""For a model that has done its thinking, and only has to say or do the last thing."""
+_TRIES_WITH_THE_THOUGHT = 2
 
 
 class Step(StrEnum):
@@ -41,7 +45,9 @@ class Step(StrEnum):
     @property
     def ability(self) -> "Step":
         """The plainest step that needs the same of a server."""
-        return Step.RESUME if self.thinks_on else Step.CLOSE
+        if self.thinks_on:
+            return Step.RESUME
+        return Step.CLOSE if self.prefills else self
 
     @property
     def asks_again(self) -> bool:
@@ -72,6 +78,8 @@ _MEANINGS = {
 class Abilities(msgspec.Struct, frozen=True, kw_only=True):
     can_resume: bool = False
     can_close: bool = False
+    can_hand_back: bool = True
+    can_constrain: bool = False
     can_lower_effort: bool = False
     max_cap: int | None = None
 
@@ -88,10 +96,25 @@ class AttemptFacts(msgspec.Struct, frozen=True, kw_only=True):
     whole_calls: int = 0
     call_tokens: int = 0
     """The size of the call that was cut."""
-    call_in_thought: bool = False
+    sent_copies: bool = False
+    """The client already has copies of a looping call."""
+    means_to_call: bool = False
+    """In this attempt or an earlier one, the model wrote a call in its text or its thought, or announced one."""
+    only_shows_code: bool = False
+    """A follow-up ended in text with a block of code, where the model was to act. The client has not seen it."""
+    is_question: bool = False
+    has_tools: bool = False
+    has_stop_strings: bool = False
+    structured: bool = False
+    repeats_one_line: bool = False
+    """The loop is of a kind that someone may have asked for."""
+    alarmed_early: bool = False
+    """We stopped the first attempt for a loop before the client's cap would have, and may have been wrong."""
     sealed: bool = False
     """The thought is hidden, or signed by a server that checks."""
     out_of_time: bool = False
+    out_of_room: bool = False
+    """The thought filled the window, and has been cut back to leave room for the answer."""
     overflowed_before: bool = False
     """The conversation's last turn did not fit the window either."""
     fatal: bool = False
@@ -106,22 +129,38 @@ class Plan(msgspec.Struct, frozen=True):
     """It counts only against the tokens, and not as a recovery."""
     less_effort: bool = False
     vary_sampling: bool = False
+    constrained: bool = False
+    """The server is to allow nothing but a tool call."""
 
 
 def next_step(facts: AttemptFacts, taken: tuple[Plan, ...], allowance: Allowance, abilities: Abilities) -> Plan:
+    """The first row that applies."""
     verdict = facts.verdict
+    if facts.only_shows_code:
+        return _Recovery(facts, taken, allowance, abilities).plan() or Plan(Step.DELIVER)
     if verdict in (Verdict.ANSWERED, Verdict.REFUSED):
         return Plan(Step.DELIVER)
+    if facts.sent_copies:
+        return Plan(Step.GIVE_UP)
     if facts.whole_calls:
         return Plan(Step.DELIVER_CALLS)
     if verdict is Verdict.CONTEXT_FULL:
         return Plan(Step.GIVE_UP if facts.overflowed_before else Step.OVERFLOW)
     if verdict is Verdict.DROPPED and facts.fatal:
         return Plan(Step.FAIL)
-    if verdict is Verdict.SILENT and facts.sealed and not taken:
+    if verdict is Verdict.SILENT and facts.has_stop_strings and not taken:
+        return Plan(Step.DELIVER)  # few servers say whether one matched, and that may be the client's answer
+    was_asked = any(plan.step is Step.HAND_BACK for plan in taken)
+    may_be_done = verdict is Verdict.SILENT and facts.sealed and facts.has_tools and not facts.means_to_call
+    if may_be_done and was_asked:
         return Plan(Step.DELIVER)  # such models end this way when they are done
-    plan = _Recovery(facts, taken, allowance, abilities).plan()
-    return plan or Plan({Verdict.CUT_TEXT: Step.PASS_CUT, Verdict.DROPPED: Step.FAIL}.get(verdict, Step.GIVE_UP))
+    if plan := _Recovery(facts, taken, allowance, abilities).plan():
+        return plan
+    if may_be_done:
+        return Plan(Step.DELIVER)
+    if verdict is Verdict.CUT_TEXT or facts.repeats_one_line:
+        return Plan(Step.PASS_CUT)
+    return Plan(Step.FAIL if verdict is Verdict.DROPPED else Step.GIVE_UP)
 
 
 class _Recovery(msgspec.Struct):
@@ -135,70 +174,100 @@ class _Recovery(msgspec.Struct):
         if plan is None or not (plan.free or self._recoveries_left() > 0):
             return None
         if self.facts.verdict is Verdict.LOOP or any(earlier.vary_sampling for earlier in self.taken):
-            plan = msgspec.structs.replace(plan, vary_sampling=True)  # the sampling that looped would loop again
+            plan = replace(plan, vary_sampling=True)  # the sampling that looped would loop again
         if self.allowance.small:
-            return msgspec.structs.replace(plan, cap=self.allowance.cap)
+            return replace(plan, cap=self.allowance.cap)
         return plan if plan.cap is None or plan.cap >= self._least_cap() else None
 
     def _best(self) -> Plan | None:
         facts = self.facts
+        if facts.only_shows_code:  # asked once, and without force: showing it may have been the task
+            asked = any(plan.words in (words.USE_THE_CODE, words.ASK_TO_USE_CODE) for plan in self.taken)
+            return None if asked or facts.sealed else self._act(words.USE_THE_CODE, words.ASK_TO_USE_CODE, hurry=True)
         if facts.cut_in == "text":
             return self._continue_text()
         if facts.verdict is Verdict.DROPPED and not (facts.has_thought or facts.has_text):
             return Plan(Step.RETRY)
+        if facts.verdict is Verdict.SILENT:
+            return self._break_silence()
         if facts.sealed:
             return self._redo()
         if facts.cut_in == "call":
-            return self._act("", words.ASK_FOR_CALL)
-        if facts.verdict is Verdict.SILENT:
-            return self._break_silence()
+            return self._act("" if facts.call_tokens else words.MAKE_THE_CALL, words.ASK_FOR_CALL)
         if facts.verdict is Verdict.LOOP:
             return self._escape_loop()
         free = self._is_progressing()
         if self._may_think_on() and (free or facts.verdict is Verdict.DROPPED):
             return Plan(Step.RESUME, self._thinking_cap(self.allowance.thinking_left), free=free)
-        return self._act(self.allowance.bounds.wrap_up, words.ASK_FOR_ACTION)
+        return self._act(self._wrap_up(), words.ASK_FOR_ACTION)
 
     def _continue_text(self) -> Plan | None:
         facts = self.facts
-        if facts.verdict is Verdict.LOOP or facts.sealed or self.allowance.small or not self.abilities.can_close:
+        cannot = facts.sealed or facts.structured or self.allowance.small or not self.abilities.can_close
+        if cannot or facts.verdict is Verdict.LOOP:
             return None
         return Plan(Step.CONTINUE, self._within(self.allowance.total_left), free=self._is_progressing())
 
     def _break_silence(self) -> Plan | None:
-        if not self.facts.has_thought:
-            return None if self._took(Step.RETRY) else Plan(Step.RETRY)
-        if self.facts.call_in_thought:
-            return self._act(words.MAKE_THE_CALL, words.ASK_FOR_CALL)
-        return self._act(words.ACT_OR_SAY_SO, words.ASK_AFTER_SILENCE)
+        """The model has stopped by itself, so it is not given the effort or the room to think it all again."""
+        facts = self.facts
+        if facts.sealed:  # a change of effort would cost such a service's prompt cache
+            if self._took(Step.HAND_BACK) or not self.abilities.can_hand_back:
+                return None
+            return Plan(Step.HAND_BACK, words=words.ASK_FOR_CALL if facts.means_to_call else words.ASK_AFTER_NOTHING)
+        if facts.means_to_call:
+            return self._act(words.MAKE_THE_CALL, words.ASK_FOR_CALL, hurry=True)
+        if not facts.has_thought:
+            return self._act("", words.ASK_AFTER_NOTHING)
+        plan = self._act(words.ACT_OR_SAY_SO, words.ASK_AFTER_SILENCE, hurry=True)
+        return replace(plan, cap=min(plan.cap or 0, _ROOM_TO_FINISH)) if plan and plan.step is Step.HAND_BACK else plan
 
-    def _escape_loop(self) -> Plan:
+    def _escape_loop(self) -> Plan | None:
         if self._may_think_on() and not self._took(Step.REWIND):
             return Plan(Step.REWIND, self._thinking_cap(self.allowance.thinking_left), words.STEER)
-        return self._act(self.allowance.bounds.wrap_up, words.ASK_AFTER_LOOP)
+        return self._act(self._wrap_up(), words.ASK_AFTER_LOOP)
 
-    def _act(self, closing: str, request: str) -> Plan:
-        """Ends the thinking: by prefill if that is possible and has not just failed, else in a message."""
-        left = self.allowance.total_left
-        if self.abilities.can_close and self.facts.has_thought and not self._took(Step.CLOSE):
-            return Plan(Step.CLOSE, self._within(left), closing)
-        hurry = self._took(Step.HAND_BACK) or self.facts.out_of_time or self.allowance.thinking_left < STAY_OUT_CAP
-        if self.facts.cut_in == "call":
-            return Plan(Step.HAND_BACK, self._within(left), request, less_effort=hurry)
+    def _act(self, closing: str, request: str, hurry: bool = False) -> Plan | None:
+        """Ends the thinking: by prefill if that can still work, else in a message, and at last without the thought."""
+        facts, abilities, left = self.facts, self.abilities, self.allowance.total_left
+        constrained = facts.means_to_call and abilities.can_constrain
+        if constrained:  # such a reply cannot end until it is a call, so it may run on
+            left = min(left, max(_ROOM_TO_FINISH // 4, 2 * facts.call_tokens) if facts.call_tokens else _ROOM_TO_FINISH)
+        thought_failed = self._recoveries_used() >= _TRIES_WITH_THE_THOUGHT or not abilities.can_hand_back
+        closed_so = any(plan.step is Step.CLOSE and plan.words == closing for plan in self.taken)
+        if abilities.can_close and facts.has_thought and not (closed_so or self._took(Step.HAND_BACK, Step.REDO)):
+            return Plan(Step.CLOSE, self._within(left), closing, constrained=constrained)
+        if thought_failed and not self._took(Step.REDO) and (abilities.can_lower_effort or facts.alarmed_early):
+            return Plan(Step.REDO, self._within(left), less_effort=True, constrained=constrained)
+        if not abilities.can_hand_back:
+            return None
+        hurry |= self._took(Step.HAND_BACK, Step.CLOSE) or facts.out_of_time or facts.verdict is Verdict.LEAKED_CALL
+        hurry |= self.allowance.thinking_left < STAY_OUT_CAP
+        if facts.cut_in == "call" or constrained:
+            return Plan(Step.HAND_BACK, self._within(left), request, less_effort=hurry, constrained=constrained)
         if self._recoveries_left() > 1:  # the model may think again, so keep room for one more try
             answer_room = self.allowance.bounds.answer_room
             left = max(left - answer_room, min(left, answer_room))
         return Plan(Step.HAND_BACK, self._thinking_cap(left), request, less_effort=hurry)
+
+    def _wrap_up(self) -> str:
+        chosen = self.allowance.bounds.wrap_up
+        if chosen != words.WRAP_UP:
+            return chosen
+        if not self.facts.has_tools:
+            return words.WRAP_UP_WITH_NO_TOOLS
+        return words.WRAP_UP_A_QUESTION if self.facts.is_question else chosen
 
     def _redo(self) -> Plan | None:
         facts, allowance = self.facts, self.allowance
         if self._took(Step.REDO):
             return None
         # Nothing is carried, so the whole of the window is free again.
-        cap = self._within(msgspec.structs.replace(allowance, held=0).total_left)
+        cap = self._within(replace(allowance, held=0).total_left)
+        constrained = facts.means_to_call and self.abilities.can_constrain
         more_room = not allowance.small and cap > allowance.spent
-        if more_room or facts.verdict is Verdict.DROPPED:
-            return Plan(Step.REDO, cap)
+        if more_room or constrained or facts.verdict is Verdict.DROPPED:
+            return Plan(Step.REDO, cap, constrained=constrained)
         return Plan(Step.REDO, cap, less_effort=True) if self.abilities.can_lower_effort else None
 
     def _is_progressing(self) -> bool:
@@ -206,7 +275,7 @@ class _Recovery(msgspec.Struct):
         return self.facts.new_tokens >= (_LEAST_PROGRESS if self.taken else 1)
 
     def _may_think_on(self) -> bool:
-        closed = self._took(Step.CLOSE) or self._took(Step.HAND_BACK) or self.facts.out_of_time
+        closed = self._took(Step.CLOSE, Step.HAND_BACK, Step.REDO) or self.facts.out_of_time or self.facts.out_of_room
         has_room = not self.allowance.small and self.allowance.thinking_left >= STAY_OUT_CAP
         return self.abilities.can_resume and has_room and not closed
 
@@ -220,9 +289,29 @@ class _Recovery(msgspec.Struct):
     def _least_cap(self) -> int:
         return max(min(STAY_OUT_CAP, self.allowance.bounds.answer_room), self.facts.call_tokens)
 
+    def _recoveries_used(self) -> int:
+        return sum(not plan.free for plan in self.taken)
+
     def _recoveries_left(self) -> int:
         most = self.allowance.bounds.max_recoveries
-        return (min(most, 1) if self.allowance.small else most) - sum(not plan.free for plan in self.taken)
+        return (min(most, 1) if self.allowance.small else most) - self._recoveries_used()
 
-    def _took(self, step: Step) -> bool:
-        return any(plan.step is step for plan in self.taken)
+    def _took(self, *steps: Step) -> bool:
+        return any(plan.step in steps for plan in self.taken)
+
+
+def cause_of_give_up(facts: AttemptFacts, allowance: Allowance) -> str:
+    verdict = facts.verdict
+    if verdict is Verdict.CONTEXT_FULL:
+        return words.NO_ROOM
+    if verdict is Verdict.LOOP:
+        return words.KEPT_REPEATING
+    if verdict is Verdict.CUT_CALL:
+        return words.CALL_CUT
+    if facts.means_to_call:
+        return words.CALL_AS_TEXT
+    if verdict is Verdict.SILENT:
+        return words.SAID_NOTHING
+    if allowance.small:
+        return words.SMALL_CAP
+    return words.OUT_OF_TIME if facts.out_of_time else words.KEPT_THINKING

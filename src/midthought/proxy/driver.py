@@ -7,8 +7,8 @@ import aiohttp
 from aiohttp import web
 from multidict import CIMultiDict
 
-from midthought.exchange.commands import Ask, Command, Finish, HangUp, Respond
-from midthought.guard.live_turn import SAVE_SECONDS, LiveTurn
+from midthought.exchange.commands import Ask, Command, Finish, HangUp, Respond, Save, after
+from midthought.guard.live_turn import LAST_SAVE_SECONDS, SAVE_SECONDS, LiveTurn
 from midthought.proxy import headers, upstream_client
 from midthought.proxy.fast_relay import fast_relay
 from midthought.proxy.upstream_client import UpstreamClient
@@ -22,7 +22,9 @@ class ClientLeft(Exception):
 
 
 class Driver:
-    def __init__(self, request: web.BaseRequest, turn: LiveTurn, client: UpstreamClient) -> None:
+    def __init__(self, request: web.BaseRequest, turn: LiveTurn, client: UpstreamClient, raw_body: bytes) -> None:
+        """`raw_body` is as the client sent it, which may be compressed."""
+        self._raw_body = raw_body
         self._request = request
         self._live = turn
         self._exchange = turn.exchange
@@ -51,28 +53,39 @@ class Driver:
         command = self._first
         while isinstance(command, Ask):
             command = await self._ask(command)
-            if saving := self._live.attempt_ended():
-                await asyncio.wait([asyncio.wrap_future(saving)], timeout=SAVE_SECONDS)
+            is_saved = await self._save(LAST_SAVE_SECONDS if isinstance(command, Save) else SAVE_SECONDS)
+            if isinstance(command, Save):
+                command = after(command.send, self._exchange.saved(is_saved))
+        assert not isinstance(command, Save)
         return self._respond(command) if isinstance(command, Respond) else await self._finish(command)
+
+    async def _save(self, seconds: float) -> bool:
+        saving = self._live.attempt_ended()
+        if saving:
+            await asyncio.wait([asyncio.wrap_future(saving)], timeout=seconds)
+        return saving is not None and saving.done() and saving.result()
 
     async def _ask(self, ask: Ask) -> Command:
         exchange, request, response = self._exchange, self._request, None
         pooled = not exchange.record.attempts and not exchange.context.profile.closes_connections
-        sent, self._hung_up = headers.for_upstream(request.headers, same_body=False), None
+        is_unedited = ask.body is exchange.context.request.body
+        body, self._hung_up = self._raw_body if is_unedited else ask.body, None
+        sent = headers.for_upstream(request.headers, same_body=is_unedited)
+        sent["Accept-Encoding"] = "identity"
         await self._send(ask.send)
         if ask.delay:
             await asyncio.sleep(ask.delay)
         try:
             async with asyncio.timeout(None) as self._attempt:
                 response = await self._client.request(
-                    "POST", ask.path, request.rel_url.raw_query_string, sent, ask.body, pooled=pooled, decode=True
+                    "POST", ask.path, request.rel_url.raw_query_string, sent, body, pooled=pooled, decode=True
                 )
                 self._headers = headers.for_client(response.headers, same_body=False)
                 if response.status == 200 and exchange.context.is_stream(response.content_type):
                     await self._pump(response)
                     return self._next() or exchange.stream_ended()
-                body = await upstream_client.read_whole(response)
-                return self._next() or exchange.replied(response.status, body, seconds_to_wait(response.headers))
+                whole = await upstream_client.read_whole(response)
+                return self._next() or exchange.replied(response.status, whole, seconds_to_wait(response.headers))
         except upstream_client.ERRORS as error:
             if response is None or response.status != 200:
                 return self._next() or exchange.unreachable(self._client.explain(error))

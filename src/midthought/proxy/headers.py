@@ -15,10 +15,7 @@ _OF_THE_BODY = frozenset({"content-length", "content-encoding"})
 
 
 def for_upstream(headers: Mapping[str, str], same_body: bool) -> CIMultiDict[str]:
-    passed = _without(headers, _NOT_FOR_UPSTREAM if same_body else _NOT_FOR_UPSTREAM | _OF_THE_BODY)
-    if not same_body:
-        passed["Accept-Encoding"] = "identity"
-    return passed
+    return _without(headers, _NOT_FOR_UPSTREAM if same_body else _NOT_FOR_UPSTREAM | _OF_THE_BODY)
 
 
 def for_client(headers: Mapping[str, str], same_body: bool) -> CIMultiDict[str]:

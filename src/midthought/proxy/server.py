@@ -1,8 +1,9 @@
 """Listens, and sends each request to the driver, the relay or one of our own endpoints."""
 
 import errno
+import os
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
@@ -11,18 +12,19 @@ from aiohttp import web
 from midthought.errors import UsageError
 from midthought.guard.core import Guard, Listener
 from midthought.guard.stalls import Stalls
+from midthought.logs import library_log
+from midthought.proxy import bodies
 from midthought.proxy.driver import Driver
 from midthought.proxy.gate import Gate, refusal
 from midthought.proxy.metrics import Metrics
 from midthought.proxy.probing import Prober
 from midthought.proxy.relay import relay
-from midthought.proxy.upstream_client import UpstreamClient
+from midthought.proxy.upstream_client import LONGEST_HEADER, UpstreamClient
 from midthought.servers.address import is_loopback
 from midthought.settings import Settings
 from midthought.system import keep_freed_memory, raise_descriptor_limit
 from midthought.wire.protocols import Wire, wire_for
 
-MAX_REQUEST = 128 * 2**20
 _BACKLOG = 4_096
 _BUFFER = 2**20  # a usual request arrives without a pause for flow control
 
@@ -32,21 +34,33 @@ async def serving(
     settings: Settings,
     listeners: Sequence[Listener] = (),
     one_run: bool = False,
+    one_agent: bool = False,
     on_request: Callable[[], None] = lambda: None,
     journal: Path | None = None,
     stalls: Stalls | None = None,
+    environment: Mapping[str, str] = os.environ,
 ) -> AsyncIterator[str]:
-    """Serves until the block ends, and yields the guard's URL. Running turns then get `settings.drain` to finish."""
+    """Serves until the block ends, and yields the guard's URL. Running turns then get `settings.drain` to finish.
+
+    `environment` is that of the harness, for the certificates that it trusts.
+    """
     keep_freed_memory()
     if not one_run:  # a harness would inherit it
         raise_descriptor_limit()
     async with AsyncExitStack() as stack:
-        guard = Guard(settings, listeners, one_run, journal, stalls)
+        guard = Guard(settings, listeners, one_run, one_agent, journal, stalls)
         stack.callback(guard.close)
-        router = Router(guard, on_request)
+        router = Router(guard, on_request, environment)
         stack.push_async_callback(router.close)
         server = web.Server(
-            router.handle, handler_cancellation=True, auto_decompress=False, access_log=None, read_bufsize=_BUFFER
+            router.handle,
+            handler_cancellation=True,
+            auto_decompress=False,
+            access_log=None,
+            read_bufsize=_BUFFER,
+            logger=library_log,
+            max_field_size=LONGEST_HEADER,
+            max_line_size=LONGEST_HEADER,
         )
         # aiohttp waits this long twice: for handlers to end, then for them to notice that they are cancelled.
         runner = web.ServerRunner(server, shutdown_timeout=0.01 if one_run else settings.drain / 2 or 0.01)
@@ -63,11 +77,11 @@ async def serving(
 
 
 class Router:
-    def __init__(self, guard: Guard, on_request: Callable[[], None]) -> None:
+    def __init__(self, guard: Guard, on_request: Callable[[], None], environment: Mapping[str, str]) -> None:
         self._guard = guard
         self._on_request = on_request
         self._gate = Gate(guard.settings)
-        self._client = UpstreamClient(guard.upstream.address)
+        self._client = UpstreamClient(guard.upstream.address, environment)
         self._prober = Prober(guard.upstream, self._client)
         self._metrics = Metrics(lambda: guard.journal.failures)
         guard.listeners.append(self._metrics.count_turn)
@@ -95,33 +109,24 @@ class Router:
         return await relay(request, self._client)
 
     async def _turn(self, request: web.BaseRequest, wire: Wire) -> web.StreamResponse:
-        body = await _read(request)
-        if body is None:
-            return refusal(413, f"the request is larger than {MAX_REQUEST // 2**20} MB.")
+        try:
+            body = await bodies.read(request)
+        except bodies.TooLarge as error:
+            return refusal(413, str(error))
         received = time.perf_counter()
         try:
-            parsed = wire.request(body)
+            parsed = wire.request(await bodies.decoded(body, request.headers.get("Content-Encoding", "")))
+        except bodies.TooLarge as error:
+            return refusal(413, str(error))
         except ValueError:
             self._metrics.count_unguarded("the body does not parse")
             return await relay(request, self._client, body)
         profile = await self._prober.profile_for(parsed.model, request.headers)
         turn = self._guard.begin(request.rel_url.raw_path, wire, parsed, request.headers, profile)
-        driver = Driver(request, turn, self._client)
+        driver = Driver(request, turn, self._client, body)
         self._metrics.added_latency.observe(time.perf_counter() - received)
         with self._metrics.open_turns.track_inprogress():
             return await driver.run()
-
-
-async def _read(request: web.BaseRequest) -> bytes | None:
-    chunks: list[bytes] = []
-    size = 0
-    while (request.content_length or size) <= MAX_REQUEST:
-        chunk = await request.content.readany()
-        if not chunk:
-            return b"".join(chunks)
-        chunks.append(chunk)
-        size += len(chunk)
-    return None
 
 
 def _cannot_listen(settings: Settings, error: OSError) -> str:

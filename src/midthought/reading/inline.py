@@ -1,39 +1,89 @@
-"""A thought that arrives in the visible text, between `<think>` tags."""
+"""Splits a thought that arrives in the visible text from the answer, in any family's markers."""
 
-OPEN, CLOSE = "<think>", "</think>"
+import re
+
+from midthought.markup.quoting import in_code, is_subject
+from midthought.markup.thoughts import CLOSERS, HEADERS, MARKERS
+
+_STARTS = (*MARKERS, *HEADERS)
+_CLOSER = re.compile("|".join(map(re.escape, CLOSERS)))
+_LONGEST_BLANK = 1_024
+_MOST_TRIED = 64
 
 
 class InlineThought:
     """Splits streamed text into thought and answer, wherever the chunks happen to end."""
 
-    def __init__(self, inside: bool = False) -> None:
-        self.inside = inside
-        self.seen = inside
-        self._at_start = True
+    def __init__(self, closer: str = "") -> None:
+        self.closer = closer
+        """The marker that will end the thought that is open, if one is."""
+        self.seen = bool(closer)
+        self._answering = False
         self._carry = ""
 
     def split(self, text: str, last: bool = False) -> tuple[str, str]:
         text, self._carry = self._carry + text, ""
-        if self._at_start:
-            start = text.lstrip()
-            if not last and len(text) < 1_024 and OPEN.startswith(start):
-                self._carry = text
-                return "", ""
-            self._at_start = False
-            if start.startswith(OPEN):
-                self.inside = self.seen = True
-                text = start.removeprefix(OPEN)
-        if not self.inside:
-            return "", text
-        thought, tag, answer = text.partition(CLOSE)
-        if tag:
-            self.inside = False
-        elif not last and (start_of_tag := thought.rfind("<", -len(CLOSE))) >= 0:
-            thought, self._carry = thought[:start_of_tag], thought[start_of_tag:]
-        return thought, answer
+        thought: list[str] = []
+        at = 0
+        while not self._answering:
+            if self.closer:
+                end = text.find(self.closer, at)
+                if end < 0:
+                    end = len(text) if last else _start_of_partial(text, at, self.closer)
+                    self._carry = text[end:]
+                    return "".join([*thought, text[at:end]]), ""
+                thought.append(text[at:end])
+                at, self.closer = end + len(self.closer), ""
+            head = text[at : at + _LONGEST_BLANK]
+            start = head.lstrip()
+            if marker := next((marker for marker in _STARTS if start.startswith(marker)), None):
+                at += len(head) - len(start) + len(marker)
+                self.closer = MARKERS.get(marker, "")
+                self.seen |= bool(self.closer)
+            elif not last and len(head) < _LONGEST_BLANK and any(marker.startswith(start) for marker in _STARTS):
+                self._carry = text[at:]
+                return "".join(thought), ""
+            else:
+                self._answering = True
+        return "".join(thought), text[at:]
 
 
-def split_unopened(text: str) -> tuple[str, str] | None:
-    """Where the prompt opens the thought, only the closing tag arrives. One inside a sentence is being talked about."""
-    thought, tag, answer = text.partition(CLOSE)
-    return (thought, answer) if tag and OPEN not in text and not thought.endswith((" ", "`", '"', "'")) else None
+def split_unopened(text: str) -> tuple[str, str, str] | None:
+    """The thought, its closing marker and the answer, where the prompt opened the thought or the model closes it again.
+
+    A marker in a code block or a sentence, or after a colon, is being talked about.
+    """
+    chosen = None
+    for _, found in zip(range(_MOST_TRIED), _CLOSER.finditer(text), strict=False):
+        start, end = found.span()
+        before = text[max(start - _LONGEST_BLANK, 0) : start]
+        quoted = before.endswith((" ", "`", '"', "'")) and before.strip()
+        if not (quoted or before.rstrip().endswith(":") or is_subject(text[end : end + 2]) or in_code(text, start)):
+            chosen = found
+    if chosen is None or any(opener in text for opener, closer in MARKERS.items() if closer == chosen[0]):
+        return None
+    thought = text[: chosen.start()].replace(chosen[0], "")
+    return thought, chosen[0], InlineThought().split(text[chosen.end() :], last=True)[1]
+
+
+def opening_quoted(text: str, has_own_thought: bool) -> bool:
+    """Whether a finished text that opens with a marker is an answer about it."""
+    start = text.lstrip()
+    rest = next((start.removeprefix(marker) for marker in MARKERS if start.startswith(marker)), "")
+    return is_subject(rest) or (has_own_thought and rest[:1] == " ")
+
+
+def split_finished(text: str) -> tuple[str, str]:
+    """The thought and the answer in a whole text, from a reply that has no thought of its own."""
+    inline = InlineThought()
+    thought, answer = inline.split(text, last=True)
+    if inline.seen:
+        return ("", text) if not answer.strip() and opening_quoted(text, False) else (thought, answer)
+    unopened = split_unopened(answer)
+    return (unopened[0], unopened[2]) if unopened else ("", answer)
+
+
+def _start_of_partial(text: str, at: int, marker: str) -> int:
+    """Where the text ends in the first characters of the marker, or else its end."""
+    starts = range(max(len(text) - len(marker) + 1, at), len(text))
+    return next((start for start in starts if marker.startswith(text[start:])), len(text))

@@ -1,15 +1,20 @@
 """One upstream reply as it arrives: its thought, its text, its calls and its size."""
 
-from midthought.reading.inline import InlineThought, split_unopened
+from midthought.markup.calls import ENVELOPES, leaked_call
+from midthought.markup.thoughts import CLOSERS, MARKERS
+from midthought.reading.inline import InlineThought, opening_quoted, split_unopened
 from midthought.servers import errors
 from midthought.servers.errors import UpstreamError
 from midthought.turn import Call, Ending, Turn, estimate_tokens, is_whole_json
 from midthought.wire import sse
 from midthought.wire.events import CALL, DELTA, TEXT, THOUGHT, Event, Kind, Part, Phase
 from midthought.wire.reader import Reader
+from midthought.wire.request import Request
 
 _REVIEW_EVERY = 128
 """Characters. Looking at the text in batches keeps the cost of one delta near nothing."""
+_TOKENS_AROUND_A_CALL = 6
+"""Its envelope and its name, at the least."""
 _PLACEHOLDER = 16
 """A count this many times below our estimate is not the server's real one."""
 
@@ -21,13 +26,15 @@ class ReplyReading:
         self.splitter = sse.Splitter()
         self.thought: list[str] = []
         self.text: list[str] = []
-        self.characters = self.deltas = self._extra_bytes = 0
+        self.said: list[str] = []
+        """The text as it came, with any thought that is in it."""
+        self.characters = self.deltas = self._extra_bytes = self._call_count = 0
         self.halted: Ending | None = None
         """We have stopped reading, and this is how the reply counts as having ended."""
         self.has_own_thought = False
-        """The server marked some of the reply as a thought."""
-        self.unopened = False
-        """An inline thought came with only its closing tag."""
+        """The server sent a thought apart from the text."""
+        self.stray_closer = ""
+        """A closing marker that came in the text with no opening one."""
         self.foreign = False
         """A server-side tool ran, or the reply holds content that we do not know."""
         self.error: UpstreamError | None = None
@@ -54,6 +61,9 @@ class ReplyReading:
         for pieces in self._unreviewed.values():
             pieces.clear()
         inline_thought, text = self.inline.split(new[TEXT], last) if new[TEXT] or last else ("", "")
+        self.has_own_thought |= bool(new[THOUGHT])
+        if new[TEXT]:
+            self.said.append(new[TEXT])
         if thought := new[THOUGHT] + inline_thought:
             self._keep(THOUGHT, self.thought, thought)
         if text:
@@ -63,7 +73,7 @@ class ReplyReading:
 
     @property
     def thinking(self) -> bool:
-        return self._part is not None and (self._part.kind is THOUGHT or self.inline.inside)
+        return self._part is not None and (self._part.kind is THOUGHT or bool(self.inline.closer))
 
     @property
     def signed(self) -> bool:
@@ -79,7 +89,9 @@ class ReplyReading:
 
     @property
     def estimate(self) -> int:
-        return estimate_tokens(self.characters, self.deltas, self._extra_bytes)
+        return (
+            estimate_tokens(self.characters, self.deltas, self._extra_bytes) + _TOKENS_AROUND_A_CALL * self._call_count
+        )
 
     @property
     def output_tokens(self) -> int:
@@ -87,27 +99,52 @@ class ReplyReading:
         reported, estimate = self.reader.output_tokens or 0, self.estimate
         return reported if reported and (_PLACEHOLDER * reported >= estimate or estimate < _REVIEW_EVERY) else estimate
 
-    def turn(self, unlabelled: bool) -> Turn:
-        """The reply, once it has ended. `unlabelled`: the server gives a cut and a clean stop the same label."""
+    def turn(self, unlabelled: bool, request: Request | None = None, follows_up: bool = False) -> Turn:
+        """The reply, once it has ended.
+
+        `unlabelled`: the server gives a cut and a clean stop the same label. With `follows_up` the turn has already
+        gone wrong, so markup is less likely to be a quotation.
+        """
         self.review(last=True)
-        reader, thought, text = self.reader, "".join(self.thought), "".join(self.text)
-        if not thought and (split := split_unopened(text)):
-            thought, text = split
-            self.thought, self.text, self.inline.seen = [thought], [text], True
-            self.unopened = True
-        self.has_own_thought = bool(thought)
+        reader = self.reader
+        self._settle_markers(request, follows_up)
         for part in self.calls if unlabelled else ():  # such a server writes `{}` for a call with no arguments
             part.damaged |= not part.arguments and not part.freeform
         if reader.error is not None:
             self.error = errors.from_event(reader.error)
-        return Turn(
-            thought=thought,
-            text=text,
+        turn = Turn(
+            thought="".join(self.thought),
+            text="".join(self.text),
             calls=[Call(part.name, "".join(part.arguments), is_whole(part)) for part in self.calls],
             ending=self._ending(unlabelled),
             input_tokens=reader.input_tokens,
             output_tokens=reader.output_tokens,
         )
+        if not turn.calls and not self.foreign and (request is None or request.has_tools):
+            turn.leaked_call = _leaked_call(turn.text, request, follows_up)
+            missing = reader.announced_call and turn.leaked_call is None and turn.ending is not Ending.DROPPED
+            turn.ending = Ending.BROKEN_CALL if missing else turn.ending
+        return turn
+
+    def _settle_markers(self, request: Request | None, follows_up: bool) -> None:
+        """Decides what only the whole text shows: a marker that was quoted, and a closing one with no opening."""
+        said, text = "".join(self.said), "".join(self.text)
+        if not said:
+            return
+        stopped_empty = self.reader.ending is Ending.STOP and not text.strip()
+        if self.inline.seen and stopped_empty and not follows_up:
+            is_asked_for = request and said.strip() in MARKERS and said.strip() in request.user_text
+            if is_asked_for or opening_quoted(said, self.has_own_thought):
+                inline = InlineThought().split(said, last=True)[0]
+                self.thought, self.text = ["".join(self.thought).removesuffix(inline)], [said]
+                self.inline = InlineThought()
+            return
+        # With a thought already in hand, a marker further on in a first attempt is more likely a quotation.
+        may_close = follows_up or not (self.thought or self.inline.seen) or text.lstrip().startswith(CLOSERS)
+        split = split_unopened(text) if may_close else None
+        if split and not (request and (request.is_structured or split[1] in request.user_text)):
+            self.inline.seen |= not self.thought and not self.reader.prefilled
+            self.thought, self.stray_closer, self.text = [*self.thought, split[0]], split[1], [split[2].lstrip("\n")]
 
     def _take(self, events: list[Event]) -> list[Event]:
         for event in events:
@@ -115,8 +152,9 @@ class ReplyReading:
                 if event.part is not self._part:
                     self._switch_to(event.part)
                 self.add(event.text)
-            elif event.phase is Phase.OPEN and event.part and event.part.kind is Kind.FOREIGN:
-                self.foreign = True
+            elif event.phase is Phase.OPEN and event.part:
+                self.foreign |= event.part.kind is Kind.FOREIGN
+                self._call_count += event.part.kind is CALL
         return events
 
     def _end_batch(self) -> None:
@@ -145,3 +183,16 @@ class ReplyReading:
 def is_whole(call: Part) -> bool:
     broken = call.damaged or call.final.get("status") == "incomplete"
     return not broken and (call.freeform or is_whole_json("".join(call.arguments)))
+
+
+def _leaked_call(text: str, request: Request | None, follows_up: bool) -> int | None:
+    if request is None:
+        return leaked_call(text, None)
+    # A client with a schema or a stop string reads the text itself.
+    if not text or request.is_structured or request.has_stop_strings or not request.tools:
+        return None
+    start = leaked_call(text, request.tools, lenient=not follows_up)
+    if start is None:
+        return None
+    envelope = next((each for each in ENVELOPES if text.startswith(each, start)), '"arguments"')
+    return None if envelope in request.user_text and not follows_up else start

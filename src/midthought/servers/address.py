@@ -38,6 +38,7 @@ class Address(msgspec.Struct, frozen=True):
             path = path.removesuffix(endpoint)
         version = found[0] if (found := _VERSION.search(path)) else ""
         login, _, place = parts.netloc.rpartition("@")
+        login += ":" if login and ":" not in login else ""
         root = path.removesuffix(version)
         return cls(f"{parts.scheme}://{place}", parts.hostname, root, version, parts.query, login)
 

@@ -10,6 +10,7 @@ from fnmatch import fnmatch
 import msgspec
 
 from midthought import jsonio
+from midthought.markup.thoughts import MARKERS
 from midthought.servers.known import UNKNOWN
 from midthought.servers.profile import ServerProfile
 
@@ -67,7 +68,8 @@ def _try_template(profile: ServerProfile, model: str) -> Detection:
     """The server can resume only if the rendered prompt ends with the prefilled thought."""
     question = {"role": "user", "content": "Hello"}
     prompt = yield from _render(profile, {"model": model, "messages": [question]})
-    profile = msgspec.structs.replace(profile, opens_thought=prompt.rstrip().endswith("<think>"))
+    if opener := next((marker for marker in MARKERS if prompt.rstrip().endswith(marker)), None):
+        profile = msgspec.structs.replace(profile, opens_thought=True, thought_closer=MARKERS[opener])
     if prefill := profile.prefill.get("chat"):
         thought = {"role": "assistant", "content": "", prefill.thought_field: _MARKER}
         prompt = yield from _render(profile, {"model": model, "messages": [question, thought]} | prefill.request_fields)

@@ -14,6 +14,7 @@ _LONGEST_MESSAGE = 2_000
 # A gateway passes on the errors of whatever is behind it, so every server's phrases are tried on every error.
 _MAX_CAP = [pattern for profile in KNOWN for pattern in profile.errors.max_cap]
 _CAP_BOUND = [pattern for profile in KNOWN for pattern in profile.errors.cap_bound]
+_ALLOWANCE = [pattern for profile in KNOWN for pattern in profile.errors.allowance]
 _WINDOW = [pattern for profile in KNOWN for pattern in profile.errors.window]
 _OVERFLOW = "|".join(pattern for profile in KNOWN for pattern in profile.errors.overflow)
 _BROKEN_CALL = re.compile(r"(failed to parse|error parsing) (tool call|input at pos)|invalid tool call arg", re.I)
@@ -33,7 +34,10 @@ class UpstreamError(msgspec.Struct, frozen=True, kw_only=True):
     overflow: bool = False
     broken_call: bool = False
     about_prefill: bool = False
+    about_signature: bool = False
     max_cap: int | None = None
+    excess: int | None = None
+    """By how many tokens the request is over a rate limit."""
     window: int | None = None
 
     @property
@@ -77,6 +81,7 @@ def _read(error: Any, retryable: bool | None) -> UpstreamError:
     window = _first(_WINDOW, message)
     exclusive = _first(_CAP_BOUND, message)
     limit = exclusive - 1 if exclusive else _first(_MAX_CAP, message)
+    over = next((found for pattern in _ALLOWANCE if (found := re.search(pattern, message))), None)
     return UpstreamError(
         message=message,
         retryable=not _CLIENT_FAULT.search(labels) if retryable is None else retryable,
@@ -84,6 +89,8 @@ def _read(error: Any, retryable: bool | None) -> UpstreamError:
         broken_call=bool(_BROKEN_CALL.search(message)),
         about_prefill=bool(_PREFILL.search(message)),
         max_cap=limit if not window and "token" in f"{message} {fields.get('param')}".lower() else None,
+        excess=max(int(over[2]) - int(over[1]), 0) if over else None,
+        about_signature="signature" in message,
         window=window,
     )
 

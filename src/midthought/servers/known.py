@@ -1,16 +1,21 @@
 """The servers that midthought knows. To add one, describe it here and list it in KNOWN."""
 
-from midthought.servers.profile import Checkup, ErrorPhrases, Lookup, Prefill, ServerProfile, Sign
+from typing import get_args
+
+from midthought.jsonio import Json
+from midthought.servers.profile import Checkup, ErrorPhrases, Lookup, Prefill, ServerProfile, Sign, WireName
 
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 _NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
+_NO_THINKING_ANYWHERE: dict[WireName, Json] = dict.fromkeys(get_args(WireName), _NO_THINKING)
 _PENALISED = {"temperature": 1.0, "presence_penalty": 1.5}
 
 UNKNOWN = ServerProfile(
     "unknown",
+    no_thinking=_NO_THINKING_ANYWHERE,  # A guess, which suits the usual self-hosted servers. A refusal takes it back.
     errors=ErrorPhrases(
         max_cap=(r"less than or equal to `?(\d+)",),  # from a server that validates with a schema
-        overflow=("context length of only",),
+        overflow=("context length of only", "context window exceeds limit"),
     ),
 )
 
@@ -32,7 +37,8 @@ LLAMA_CPP = ServerProfile(
     always_reports_usage=True,  # In `timings`.
     closes_connections=True,
     whole_message={"content": ""},
-    less_effort={"chat": _NO_THINKING, "messages": _NO_THINKING, "responses": _NO_THINKING},
+    streams_equally=("chat",),
+    no_thinking=_NO_THINKING_ANYWHERE,
     # Its penalty looks back only 64 tokens. DRY would do more, but it also corrupts what a tool call has to copy.
     escape_sampling=_PENALISED | {"repeat_last_n": 512},
     errors=ErrorPhrases(window=(r"available context size \((\d+) tokens\)",), overflow=("exceed_context_size",)),
@@ -56,7 +62,8 @@ VLLM = ServerProfile(
     # Most templates end a prefilled thought, so it cannot resume.
     prefill={"chat": Prefill(close=True, thought_field="reasoning", closing_text="", request_fields=_CONTINUE)},
     checks_signatures=False,  # It signs with a random UUID.
-    less_effort={"chat": _NO_THINKING},
+    keeps_responses="on_request",
+    no_thinking={"chat": _NO_THINKING},
     escape_sampling=_PENALISED,
     errors=ErrorPhrases(max_cap=(r"cannot be greater than \D*(\d+)",)),
     checkup=Checkup(budget_field=("thinking_token_budget",), window_setting="vLLM's --max-model-len"),
@@ -70,7 +77,8 @@ SGLANG = ServerProfile(
     # It appends the last message's content to the prompt, and loses that message's other fields.
     prefill={"chat": Prefill(resume=True, close=True, thought_field="content", request_fields=_CONTINUE)},
     checks_signatures=False,
-    less_effort={"chat": _NO_THINKING},
+    keeps_responses="on_request",
+    no_thinking={"chat": _NO_THINKING},
     escape_sampling=_PENALISED,
     checkup=Checkup(budget_field=("custom_params", "thinking_budget"), window_setting="SGLang's --context-length"),
 )
@@ -88,6 +96,7 @@ OLLAMA = ServerProfile(
     unlabelled=("responses",),
     less_effort={"chat": {"reasoning_effort": "low"}},
     escape_sampling=_PENALISED,
+    errors=ErrorPhrases(max_cap=(r"maximum output tokens \((\d+)\)",)),  # from its cloud models
     checkup=Checkup(window_setting="the variable OLLAMA_CONTEXT_LENGTH"),
 )
 
@@ -105,6 +114,7 @@ LM_STUDIO = ServerProfile(
 ANTHROPIC = ServerProfile(
     "anthropic",
     hosts=("api.anthropic.com",),
+    cap_is_free=True,
     hides_thought=True,
     escape_sampling={},
     errors=ErrorPhrases(
@@ -119,12 +129,12 @@ OPENAI = ServerProfile(
     hosts=("api.openai.com", "chatgpt.com", "*.openai.azure.com"),
     cap_field="max_completion_tokens",  # Reasoning models refuse the older name.
     hides_thought=True,
-    keeps_responses="by_default",
     escape_sampling={},  # Its reasoning models, like Anthropic's, refuse a temperature.
     whole_message={"refusal": None, "annotations": []},
     less_effort={"chat": {"reasoning_effort": "low"}, "responses": {"reasoning": {"effort": "low"}}},
     errors=ErrorPhrases(  # Most other servers use these words too.
         max_cap=(r"supports at most (\d+) completion tokens", r"Expected a value <= (\d+)"),
+        allowance=(r"Limit (\d+), Requested (\d+)",),
         window=(r"maximum context length (?:is|of) (\d+)",),
         overflow=("context_length_exceeded", "exceeds the context window", "maximum context length"),
     ),
@@ -133,6 +143,7 @@ OPENAI = ServerProfile(
 GEMINI = ServerProfile(
     "gemini",
     hosts=("generativelanguage.googleapis.com",),
+    cap_is_free=True,
     hides_thought=True,
     less_effort={"chat": {"reasoning_effort": "low"}},
     errors=ErrorPhrases(cap_bound=(r"to (\d+) \(exclusive\)",), overflow=("input token count.*exceeds",)),
@@ -141,6 +152,8 @@ GEMINI = ServerProfile(
 DEEPSEEK = ServerProfile(
     "deepseek",  # Its prefix completion refuses tools, so an agent can only be handed its thought back.
     hosts=("api.deepseek.com",),
+    cap_is_free=True,
+    keeps_responses="on_request",
     needs_thought_in_history=True,
     always_reports_usage=True,
     less_effort={"chat": {"reasoning_effort": "low"}},
@@ -151,6 +164,7 @@ DEEPSEEK = ServerProfile(
 ZAI = ServerProfile(
     "z.ai",
     hosts=("api.z.ai", "open.bigmodel.cn"),
+    cap_is_free=True,  # It limits only how many requests run at once.
     always_reports_usage=True,
     less_effort={"chat": {"thinking": {"type": "disabled"}}},
     errors=ErrorPhrases(overflow=(r"^1261\b", "prompt exceeds max length")),
@@ -183,6 +197,7 @@ OPENROUTER = ServerProfile(
     keeps_responses="never",
     always_reports_usage=True,
     less_effort={"chat": {"reasoning": {"effort": "low"}}, "responses": {"reasoning": {"effort": "low"}}},
+    errors=ErrorPhrases(max_cap=(r"can only afford (\d+)",)),
     checkup=Checkup(budget_field=("reasoning", "max_tokens")),
 )
 

@@ -37,11 +37,13 @@ class Lookup(msgspec.Struct, frozen=True):
 
 
 class ErrorPhrases(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Regular expressions for a server's errors. All but `overflow` have one group, which is the number."""
+    """Regular expressions for a server's errors. A group is the number that the error names."""
 
     max_cap: tuple[str, ...] = ()
     cap_bound: tuple[str, ...] = ()
     """The smallest cap that is refused."""
+    allowance: tuple[str, ...] = ()
+    """A rate limit that counts the cap. It has two groups: the limit, and what the request came to."""
     window: tuple[str, ...] = ()
     overflow: tuple[str, ...] = ()
 
@@ -68,6 +70,8 @@ class ServerProfile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     signs: tuple[Sign, ...] = ()
     self_hosted: bool = False
     """Output costs only time, so the cap is raised before the first cut."""
+    cap_is_free: bool = False
+    """No rate limit, price or choice of provider goes by the cap, so it is raised once the model has been cut."""
     window: int | None = None
     window_from: Lookup | None = None
     shifts_context: bool = False
@@ -81,24 +85,30 @@ class ServerProfile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     template_path: str = ""
     """Renders a Chat request without generating, which shows whether this model takes a prefill."""
     opens_thought: bool = False
-    """The prompt opens the thought, so an inline one has no opening tag."""
+    """The prompt opens the thought, so an inline one has no opening marker."""
+    thought_closer: str = "</think>"
+    """The marker that ends such a thought."""
     checks_signatures: bool = True
     """Signed thinking must go back exactly as it came."""
     hides_thought: bool = False
     """What streams is a summary or nothing, and must not be quoted to the model."""
     needs_thought_in_history: bool = False
     """A Chat assistant message with no `reasoning_content` is refused."""
-    keeps_responses: Literal["never", "on_request", "by_default"] = "on_request"
+    keeps_responses: Literal["never", "on_request", "by_default"] = "by_default"
     unlabelled: tuple[WireName, ...] = ()
     """Protocols on which a cut and a clean stop get the same label."""
     always_reports_usage: bool = False
     """A Chat stream has token counts without `stream_options`."""
     closes_connections: bool = False
     """It closes the socket after a stream, whatever its headers say."""
+    streams_equally: tuple[WireName, ...] = ()
+    """Protocols on which a test has shown that a stream adds up to the whole body that the request would have had."""
     whole_message: dict[str, Any] = {}
     """What a non-streaming Chat message holds where the stream had nothing."""
     less_effort: dict[WireName, dict[str, Any]] = {}
     """Request fields that make the model think less."""
+    no_thinking: dict[WireName, dict[str, Any]] = {}
+    """Request fields that turn thinking off."""
     escape_sampling: dict[str, float] = msgspec.field(default_factory=lambda: {"temperature": 1.0})
     """The least value of each sampling field after a loop."""
     errors: ErrorPhrases = ErrorPhrases()

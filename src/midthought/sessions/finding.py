@@ -40,10 +40,14 @@ def recent_cuts(count: int = 20, prefix: str = "") -> list[index.Entry]:
     """From the journal and from scans, by when midthought last saw them."""
     path = _journal_path()
     clause = "WHERE id >= ? AND id < ? || '~'" if prefix else "WHERE troubled"
-    records = _records(path, f"{clause} ORDER BY started DESC LIMIT ?", *([prefix] * 2 if prefix else []), count)
+    records = _records(path, f"{clause} ORDER BY rowid DESC LIMIT ?", *([prefix] * 2 if prefix else []), count)
     entries = {entry.id: entry for entry in index.recall(prefix, count)}
-    for record in records:
+    noted = 0.0
+    for record in reversed(records):
         reply = journal.reply_of(record)
+        noted = max(
+            record.started + record.seconds, noted + 1e-6
+        )  # later in the file is later, whatever the clock said
         entries[record.id] = index.Entry(
             id=record.id,
             file=str(path),
@@ -51,7 +55,7 @@ def recent_cuts(count: int = 20, prefix: str = "") -> list[index.Entry]:
             model=record.model,
             time=record.started,
             tokens=reply.output_tokens,
-            noted=record.started + record.seconds,
+            noted=noted,
         )
     return sorted(entries.values(), key=lambda entry: -entry.noted)[:count]
 

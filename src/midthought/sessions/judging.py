@@ -1,5 +1,6 @@
 """Gives the judge what a file leaves out: the cap, the window, and whether the reply ended in a loop."""
 
+import re
 from collections import Counter
 
 from midthought.loops import OutputLoopDetector, final_loop
@@ -11,6 +12,7 @@ _SMALLEST_CAP = 256
 _NEAR = 64
 _CHANCE = 0.01
 _LONG_TEXT = 16_384
+_MAY_HOLD_MARKUP = re.compile(r"[<{◁]|\[/?T|to=")
 _STOP, _ANSWERED = Ending.STOP, Verdict.ANSWERED  # looking up an enum's member is slow, and most replies are these
 _KEPT = frozenset((Verdict.ANSWERED, Verdict.CUT_TEXT, Verdict.REFUSED, Verdict.UNKNOWN))
 
@@ -50,7 +52,7 @@ class Judging:
             self._largest[reply.model] = tokens
         window = session.window.tokens if session.window and session.window.source != "inferred" else None
         if not (reply.ending is _STOP and reply.calls and reply.calls[-1].whole):
-            _separate_thought(reply)
+            _read_markup(reply)
             self._infer_limits(session, reply, largest, window)
             _find_loop(reply)
         reply.verdict = judge(reply, reply.cap, window)
@@ -106,10 +108,17 @@ def _name_wall(reply: Reply, window: int | None) -> None:
             reply.wall = Wall.CAP
 
 
-def _separate_thought(reply: Reply) -> None:
-    """A server with no reasoning parser leaves the thought in the text."""
-    if not reply.thought and (text := reply.text.lstrip()).startswith("<think>"):
-        reply.thought, _, reply.text = text.removeprefix("<think>").partition("</think>")
+def _read_markup(reply: Reply) -> None:
+    """A server with no parser for them leaves the thought, or the call, in the text."""
+    if not _MAY_HOLD_MARKUP.search(reply.text):
+        return
+    from midthought.markup.calls import leaked_call  # most scans never get here, and start sooner without these
+    from midthought.reading.inline import split_finished
+
+    if not reply.thought:
+        reply.thought, reply.text = split_finished(reply.text)
+    if not reply.calls and not reply.side:
+        reply.leaked_call = leaked_call(reply.text, None)
 
 
 def _find_loop(reply: Reply) -> None:

@@ -7,9 +7,11 @@ import msgspec
 
 from midthought.sessions.actions import Action, changes_files
 from midthought.turn import Turn
-from midthought.verdict import Verdict, copies
+from midthought.verdict import Verdict, stands_in
 
-_CUTS = frozenset((Verdict.CUT_DRAFT, Verdict.LOOP, Verdict.CUT_CALL, Verdict.CUT_TEXT, Verdict.SILENT))
+_CUTS = frozenset(
+    (Verdict.CUT_DRAFT, Verdict.LOOP, Verdict.CUT_CALL, Verdict.LEAKED_CALL, Verdict.CUT_TEXT, Verdict.SILENT)
+)
 
 
 class Wall(StrEnum):
@@ -72,7 +74,7 @@ class Reply(Turn, kw_only=True):
     @property
     def has_content(self) -> bool:
         """Whether it holds a call, whole or not, or text that is more than a copy of the thought."""
-        return bool(self.calls) or (bool(self.text.strip()) and not copies(self.text, self.thought))
+        return bool(self.calls) or (bool(self.text.strip()) and not stands_in(self.text, self.thought))
 
     @property
     def usable(self) -> bool:

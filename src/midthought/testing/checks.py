@@ -40,6 +40,6 @@ def _bad_history(message: Message, prompt: Prompt, dialect: Dialect) -> Failure 
     if dialect.signs == "checked" and prompt.wire != "chat":
         if any(signed != signature(thought) for thought, signed in message.thoughts):
             return Failure(400, "Invalid `signature` in `thinking` block")
-        if len(message.thoughts) > 1:
+        if len(message.thoughts) > 1 and prompt.wire == "messages":
             return Failure(400, "A thinking block is bound to a different conversation.")
     return None

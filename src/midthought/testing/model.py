@@ -134,8 +134,11 @@ class Model:
     def _dressed(self, blocks: list[Block], prompt: Prompt) -> list[Block]:
         """Adds what the server sends but the model did not generate."""
         prefilled, thinks = self._prefilled(prompt), bool(blocks) and blocks[0].kind == "thought"
-        if prefilled and thinks and self.dialect.prefill == "echoes":
+        in_whole_body = self.dialect.prefill == "resumes" and not prompt.body.get("stream")
+        if prefilled and thinks and (in_whole_body or self.dialect.prefill == "echoes"):
             blocks[0].tokens[0] = prefilled[0] + blocks[0].tokens[0]
+        elif prefilled and prefilled[0] and in_whole_body and self.dialect.inline == "no":
+            return [Block("thought", [prefilled[0].strip()]), *blocks]
         if not thinks or self.dialect.inline == "no":
             return blocks
         thought, *rest = blocks

@@ -26,8 +26,10 @@ _ENDINGS = {
     "recitation": Ending.REFUSAL,
     "prohibited_content": Ending.REFUSAL,
     "repetition": Ending.REPETITION,
+    "repetition_truncation": Ending.REPETITION,
     "repetition_detected": Ending.REPETITION,
     "malformed_function_call": Ending.BROKEN_CALL,
+    "aborted": Ending.DROPPED,
     "abort": Ending.DROPPED,
     "error": Ending.DROPPED,
     "network_error": Ending.DROPPED,
@@ -37,7 +39,7 @@ _ENDINGS = {
 
 def ending_named(*reasons: object) -> Ending:
     """The first reason that says more than "stop"."""
-    names = (str(reason).lower().partition(":")[0] for reason in reasons)
+    names = (name.strip() for reason in reasons for name in str(reason).lower().split(":"))
     return next((_ENDINGS[name] for name in names if name in _ENDINGS), Ending.STOP)
 
 
@@ -53,9 +55,15 @@ class Reader(ABC):
     def __init__(self, prefilled: bool = False) -> None:
         self.prefilled = prefilled
         """Closing frames may then describe the prefill too, even parts that never streamed."""
+        self.whole = False
+        """The frames were made from a whole body, so they are all there is of each part."""
         self.parts: list[Part] = []
         self.ending: Ending | None = None
         self.refused = False
+        self.announced_call = False
+        """The finish reason says that there is a tool call."""
+        self.matched_stop = False
+        """The server says that one of the client's stop strings ended the reply."""
         self.finished = False
         """The protocol's last frame has come."""
         self.error: object = None

@@ -1,6 +1,7 @@
 """A client's request: read a few fields, and patch a copy. Whatever we do not name stays as its own bytes."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -17,6 +18,11 @@ _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _BUDGETS = [("thinking", "budget_tokens"), *filter(None, (profile.checkup.budget_field for profile in KNOWN))]
 """That of Messages, and each server's own: any of them may be behind a gateway."""
 _EFFORTS = (("reasoning_effort",), ("reasoning", "effort"), ("output_config", "effort"))
+_FORMATS = (
+    *(("text", "format"), ("output_config", "format")),
+    *((name,) for name in ("response_format", "output_format", "structured_outputs", "json_schema", "grammar")),
+    *((name,) for name in ("guided_json", "guided_regex", "guided_choice", "guided_grammar", "regex", "ebnf")),
+)
 _LEAST_BUDGET = 1_024
 
 
@@ -27,6 +33,8 @@ class Request(ABC):
     cap_fields: ClassVar[tuple[str, ...]]
     sampling_fields: ClassVar[tuple[str, ...] | None] = None
     """The only sampling fields that the protocol has, if it is strict about them."""
+
+    forced_call: ClassVar[Json] = {"tool_choice": "required"}
 
     def __init__(self, body: bytes) -> None:
         self.body = body
@@ -57,6 +65,44 @@ class Request(ABC):
         tools = self._fields.get("tools")
         return len(tools) > len(b"null") if isinstance(tools, msgspec.Raw) else bool(tools)
 
+    @cached_property
+    def tools(self) -> frozenset[str]:
+        """The names of the tools that the model may call."""
+        choice, offered = self.get("tool_choice"), self.get("tools")
+        if "none" in (choice, self.get("tool_choice", "type")) or not isinstance(offered, list):
+            return frozenset()
+        described = [tool.get("function") or tool.get("custom") or tool for tool in offered if isinstance(tool, dict)]
+        names = (tool.get("name") for tool in described if isinstance(tool, dict))
+        return frozenset(name for name in names if isinstance(name, str))
+
+    @property
+    def chooses_tool(self) -> bool:
+        """The client has said that there must be a call."""
+        return "auto" not in (self.get("tool_choice") or "auto", self.get("tool_choice", "type"))
+
+    @cached_property
+    def is_structured(self) -> bool:
+        """A schema or a grammar shapes the text. It binds from the first token generated, whatever was prefilled."""
+        formats = (self.get(*path) for path in _FORMATS)
+        return any(each and each != {"type": "text"} for each in formats)
+
+    @property
+    def has_stop_strings(self) -> bool:
+        return bool(self.get("stop") or self.get("stop_sequences"))
+
+    def has_only(self, fields: Collection[str]) -> bool:
+        return all(name in fields for name in self._fields)
+
+    @cached_property
+    def user_text(self) -> str:
+        """What the user has just said. Empty if the request ends in a tool's result."""
+        last = self.item(-2) if self.item(-1).get("role") in ("system", "developer") else self.item(-1)
+        content = last.get("content") if last.get("role") == "user" else None
+        blocks = content if isinstance(content, list) else [{"text": content}]
+        return "\n".join(
+            text for block in blocks if isinstance(block, dict) and isinstance(text := block.get("text"), str)
+        )
+
     @property
     def may_think(self) -> bool:
         switches = (self.get("chat_template_kwargs", "enable_thinking"), self.get("enable_thinking"))
@@ -69,6 +115,10 @@ class Request(ABC):
 
     def reason_to_stay_out(self, profile: ServerProfile) -> str:
         return "the client sent its own prefill" if self.item(-1).get("role") == "assistant" else ""
+
+    def may_be_stored(self, profile: ServerProfile) -> bool:
+        """Whether the server keeps the reply under its id though the client did not ask it to."""
+        return False
 
     @cached_property
     def budget(self) -> int | None:

@@ -70,4 +70,5 @@ def named_frame(body: jsonio.Json) -> bytes:
     return b"event: " + jsonio.dumps(body["type"])[1:-1] + b"\n" + data_frame(body)
 
 
+COMMENT = b": keep-alive\n\n"
 PING = named_frame({"type": "ping"})

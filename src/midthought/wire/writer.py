@@ -40,6 +40,8 @@ class Slot(msgspec.Struct):
 class Writer(ABC):
     needs_last_frame = True
     """Clients take a stream for broken if it stops after the finish reason."""
+    binds_thought = True
+    """A signature holds only while everything before it in the conversation is as the server had it."""
     _filling: Slot
 
     def __init__(self, model: str, checks_signatures: bool, wants_usage: bool) -> None:
@@ -49,8 +51,13 @@ class Writer(ABC):
         self.slots: list[Slot] = []
         self.spliced = False
         self.started = False
+        self.drops_signatures = False
+        """The running attempt's history is not the client's, so its signatures would be refused when replayed."""
+        self.takes_last_id = False
+        """The server may store replies, and the last attempt's is the one that holds the answer."""
         self._slot_of: dict[Part, Slot] = {}
-        self._prefilled = False
+        self.prefilled = False
+        """The running attempt goes on from a prefill."""
         self._first_frame = self._last_frame = b""
 
     def send(self, event: Event) -> bytes:
@@ -88,11 +95,11 @@ class Writer(ABC):
             if len(slot.pieces) > 256:
                 slot.pieces = ["".join(slot.pieces)]
 
-    def splice(self, prefilled: bool = False) -> None:
-        """Stops relaying bytes. `prefilled` describes the attempt that comes next."""
+    def splice(self) -> None:
+        """Stops relaying bytes."""
         if self.started and not self.spliced:
             self._follow(sse.payload(self._first_frame), sse.payload(self._last_frame))
-        self.spliced, self._prefilled = True, prefilled
+        self.spliced = True
 
     def say(self, kind: Kind, text: str) -> bytes:
         """Adds our own text to the open thought or text."""
@@ -106,14 +113,9 @@ class Writer(ABC):
         slot.pieces.append(text)
         return frames + self._delta(slot, text)
 
-    def keep_alive(self) -> bytes:
-        """An empty delta, the only filler that keeps every harness waiting."""
-        if self.started and (filler := self._filler()):
-            return filler
-        if self.started and (self.checks_signatures or self._open_prose()):
-            return sse.PING
-        self.splice(self._prefilled)
-        return self._start() + (self._filler() or sse.PING) if self.checks_signatures else self.say(THOUGHT, "")
+    def filler(self) -> bytes:
+        """An empty delta for what is open, which keeps every harness waiting. Empty if nothing is open."""
+        return self._filler() if self.started else b""
 
     def finish(self, ends: list[Event], usage: Usage, stop: Stop | None = None) -> bytes:
         """Ends a spliced reply with the last attempt's own ending, whose reason `stop` may replace."""
@@ -135,6 +137,9 @@ class Writer(ABC):
         if phase is Phase.OPEN:
             return frames + self._open(part)
         slot = self._slot_of.get(part)
+        if self.drops_signatures and part.kind is THOUGHT and phase is not DELTA:
+            part.final = {}
+            return frames + (self._close(slot) if slot and slot.open and phase is Phase.CLOSE else b"")
         if phase is DELTA:
             if slot is None or not slot.open:  # its opening was dropped, or a later part has closed it
                 frames += self._open(part, owned=True)
@@ -149,14 +154,19 @@ class Writer(ABC):
 
     def _open(self, part: Part, owned: bool = False) -> bytes:
         slot = self._open_slot(part.kind)
+        if self.drops_signatures and part.kind is THOUGHT:
+            part.head, part.final = part.head | self._head(THOUGHT), {}
         # A signature covers one upstream block, so where they are checked each thought gets a block of its own.
         if slot and (part.kind is TEXT or not self.checks_signatures):
             slot.parts.append(part)
             slot.owned, self._slot_of[part] = True, slot
-            is_new_paragraph = part.kind is TEXT and not self._prefilled and not "".join(slot.pieces).endswith("\n")
+            is_new_paragraph = part.kind is TEXT and not self.prefilled and not "".join(slot.pieces).endswith("\n")
             return self._close_prose(but=slot) + (self.say(TEXT, "\n\n") if is_new_paragraph else b"")
+        if slot and not self.binds_thought:  # the thought led to nothing, and sealed it would have to be replayed
+            for cut in slot.parts:
+                cut.head, cut.final = _unsealed(cut.head), _unsealed(cut.final)
         frames = self._close_prose()
-        owned = (owned or self._prefilled) and part.kind in (THOUGHT, TEXT)
+        owned = (owned or self.prefilled) and part.kind in (THOUGHT, TEXT)
         return frames + self._opening(self._new_slot(part, owned))
 
     def _open_slot(self, kind: Kind) -> Slot | None:
@@ -227,6 +237,10 @@ class Writer(ABC):
 
     @abstractmethod
     def _error(self, error: Json, usage: Usage) -> bytes: ...
+
+
+def _unsealed(item: Json) -> Json:
+    return {key: value for key, value in item.items() if key != "encrypted_content"}
 
 
 def new_id(prefix: str) -> str:

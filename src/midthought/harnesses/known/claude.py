@@ -39,12 +39,19 @@ class ClaudeCode(Harness):
         user_agent="claude-cli/",
         session_headers=("x-claude-code-session-id",),
         delegate_headers=("x-claude-code-agent-id",),
-        summary_phrase="<summary> block",
+        summary_phrases=("<analysis> block", "<summary> block"),
+        delta_patience=600,
     )
 
     @property
     def headless(self) -> bool:
         return self.invocation.has("-p", "--print") or not self.invocation.on_terminal
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        """A repository's own settings are left out: they must not make the guard trust a certificate."""
+        own = (config.table(layer, "env") for source, layer in self._layers.items() if source not in self._project)
+        return {name: str(value) for name, value in config.layered(dict(self.invocation.env), *own).items()}
 
     def check_can_redirect(self) -> None:
         for switch, cloud in CLOUD_SWITCHES.items():

@@ -32,6 +32,7 @@ class Codex(Harness):
         user_agent="codex",
         session_headers=("thread-id", "session-id"),
         delegate_headers=("x-openai-subagent", "x-codex-parent-thread-id"),
+        needs_events=True,
     )
 
     @property

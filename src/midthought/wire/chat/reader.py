@@ -13,6 +13,7 @@ DETAIL_FIELDS = ("reasoning_details", "thinking_blocks", "encrypted_content", "r
 """These repeat the thought, or sign it."""
 _FOREIGN_FIELDS = ("audio", "images")
 _EMPTY: Json = {}
+_LISTED: Json = {"field": "content"}
 
 
 class ChatReader(Reader):
@@ -35,6 +36,8 @@ class ChatReader(Reader):
             # Otherwise vLLM's `stop_reason` is the stop string that matched, which could be any word.
             repeated = "repetition" if choice.get("stop_reason") == "repetition_detected" else None
             self.ending = ending_named(repeated, choice.get("native_finish_reason"), reason)
+            self.announced_call = reason in ("tool_calls", "function_call")
+            self.matched_stop = isinstance(choice.get("stop_reason") or choice.get("matched_stop"), str)
             events.append(Event(Phase.END, frame))
         if len(events) == 1:
             return events
@@ -81,7 +84,7 @@ class ChatReader(Reader):
         events: list[Event] = []
         for part in parts:
             if "thinking" in part:
-                events += self._prose(THOUGHT, "".join(inner["text"] for inner in part["thinking"]), frame)
+                events += self._prose(THOUGHT, "".join(inner["text"] for inner in part["thinking"]), frame, _LISTED)
             else:
                 events += self._prose(TEXT, part["text"], frame) if "text" in part else self._foreign(frame)
         return events

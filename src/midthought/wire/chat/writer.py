@@ -42,10 +42,12 @@ class ChatWriter(Writer):
     def _delta(self, slot: Slot, text: str, frame: bytes = b"") -> bytes:
         if slot.kind is CALL:
             return b""
-        own = {self._thought_field() if slot.kind is THOUGHT else "content": text}
-        if not frame:
+        own = self._thought(text) if slot.kind is THOUGHT else {"content": text}
+        if not frame or (self.drops_signatures and slot.kind is THOUGHT):
             match slot.head.get("details"):
-                case [{"text": _, **detail}] if text:  # some clients replay this copy of the thought
+                case [{"text": _, **detail}] if (
+                    text and not self.drops_signatures
+                ):  # some clients replay this copy of the thought
                     return self._chunk(own | {"reasoning_details": [detail | {"text": text}]})
             return self._chunk(own)
         body = sse.payload(frame)
@@ -70,7 +72,8 @@ class ChatWriter(Writer):
     def _filler(self) -> bytes:
         if self._envelope is None:
             self._follow(sse.payload(self._first_frame), {})
-        return self._chunk({self._thought_field(): ""})
+        thinking = self._open_slot(THOUGHT) and self._thought_field() != "content"
+        return self._chunk(self._thought("") if thinking else {})
 
     def _noise(self, frame: bytes) -> bytes:
         return b"" if b'"choices"' in frame else frame
@@ -95,6 +98,13 @@ class ChatWriter(Writer):
         body.pop("usage", None)
         choice = body["choices"][0] if upstream else {"index": 0}
         return sse.data_frame(body | {"choices": [choice | {"delta": delta, "finish_reason": reason}]})
+
+    def _thought(self, text: str) -> Json:
+        """A delta in the shape that the upstream gave its thought. Mistral's is a part of the content."""
+        field = self._thought_field()
+        return {
+            field: [{"type": "thinking", "thinking": [{"type": "text", "text": text}]}] if field == "content" else text
+        }
 
     def _thought_field(self) -> str:
         fields = (part.head.get("field") for slot in self.slots for part in slot.parts)

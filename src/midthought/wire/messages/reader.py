@@ -31,11 +31,21 @@ class MessagesReader(Reader):
             case "message_start":
                 self._add_usage(shaped(body["message"], dict).get("usage") or {})
                 self.output_tokens = None  # a placeholder at this point
+                if body["message"].get("content"):  # the later calls of programmatic tool calling come this way
+                    self.ending = ending_named(body["message"].get("stop_reason"))
+                    return join(
+                        [
+                            Event(Phase.OPEN, frame, self._new_part(Kind.FOREIGN, {"type": ""})),
+                            Event(Phase.START, frame),
+                        ]
+                    )
                 return [Event(Phase.START, frame)]
             case "message_delta":
                 self._add_usage(body.get("usage") or {})
                 if reason := body["delta"].get("stop_reason"):
                     self.ending = ending_named(reason)
+                    self.announced_call = reason == "tool_use"
+                    self.matched_stop = bool(body["delta"].get("stop_sequence"))
                 return [Event(Phase.END, frame)]
             case "message_stop":
                 self.ending, self.finished = self.ending or Ending.UNLABELLED, True

@@ -1,5 +1,5 @@
 import re
-from typing import Any
+from typing import Any, ClassVar
 
 from midthought import jsonio
 from midthought.jsonio import Json
@@ -12,6 +12,7 @@ _UNSIGNED = re.compile(rb'"signature":\s*""')
 class MessagesRequest(Request):
     cap_fields = ("max_tokens",)
     sampling_fields = ("temperature", "top_p", "top_k")
+    forced_call: ClassVar[Json] = {"tool_choice": {"type": "any"}}
 
     def prefill(self, thought: str, text: str | None, how: Prefill) -> list[Json]:
         blocks = [{"type": "thinking", "thinking": thought, "signature": ""}] if thought else []

@@ -74,7 +74,7 @@ class ResponsesReader(Reader):
 
     def _finish_item(self, item: Json, index: int | None, frame: bytes) -> list[Event]:
         part = self._known.get(item.get("id") or item.get("call_id")) or self._find(item["type"], index)
-        echoes = self.prefilled and item["type"] in ("reasoning", "message")
+        echoes = self.prefilled and not self.whole and item["type"] in ("reasoning", "message")
         events = []
         if part is None:
             if echoes:

@@ -15,11 +15,14 @@ class ResponsesRequest(Request):
     def reason_to_stay_out(self, profile: ServerProfile) -> str:
         keeps, store = profile.keeps_responses, self.get("store")
         linked = any(self.get(name) for name in ("background", "previous_response_id", "conversation"))
-        if keeps != "never" and (linked or store or (store is None and keeps == "by_default")):
+        if keeps != "never" and (linked or store or (self.streams and self.may_be_stored(profile))):
             return "the server stores this response"
         if self.item(-1).get("type") == "reasoning":
             return "the client sent its own prefill"
         return super().reason_to_stay_out(profile)
+
+    def may_be_stored(self, profile: ServerProfile) -> bool:
+        return self.get("store") is None and profile.keeps_responses == "by_default"
 
     def prefill(self, thought: str, text: str | None, how: Prefill) -> list[Json]:
         reasoning = {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": thought}]}

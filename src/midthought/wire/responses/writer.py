@@ -9,6 +9,7 @@ from midthought.wire.writer import Slot, Stop, Writer, new_id
 class ResponsesWriter(Writer):
     _response: Json = {}  # noqa: RUF012 (replaced, never changed)
     _sequence = 0
+    binds_thought = False  # but a call is replayed only with the reasoning item that led to it
 
     def _follow(self, first: Json, last: Json) -> None:
         self._response = first.get("response") or {}
@@ -78,6 +79,8 @@ class ResponsesWriter(Writer):
     def _ending(self, ends: list[Json], usage: Usage, stop: Stop | None) -> bytes:
         last: Json = next((end["response"] for end in reversed(ends) if "response" in end), {})
         response: Json = self._response | last | {"error": None} | self._result(usage)
+        if self.takes_last_id and "id" in last:
+            response["id"] = last["id"]
         if stop == "length":
             response |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
         elif stop or response.get("status") != "incomplete":

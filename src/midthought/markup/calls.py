@@ -1,0 +1,115 @@
+"""Finds a tool call that came out as text. It is only ever found: nothing here parses, repairs or runs one."""
+
+import re
+from collections.abc import Collection
+
+from midthought.markup.quoting import in_code, is_subject
+
+_BAR = "\uff5c"
+ENVELOPES = (
+    "<tool_call>",  # Hermes, Qwen, GLM, SmolLM
+    "<tool_calls>",  # Hunyuan, MiniMax M1
+    "<TOOLCALL>",  # Nemotron
+    "<tool_use>",
+    "<function=",  # Qwen Coder, Llama
+    "<function_call>",
+    "<function_calls>",  # Claude, OLMo
+    "<invoke name=",
+    "<minimax:tool_call>",
+    "<seed:tool_call>",
+    "<longcat_tool_call>",
+    "[TOOL_CALLS]",  # Mistral
+    "[TOOL_REQUEST]",  # LM Studio's own format
+    "<|python_tag|>",  # Llama
+    "<|tool_call>",  # Gemma
+    "<start_function_call>",
+    "<|tool_call|>",  # Granite, Phi
+    "<|tool_calls|>",  # Solar
+    "<|tool_call_start|>",  # LFM
+    "<|tool_calls_section_begin|>",  # Kimi
+    "<|tool_call_begin|>",
+    "<|START_ACTION|>",  # Cohere
+    "<|tools_prefix|>",  # Apertus
+    "<|action_start|>",  # InternLM
+    f"<{_BAR}tool▁calls▁begin{_BAR}>",  # DeepSeek
+    f"<{_BAR}tool▁call▁begin{_BAR}>",
+    f"<{_BAR}DSML{_BAR}",
+    f"<{_BAR}{_BAR}DSML{_BAR}{_BAR}",
+    "<|DSML|",
+    "<|channel|>commentary to=",  # Harmony
+    "<|channel|>analysis to=",
+    "to=functions.",
+)
+_NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
+_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "params", "tool_input", "action_input")
+
+_ENVELOPE = re.compile("|".join(map(re.escape, ENVELOPES)))
+_NAMED = re.compile(rf"""["'](?:{"|".join(_NAME_KEYS)})["']\s*:\s*["'](?:functions\.)?([\w.-]{{1,128}})["']""")
+_ARGUMENTS = re.compile(rf"""["'](?:{"|".join(_ARGUMENT_KEYS)})["']\s*:(?!\s*\{{\s*"type":\s*"object")""")
+_JSON_LINE = re.compile(r"^[ \t]*(?:\[\s*)?\{", re.MULTILINE)
+_OPENING_FENCE = re.compile(r"\s*```[\w-]*[ \t]*\n\s*")
+_PROSE = re.compile(r"[^\W\d_]{2,}[,.]? [^\W\d_]{2,}")
+_REACH = 200
+"""How far after the start of a call its tool is named."""
+_MOST_TRIED = 64
+
+
+def leaked_call(text: str, tools: Collection[str] | None, lenient: bool = True) -> int | None:
+    """Where in an answer a call begins. `tools` are those on offer, or None if that is not recorded.
+
+    A `lenient` search takes a call in a code block for a quotation, unless the answer is nothing else.
+    """
+    starts = [_envelope(text, tools, lenient), _bare_json(text, tools, lenient)]
+    return min((start for start in starts if start is not None), default=None)
+
+
+def holds_call(thought: str, tools: Collection[str]) -> bool:
+    """Whether a thought has a call written out in it, be it only a draft."""
+    return bool(_ENVELOPE.search(thought)) or any(found[1] in tools for found in _NAMED.finditer(thought))
+
+
+def call_starts(tools: Collection[str]) -> list[str]:
+    """How a text that is nothing but a call begins, with its white space left out."""
+    return [*(each.replace(" ", "") for each in ENVELOPES), *(f'{{"name":"{tool}"' for tool in tools)]
+
+
+def _envelope(text: str, tools: Collection[str] | None, lenient: bool) -> int | None:
+    for _, found in zip(range(_MOST_TRIED), _ENVELOPE.finditer(text), strict=False):
+        start, rest = found.start(), text[found.end() : found.end() + _REACH]
+        if lenient and in_code(text, start) and not _is_whole_answer(text, start):
+            continue
+        if found[0].endswith((">", "]")) and is_subject(rest):
+            continue
+        before = text[text.rfind("\n", 0, start) + 1 : start]
+        names_tool = tools is None or not set(re.findall(r"[\w-]+", rest)).isdisjoint(tools)
+        # In the middle of a sentence it takes a real tool, and an answer that ends as a call does.
+        in_sentence = before.strip() and not before.rstrip().endswith((".", ":", "!", ">", "。"))
+        if in_sentence and not (names_tool and rest.strip() and not _ends_in_prose(text)):
+            continue
+        is_example = lenient and start > 0 and _ends_in_prose(text) and before.strip()
+        if not is_example and (names_tool or not _ends_in_prose(text)):
+            return start
+    return None
+
+
+def _bare_json(text: str, tools: Collection[str] | None, lenient: bool) -> int | None:
+    for _, found in zip(range(_MOST_TRIED), _JSON_LINE.finditer(text), strict=False):
+        start, head = found.start(), text[found.start() : found.end() + _REACH]
+        named = _NAMED.search(head)
+        if not named or not _ARGUMENTS.search(head) or (tools is not None and named[1] not in tools):
+            continue
+        if not lenient or not text[:start].strip() or (tools is not None and _is_whole_answer(text, start)):
+            return start
+        if tools is not None and not in_code(text, start) and not _ends_in_prose(text):
+            return start
+    return None
+
+
+def _is_whole_answer(text: str, start: int) -> bool:
+    """The answer is one code block, and it opens at `start`."""
+    return _OPENING_FENCE.fullmatch(text[:start]) is not None and not text[start:].partition("\n```")[2].strip()
+
+
+def _ends_in_prose(text: str) -> bool:
+    end = text.rstrip()[-_REACH:]
+    return end.endswith((".", "?", "!", "。")) and _PROSE.search(re.split(r"[>}\]]", end)[-1]) is not None
