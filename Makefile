@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-real test-package lint bench
+.PHONY: demo test test-real test-package lint bench bench-model
 
 demo: .venv/installed
 	@$(BIN)/midthought demo
@@ -23,6 +23,10 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.loop_detector cost
 	$(BIN)/python -m benchmarks.scan
 	$(BIN)/python -m benchmarks.salvage
+
+bench-model: .venv/installed-dev
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[real]'
+	$(BIN)/python -m benchmarks.rescue --out .rescue
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -35,7 +35,7 @@ import msgspec
 
 from benchmarks.loop_prompts import PROMPTS
 from benchmarks.loop_replay import replaying
-from benchmarks.smollm import model_file
+from benchmarks.smollm import SMOLLM2, model_file
 from midthought.record import TurnRecord
 from midthought.servers.known import LLAMA_CPP
 from tests.real.rig import installs
@@ -48,6 +48,16 @@ ANSWER_ROOM = 256
 SLOTS = 8
 # No seed: the server would start every attempt with the same draws, and the trials would not be independent.
 SERVER_OPTIONS = ("--parallel", str(SLOTS), "--cache-ram", "0")
+TEMPLATE = """\
+{%- for message in messages -%}
+  {{- '<|im_start|>' ~ message.role ~ '\\n' -}}
+  {%- if message.role == 'assistant' and message.reasoning_content -%}
+    {{- '<think>\\n' ~ message.reasoning_content ~ '\\n</think>\\n\\n' -}}
+  {%- endif -%}
+  {{- (message.content or '') ~ '<|im_end|>\\n' -}}
+{%- endfor -%}
+{%- if add_generation_prompt -%}{{- '<|im_start|>assistant\\n<think>\\n' -}}{%- endif -%}
+"""
 
 Kept = TypeVar("Kept")
 
@@ -182,7 +192,10 @@ def main() -> None:
     options = parser.parse_args()
     options.results.mkdir(parents=True, exist_ok=True)
     window = ("--ctx-size", str(SLOTS * 4 * options.cap))
-    with tempfile.TemporaryDirectory() as home, serve(model_file(), *SERVER_OPTIONS, *window) as server:
+    with (
+        tempfile.TemporaryDirectory() as home,
+        serve(model_file(SMOLLM2, TEMPLATE), *SERVER_OPTIONS, *window) as server,
+    ):
         os.environ["MIDTHOUGHT_HOME"] = home
         measure(Bench(server.url, options.cap, options.results), options.wires, options.sampling)
 

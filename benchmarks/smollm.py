@@ -1,11 +1,9 @@
-"""SmolLM2-135M-Instruct as a GGUF file whose chat template opens a thought.
-
-It is not a reasoning model, but it is a real one that runs on one core, and it loops as large ones do.
-"""
+"""Hugging Face's SmolLM models as GGUF files, converted without PyTorch."""
 
 import json
 import struct
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import gguf
@@ -13,34 +11,44 @@ import numpy as np
 
 from tests.real.rig import installs
 
-REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
-TEMPLATE = """\
-{%- for message in messages -%}
-  {{- '<|im_start|>' ~ message.role ~ '\\n' -}}
-  {%- if message.role == 'assistant' and message.reasoning_content -%}
-    {{- '<think>\\n' ~ message.reasoning_content ~ '\\n</think>\\n\\n' -}}
-  {%- endif -%}
-  {{- (message.content or '') ~ '<|im_end|>\\n' -}}
-{%- endfor -%}
-{%- if add_generation_prompt -%}{{- '<|im_start|>assistant\\n<think>\\n' -}}{%- endif -%}
-"""
+_Bits = gguf.GGMLQuantizationType
 
 
-def model_file() -> Path:
+@dataclass(frozen=True)
+class Model:
+    repository: str
+    architecture: gguf.MODEL_ARCH
+    pre_tokenizer: str
+    bits: _Bits
+
+
+SMOLLM2 = Model("HuggingFaceTB/SmolLM2-135M-Instruct", gguf.MODEL_ARCH.LLAMA, "smollm", _Bits.Q8_0)
+"""No reasoning model, but it is quick, and it loops as large ones do."""
+SMOLLM3 = Model("HuggingFaceTB/SmolLM3-3B", gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe", _Bits.Q4_0)
+"""It thinks before it answers, and calls tools."""
+
+
+def model_file(model: Model, template: str) -> Path:
     """Downloads and converts the model the first time."""
-    return installs.cached("smollm", (REPOSITORY, TEMPLATE), _install) / "smollm.gguf"
+    folder = installs.cached("smollm", (model.repository, template), lambda folder: _convert(model, template, folder))
+    return folder / "smollm.gguf"
 
 
-def _install(directory: Path) -> None:
+def _convert(model: Model, template: str, folder: Path) -> None:
     from huggingface_hub import snapshot_download
 
-    source = Path(snapshot_download(REPOSITORY, allow_patterns=["config.json", "tokenizer.json", "model.safetensors"]))
+    source = Path(
+        snapshot_download(model.repository, allow_patterns=["config.json", "tokenizer.json", "*.safetensors"])
+    )
     config = json.loads((source / "config.json").read_text())
-    directory.mkdir()
-    writer = gguf.GGUFWriter(directory / "smollm.gguf", "llama")
+    folder.mkdir()
+    writer = gguf.GGUFWriter(folder / "smollm.gguf", gguf.MODEL_ARCH_NAMES[model.architecture])
     _add_shape(writer, config)
-    _add_tokenizer(writer, json.loads((source / "tokenizer.json").read_text()), config)
-    _add_weights(writer, source / "model.safetensors", config)
+    _add_tokenizer(writer, json.loads((source / "tokenizer.json").read_text(encoding="utf-8")), config)
+    writer.add_tokenizer_pre(model.pre_tokenizer)
+    writer.add_chat_template(template)
+    for shard in sorted(source.glob("*.safetensors")):
+        _add_weights(writer, shard, config, model)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -49,7 +57,6 @@ def _install(directory: Path) -> None:
 
 def _add_shape(writer: gguf.GGUFWriter, config: dict) -> None:
     writer.add_name("smollm")
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])
@@ -61,22 +68,24 @@ def _add_shape(writer: gguf.GGUFWriter, config: dict) -> None:
 
 
 def _add_tokenizer(writer: gguf.GGUFWriter, tokenizer: dict, config: dict) -> None:
-    vocab, special = tokenizer["model"]["vocab"], {token["content"] for token in tokenizer["added_tokens"]}
-    tokens = sorted(vocab, key=vocab.get)
+    added, kind = tokenizer["added_tokens"], gguf.TokenType
+    kinds = {token["content"]: kind.CONTROL if token["special"] else kind.USER_DEFINED for token in added}
+    ids = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
+    tokens = sorted(ids, key=ids.get)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
-    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_token_types([kinds.get(token, kind.NORMAL) for token in tokens])
+    writer.add_token_merges(
+        [pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]]
+    )
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(TEMPLATE)
 
 
-def _add_weights(writer: gguf.GGUFWriter, path: Path, config: dict) -> None:
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    head_size, kind = config["hidden_size"] // config["num_attention_heads"], gguf.GGMLQuantizationType.Q8_0
+def _add_weights(writer: gguf.GGUFWriter, path: Path, config: dict, model: Model) -> None:
+    names = gguf.get_tensor_name_map(model.architecture, config["num_hidden_layers"])
+    head_size = config["hidden_size"] // config["num_attention_heads"]
     for name, tensor in _tensors(path):
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             # Transformers rotates the two halves of a head, and llama.cpp rotates neighbouring pairs.
@@ -85,7 +94,8 @@ def _add_weights(writer: gguf.GGUFWriter, path: Path, config: dict) -> None:
         if tensor.ndim == 1:
             writer.add_tensor(name, tensor)
         else:
-            writer.add_tensor(name, gguf.quantize(tensor, kind), raw_dtype=kind)
+            bits = _Bits.Q8_0 if name == "token_embd.weight" else model.bits
+            writer.add_tensor(name, gguf.quantize(tensor, bits), raw_dtype=bits)
 
 
 def _tensors(path: Path) -> Iterator[tuple[str, np.ndarray]]:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import anthropic
@@ -207,3 +208,24 @@ def test_the_clients_own_timeout_applies_and_closing_the_copy_leaves_the_origina
         complete("chat", guarded, stream=False)
 
     assert complete("chat", original, stream=False).choices[0].message.content == "Still here."
+
+
+def test_a_misspelt_setting_is_blamed_on_the_call():
+    with pytest.raises(midthought.UsageError, match=r"passed to guarded\(\).*max_thinkng"):
+        midthought.guarded(sdk("chat", "http://127.0.0.1:1"), max_thinkng=3)
+
+
+def test_threads_can_share_one_guarded_client(scripted_model):
+    model, usual = scripted_model(Reply("Hm.", "Hello.")), sys.getswitchinterval()
+
+    def turn(number):
+        return complete("chat", guarded.with_options(default_headers={"x-session-id": str(number)}), stream=False)
+
+    sys.setswitchinterval(1e-6)  # a race then comes at once
+    try:
+        with midthought.guarded(sdk("chat", model.url)) as guarded, ThreadPoolExecutor(12) as pool:
+            replies = list(pool.map(turn, range(300)))
+    finally:
+        sys.setswitchinterval(usual)
+
+    assert {reply.choices[0].message.content for reply in replies} == {"Hello."}

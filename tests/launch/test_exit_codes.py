@@ -2,6 +2,7 @@ import psutil
 import pytest
 
 from midthought.testing import Failure, Reply, ToolCall, prose, scenario, sequence
+from tests.support.live import eventually
 
 ANSWER = Reply("A short thought.", "Done.")
 CALL = Reply("A short thought.", calls=(ToolCall("write", {}),))
@@ -119,3 +120,19 @@ def test_the_account_counts_a_cut_that_a_raised_cap_avoided(launcher, tokens, cr
     _, errors = launcher.run("turn()")
 
     assert ("1 cut avoided by a larger cap" in errors) == ("had raised the cap from 8,192" in errors) == credited
+
+
+def test_any_other_command_may_be_a_runner_of_many_agents_so_loops_do_not_stop_it(launcher):
+    launcher.serve(lambda prompt: LOOP if prompt.tools else ANSWER)
+
+    assert "3 give-ups" in launcher.run("turn(); turn(); turn()")[1]
+
+
+def test_killing_run_outright_kills_the_command(launcher):
+    launcher.serve(ANSWER)
+    process = launcher.start("turn(); say(os.getpid()); time.sleep(60)")
+    command = psutil.Process(int(process.stdout.readline()))
+
+    process.kill()
+
+    eventually(lambda: not command.is_running() or command.status() == psutil.STATUS_ZOMBIE)

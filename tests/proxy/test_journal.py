@@ -4,6 +4,8 @@ import json
 import signal
 import sqlite3
 import stat
+import subprocess
+import sys
 import time
 from contextlib import closing
 
@@ -12,6 +14,7 @@ import pytest
 from midthought.journal.store import MIGRATIONS, JournalError, Store, default_path
 from midthought.journal.writer import Journal
 from midthought.record import TurnRecord
+from midthought.sessions.finding import recent_cuts
 from midthought.testing import Failure, Reply, prose, sequence
 from tests.support import client
 from tests.support.live import eventually, guard_for, journal, journal_bytes, served
@@ -179,3 +182,89 @@ def test_the_schema_has_a_version_and_a_newer_one_is_left_alone():
 
     with pytest.raises(JournalError, match="newer midthought"):
         Store.for_writing(default_path())
+
+
+def cut_short(writer, name="one"):
+    record = TurnRecord(id=name, started=time.time(), wire="chat", model="m", server="unknown")
+    return writer.write_now(record, f"Thought {name}.").result(10)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda old: old[:5000], lambda old: b"not a database " * 400, lambda old: old[:4096] + bytes(len(old) - 4096)],
+    ids=["cut short", "overwritten", "zeroed"],
+)
+def test_a_damaged_journal_is_set_aside_whole_and_a_new_one_begun(damage, caplog):
+    with closing(Journal(default_path())) as first:
+        cut_short(first)
+    default_path().write_bytes(damaged := damage(default_path().read_bytes()))
+
+    with closing(Journal(default_path())) as second:
+        assert cut_short(second, "two")
+
+    (aside,) = default_path().parent.glob("journal-damaged-*.db")
+    assert aside.read_bytes() == damaged and str(aside) in caplog.text
+    assert [record.thought for record in journal()] == ["Thought two."]
+
+
+@pytest.mark.parametrize("pattern", ["journal.db", "journal.db*"])
+def test_a_journal_that_is_deleted_under_two_guards_is_begun_again_by_both(pattern):
+    with closing(Journal(default_path())) as one, closing(Journal(default_path())) as other:
+        cut_short(one, "secret"), cut_short(other, "secret too")
+        for path in default_path().parent.glob(pattern):
+            path.unlink()
+        assert cut_short(one, "a") and cut_short(other, "b")
+
+    assert [record.thought for record in journal()] == ["Thought a.", "Thought b."] and b"secret" not in journal_bytes()
+
+
+def test_a_forked_worker_that_just_exits_has_its_turns_written():
+    script = """
+import multiprocessing, time
+from midthought.journal.store import default_path
+from midthought.journal.writer import Journal
+from midthought.record import TurnRecord
+
+def write(name):
+    journal.write(TurnRecord(id=name, started=time.time(), wire="chat", model="m", server="unknown"), name)
+
+journal = Journal(default_path())
+write("before")
+workers = [multiprocessing.get_context("fork").Process(target=write, args=(name,)) for name in "ab"]
+[worker.start() for worker in workers], [worker.join() for worker in workers], write("after")
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+
+    assert sorted(record.thought for record in journal()) == ["a", "after", "b", "before"]
+
+
+def test_a_clock_that_steps_neither_prunes_a_thought_nor_hides_the_latest(monkeypatch):
+    now = time.time()
+    monkeypatch.setattr("midthought.journal.writer._PRUNE_SECONDS", -1)
+    with closing(Journal(default_path())) as kept:
+        for name, step in (("aa", 0), ("bb", 400 * 86_400), ("cc", -3600)):
+            monkeypatch.setattr(time, "time", lambda step=step: now + step)
+            cut_short(kept, name)
+
+    assert [entry.id for entry in recent_cuts()] == ["cc", "bb", "aa"]
+
+
+@pytest.mark.parametrize(
+    ("thoughts", "writable", "says_so"), [(True, True, True), (False, True, False), (True, False, False)]
+)
+def test_a_give_up_says_that_the_thought_is_saved_only_if_it_is(scripted_model, thoughts, writable, says_so):
+    if not writable:
+        default_path().mkdir(parents=True)
+    with guard_for(scripted_model("silent", times=None).url, thoughts=thoughts) as guard:
+        seen = client.read("chat", 200, guard.send(CHAT, request("chat")).read())
+
+    assert seen.gave_up and ("is saved" in seen.error["message"]) == says_so
+
+
+def test_a_turn_of_the_first_release_opens_whole():
+    row = '{"id":"a1","started":%d,"wire":"chat","model":"m","server":"unknown","attempts":[{"verdict":"loop"}]}'
+    with closing(Store.for_writing(default_path())) as store:
+        store.put("a1", time.time(), True, (row % time.time()).encode())
+        store.add_thought("a1", 0, "Hm.")
+
+    assert [(record.verdict, record.thought) for record in journal()] == [("loop", "Hm.")]

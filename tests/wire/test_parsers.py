@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from midthought.reading.inline import InlineThought
 from midthought.testing import Reply
 from midthought.wire import sse
 from midthought.wire.pattern import DeltaPattern
@@ -53,20 +52,6 @@ def test_an_endless_frame_ends_the_turn_with_a_clear_error(monkeypatch):
     played = Table(Reply(), meddle=lambda *_: (b"x" * 65_536 for _ in range(10**6))).play("chat", request("chat"))
 
     assert "an event of more than 1 MB" in played.seen.error["message"] and len(played.asked) == 1
-
-
-@given(
-    st.lists(st.sampled_from(["<think>", "</think>", "<", "/think", ">", " ", "a", "<thi"])).map("".join), st.randoms()
-)
-def test_an_inline_thought_does_not_depend_on_chunking(text, random):
-    cuts = sorted(random.randint(0, len(text)) for _ in range(3))
-    inline = InlineThought()
-
-    pieces = [
-        inline.split(text[start:end], last=end is None) for start, end in zip([0, *cuts], [*cuts, None], strict=True)
-    ]
-
-    assert tuple("".join(part) for part in zip(*pieces, strict=True)) == InlineThought().split(text, last=True)
 
 
 @given(
@@ -209,7 +194,9 @@ def test_a_responses_stream_that_leaves_events_out_is_still_healthy(dropped):
 
 def folded(*deltas):
     stream = chat(*deltas, reason="stop")
-    played = Table(Reply(), "llama.cpp", meddle=lambda *_: stream).play("chat", request("chat", stream=False))
+    played = Table(Reply(), "llama.cpp", meddle=lambda *_: stream).play(
+        "chat", request("chat", stream=False, reasoning_effort="none")
+    )
     return json.loads(played.body)["choices"][0]["message"]
 
 

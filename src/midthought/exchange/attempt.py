@@ -6,6 +6,7 @@ from midthought.exchange.progress import Progress
 from midthought.exchange.requests import Outgoing
 from midthought.loops import Loop
 from midthought.markup.thoughts import is_notice
+from midthought.policy.refusals import RequestEdit
 from midthought.policy.steps import Step
 from midthought.reading.inline import InlineThought
 from midthought.reading.loops import CallCounter, TurnLoopDetector, loop_at_end, loop_in_text, repeated_call
@@ -46,6 +47,13 @@ class Attempt(ReplyReading):
 
     def read_to_end(self) -> None:
         self._may_halt, self._detector, self.loop = False, None, None
+
+    @property
+    def differs_from_whole(self) -> bool:
+        """Whether a stream that the client did not ask for may not add up to the body that it did."""
+        if self.sent.needs_own_thought and self.text and not (self.has_own_thought or self.inline.seen):
+            return True
+        return self.reader.bad_frames > 0 and RequestEdit.STREAM in self.sent.edits
 
     def pattern_for(self, chunk: bytes) -> DeltaPattern | None:
         """The pattern of the chunk, if that was one frame holding one delta."""
@@ -124,7 +132,9 @@ class Attempt(ReplyReading):
             return
         estimate, limits = max(self.estimate, self.reader.output_tokens or 0), self.sent.limits
         over = estimate >= limits.total or (estimate >= limits.thinking and self.thinking)
-        if self.loop:
+        if self.sent.needs_own_thought and self.differs_from_whole:
+            self.halted = Ending.DROPPED
+        elif self.loop:
             self.halted = Ending.REPETITION
         elif (over and self._may_halt) or self.characters > _MOST_CHARACTERS:
             self.halted = Ending.LENGTH

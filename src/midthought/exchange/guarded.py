@@ -174,11 +174,12 @@ class GuardedExchange:
 
     def _conclude(self) -> Command:
         context, attempt, plan, builder = self.context, self._attempt, self.progress.plan, self._builder()
+        attempt.review(last=True)
+        if attempt.differs_from_whole:
+            return self._start_over()
         turn = attempt.ended(context, builder.lessons.unopened_closer)
         if attempt.error and not attempt.characters:
             return self._refused(attempt.error)
-        if attempt.reader.bad_frames and RequestEdit.STREAM in attempt.sent.edits:
-            return self._start_over()
         context.memory.learn_from_retreat(self.progress.retreat, self._timers.now)
         tokens = self.progress.tokens.charged(attempt, builder.allowance.ceiling, keep=not attempt.ignored_prefill)
         retreat = replace(self.progress.retreat, suspects=frozenset())
@@ -332,9 +333,11 @@ class GuardedExchange:
         return self._ask(sent, OUTAGE_WAITS[0] if waits else 0)
 
     def _start_over(self) -> Command:
-        """We streamed for a client that does not, and lost a piece. It has seen nothing, so its own request can go."""
-        self.recorder.book(self._timers.now, Verdict.UNKNOWN, Step.RETRY, note="a piece of the stream did not parse")
-        self.progress = Progress(retreat=Retreat(undone=frozenset(RequestEdit), suspects=self._attempt.sent.edits))
+        """We should not have streamed for this client. It has seen nothing, so its own request can still go."""
+        self.recorder.book(
+            self._timers.now, Verdict.UNKNOWN, Step.RETRY, note="the stream may differ from a whole reply"
+        )
+        self.progress = Progress(retreat=Retreat(undone=frozenset([RequestEdit.STREAM])))
         self._client = ClientStream(self.context)
         return self._ask()
 

@@ -66,6 +66,8 @@ class Outgoing(msgspec.Struct, frozen=True):
     edits: frozenset[RequestEdit] = frozenset()
     limits: Limits = Limits()
     streams: bool = True
+    needs_own_thought: bool = False
+    """We stream for a client that does not. That is equal only if the server parses the opened thought."""
 
 
 class RequestBuilder(msgspec.Struct, frozen=True):
@@ -129,6 +131,7 @@ class RequestBuilder(msgspec.Struct, frozen=True):
             edits=frozenset([*edits, *(edit for edit, is_made in others.items() if is_made)]),
             limits=self._limits(plan, cap),
             streams=self._streams,
+            needs_own_thought=RequestEdit.STREAM in edits and not plan and profile.opens_thought and request.may_think,
         )
 
     def _wanted(self, plan: Plan | None, cap: int | None) -> dict[RequestEdit, Json]:

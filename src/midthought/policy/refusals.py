@@ -131,7 +131,7 @@ def undo_edit(facts: RefusalFacts, retreat: Retreat) -> Retreat | None:
     """Takes back whatever of ours may have caused the error. None if nothing is left to take back."""
     error, raised = facts.error, RequestEdit.CAP in facts.edits
     one_at_a_time = retreat.count < _MOST_SINGLE_RETREATS
-    if error.overflow and one_at_a_time:
+    if error.overflow and one_at_a_time and (raised or facts.step):
         return _make_room(facts, retreat, raised)
     allowed = (facts.cap or 0) - error.excess if error.excess else error.max_cap
     if raised and one_at_a_time and allowed and (facts.own_cap or 0) < allowed < (facts.cap or 0):
@@ -151,6 +151,6 @@ def _make_room(facts: RefusalFacts, retreat: Retreat, raised: bool) -> Retreat |
     if raised:
         return replace(retreat, undone=retreat.undone | {RequestEdit.CAP}, suspects=frozenset())
     cap = facts.cap or 0
-    if facts.step is None or facts.accepts_any_cap or cap < _LEAST_CAP_TO_SHRINK:
+    if facts.accepts_any_cap or cap < _LEAST_CAP_TO_SHRINK:
         return None
     return replace(retreat, fitting_cap=cap if is_news else cap // 4)

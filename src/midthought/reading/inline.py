@@ -36,15 +36,21 @@ class InlineThought:
                 at, self.closer = end + len(self.closer), ""
             head = text[at : at + _LONGEST_BLANK]
             start = head.lstrip()
-            if marker := next((marker for marker in _STARTS if start.startswith(marker)), None):
-                at += len(head) - len(start) + len(marker)
-                self.closer = MARKERS.get(marker, "")
-                self.seen |= bool(self.closer)
-            elif not last and len(head) < _LONGEST_BLANK and any(marker.startswith(start) for marker in _STARTS):
+            marker = next((marker for marker in _STARTS if start.startswith(marker)), "")
+            # After one thought, another opening marker may be the subject of the answer. What follows it tells.
+            may_be_quoted, rest = self.seen and marker in MARKERS, start[len(marker) :]
+            is_undecided = (
+                len(rest) < 2 if may_be_quoted else any(each.startswith(start) for each in _STARTS if each != marker)
+            )
+            if is_undecided and not last and len(head) < _LONGEST_BLANK:
                 self._carry = text[at:]
                 return "".join(thought), ""
-            else:
+            if not marker or (may_be_quoted and is_subject(rest)):
                 self._answering = True
+            else:
+                at += len(head) - len(rest)
+                self.closer = MARKERS.get(marker, "")
+                self.seen |= bool(self.closer)
         return "".join(thought), text[at:]
 
 

@@ -39,6 +39,8 @@ class Dialect(msgspec.Struct, frozen=True, kw_only=True):
     """Request fields that earn a 400."""
     needs_thought_in_history: bool = False
     drops_cut_call: bool = False
+    no_text: str | None = None
+    """The content of a whole Chat message that has none."""
     streams: bool = True
     """False: it answers with one body, whatever was asked."""
 
@@ -55,6 +57,7 @@ _LLAMA = Dialect(
     prefill="resumes",
     reports_usage="always",
     labels_responses=False,
+    no_text="",
 )
 
 DIALECTS = {

@@ -63,7 +63,7 @@ class Model:
         frames = STREAMS[wire.name](generated, prompt, self.dialect)
         if (request.get("stream") and self.dialect.streams) or generated.breaks_off:
             return Response(200, frames=frames, reply=reply)
-        assembler = wire.assembler(UNKNOWN)
+        assembler = wire.assembler(replace(UNKNOWN, whole_message={"content": self.dialect.no_text}))
         assembler.feed(b"".join(frames))
         return Response(200, assembler.body(), reply=reply)
 

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import socket
+import ssl
 import threading
 import time
 from concurrent.futures import Future
@@ -20,18 +21,26 @@ _BATCH = 64
 class ScriptedServer(Model):
     """A context manager. It serves from a thread of its own, so sync and async tests can both use it."""
 
-    def __init__(self, script: Script | Reply, plays: str = "unknown", port: int = 0, **quirks: Any) -> None:
+    def __init__(
+        self,
+        script: Script | Reply,
+        plays: str = "unknown",
+        port: int = 0,
+        tls: ssl.SSLContext | None = None,
+        **quirks: Any,
+    ) -> None:
         super().__init__(script, plays, **quirks)
         try:
             self._socket = socket.create_server(("127.0.0.1", port), backlog=4_096)
         except OSError:
             raise UsageError(f"Port {port} is taken: pass another with --port.") from None
-        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._socket.getsockname()[1]}"
         self.streamed: list[bytearray] = []
         """The bytes written for each stream."""
         self.hang_ups: list[float] = []
         """When, by `time.monotonic`, each client that left in the middle of a reply did so."""
         self.keeps_traffic = True
+        self._tls = tls
         self._running: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
 
@@ -49,7 +58,7 @@ class ScriptedServer(Model):
         server = web.Server(self._handle, handler_cancellation=True, access_log=None)
         runner = web.ServerRunner(server, shutdown_timeout=0.01)
         await runner.setup()
-        await web.SockSite(runner, self._socket, backlog=4_096).start()
+        await web.SockSite(runner, self._socket, backlog=4_096, ssl_context=self._tls).start()
         self._running.set_result((asyncio.get_running_loop(), stop := asyncio.Event()))
         await stop.wait()
         await runner.cleanup()

@@ -33,13 +33,15 @@ class LlamaServer:
 
 
 @contextmanager
-def serve(model: Path, *options: str, build: int = installs.LLAMA_WITH_PREFILL) -> Iterator[LlamaServer]:
+def serve(
+    model: Path, *options: str, build: int = installs.LLAMA_WITH_PREFILL, env: dict[str, str] | None = None
+) -> Iterator[LlamaServer]:
     port = _free_port()
     server = LlamaServer(f"http://127.0.0.1:{port}", model.with_name(f"llama-{port}.log"))
     place = ["--host", "127.0.0.1", "--port", str(port)]
     command = [installs.llama_server(build), "--model", model, "--metrics", *place, *FAST, *options]
     with server.log.open("wb") as log:
-        process = subprocess.Popen(command, stdout=log, stderr=log, env={"HOME": str(model.parent)})
+        process = subprocess.Popen(command, stdout=log, stderr=log, env={"HOME": str(model.parent)} | (env or {}))
     try:
         _wait_until_ready(server, process)
         yield server
