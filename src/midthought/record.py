@@ -87,6 +87,10 @@ class TurnRecord(msgspec.Struct, kw_only=True):
     outcome: Outcome = Outcome.UNFINISHED
     stayed_out: str = ""
     """Why the guard only watched this turn."""
+    carried_from: str = ""
+    """The interrupted turn, or the cut or file, whose thought this turn went on from."""
+    sealed: bool = False
+    """The thought is signed, or a summary of a hidden one. It is never quoted to a model."""
     attempts: list[AttemptRecord] = []
     kept_tokens: int = 0
     """Thought tokens that were carried past a cut, and so not generated again."""
@@ -126,6 +130,13 @@ class TurnRecord(msgspec.Struct, kw_only=True):
     def troubled(self) -> bool:
         has_thought = any(attempt.thought_characters for attempt in self.attempts)
         if not self.judged_faulty:
-            return self.outcome is Outcome.UNFINISHED or (self.outcome is Outcome.ABANDONED and has_thought)
+            return self.outcome is Outcome.UNFINISHED or (
+                self.outcome in (Outcome.ABANDONED, Outcome.FAILED) and has_thought
+            )
         is_probe = self.cap is not None and self.cap < STAY_OUT_CAP  # such a request expects to be cut
         return has_thought or not is_probe
+
+
+def resume_command(cut_id: str) -> str:
+    """With the harness's own command left to the user, since that can hold a key."""
+    return f"midthought run --resume {cut_id} -- COMMAND"

@@ -50,6 +50,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     observe: Annotated[bool, _about("Judge and record, but change no byte.")] = False
     label: Annotated[str, _about("A tag for this run's turns in the journal.")] = ""
     thoughts: Annotated[bool, _about("Keep the thoughts of troubled turns in the journal.")] = True
+    carry: Annotated[bool, _about("Go on from an interrupted thought when its request comes again.")] = True
     stall_tokens: Annotated[int, _about("Alarm after this many tokens with no progress; 0 never.", ge=0)] = 500_000
     stall_minutes: Annotated[float, _about("Alarm after this many minutes with no progress; 0 never.", ge=0)] = 45
     stall_repeats: Annotated[int, _about("Alarm when a call and its result repeat this often; 0 never.", ge=0)] = 8
@@ -68,6 +69,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """Settings for the models whose name matches a glob pattern."""
     servers: dict[str, dict[str, Any]] = {}
     """The user's own server profiles. `like` names one to start from."""
+
+    @property
+    def carries(self) -> bool:
+        return self.carry and self.thoughts and not self.observe
 
     def address(self) -> Address:
         if not self.upstream:

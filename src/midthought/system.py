@@ -67,6 +67,25 @@ def killed_with_us(pid: int) -> Iterator[None]:
         watcher.communicate(b"\n")
 
 
+def process_token() -> str:
+    """Names this process, and no later one that gets its id."""
+    return _token(os.getpid())
+
+
+def is_running(token: str) -> bool:
+    return _token(int(token.partition("@")[0])) == token
+
+
+def _token(pid: int) -> str:
+    import psutil
+
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        if process.status() != psutil.STATUS_ZOMBIE:
+            return f"{pid}@{process.create_time() - psutil.boot_time():.1f}"
+    return ""
+
+
 def machine_config_folder(unix_name: str, app_name: str) -> str:
     """Where an administrator configures a program, relative to the root of the file system."""
     folders = {"darwin": f"Library/Application Support/{app_name}", "win32": f"Program Files/{app_name}"}

@@ -65,7 +65,7 @@ def judge(turn: Turn, cap: int | None = None, window: int | None = None) -> Verd
         if turn.calls:
             return Verdict.CUT_CALL
         return Verdict.CUT_TEXT if turn.text.strip() and not stands_in(turn.text, turn.thought) else Verdict.CUT_DRAFT
-    if turn.thought and not turn.calls and is_notice(turn.text):
+    if not turn.calls and is_notice(turn.text, turn.thought):
         return Verdict.CUT_DRAFT
     if turn.ending is Ending.UNKNOWN:
         return Verdict.UNKNOWN
@@ -113,7 +113,7 @@ def is_round(tokens: int) -> bool:
 def stands_in(text: str, thought: str) -> bool:
     """Whether the text is what some servers send in place of a cut reply's: a copy of the thought, or a notice."""
     text, thought = text.strip(), thought.strip()
-    return (bool(text) and len(text) >= 0.9 * len(thought) and thought.startswith(text)) or is_notice(text)
+    return (bool(text) and len(text) >= 0.9 * len(thought) and thought.startswith(text)) or is_notice(text, thought)
 
 
 def _has_content(turn: Turn) -> bool:

@@ -190,3 +190,31 @@ def test_a_refusal_that_names_the_cap_is_learnt_at_once_and_forgotten_after_an_h
     guard.now += 3601
 
     assert [*turns, caps(guard.play("chat", request("chat")))] == [[65_536, 2048], [2048], [65_536, 2048]]
+
+
+@pytest.mark.parametrize("end", ["stop", "limit"])
+def test_an_empty_reply_to_an_edited_request_takes_the_edits_back(end):
+    guard = Table(lambda prompt: Reply(end=end) if prompt.cap > 2048 else SHORT, "vllm")
+
+    assert guard.play("chat", request("chat")).seen.stop == "calls"
+
+
+def test_text_that_breaks_off_only_under_an_edit_works_when_the_client_retries():
+    guard = Table(lambda prompt: Reply(text="Half", end="error" if prompt.cap > 2048 else "stop"), "lm-studio")
+
+    first, retry = (guard.play("chat", request("chat")) for _ in range(2))
+
+    assert first.seen.may_retry and retry.body == retry.upstream[0] and retry.seen.text == "Half"
+
+
+@pytest.mark.parametrize(
+    "error", [Failure(402, "You can only afford 2100 tokens."), Failure(400, "maximum context length is 1024 tokens")]
+)
+def test_one_keys_limit_does_not_hold_back_anothers_rescue(error):
+    guard = Table(sequence(LONG, error, SHORT), "openrouter")
+    guard.play("chat", request("chat"))
+    guard.model.script = lambda _: LONG
+
+    played = guard.play("chat", request("chat"))
+
+    assert played.seen.stop == "calls" and caps(played)[1] > 10_000

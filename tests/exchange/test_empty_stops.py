@@ -80,9 +80,21 @@ def test_a_second_one_is_delivered_and_counted_unless_it_was_to_be_a_summary(pla
     assert summary.seen.gave_up and len(summary.asked) == 2
 
 
-@pytest.mark.parametrize(("wire", "field"), [("chat", "stop"), ("messages", "stop_sequences")])
 @pytest.mark.parametrize("thought", ["", "It is fine."])
-def test_a_reply_that_the_clients_own_stop_string_may_have_emptied_is_its_answer(wire, field, thought):
-    played = Table(Reply(thought)).play(wire, request(wire, **{field: ["<approve/>"]}))
+def test_a_reply_that_the_clients_own_stop_string_may_have_emptied_is_its_answer(thought):
+    plain, agent = (
+        Table(Reply(thought)).play("chat", request("chat", stop="<approve/>", tools=t)) for t in (False, True)
+    )
 
-    assert (len(played.asked), played.body) == (1, played.upstream[0])
+    assert (len(plain.asked), plain.body) == (1, plain.upstream[0])
+    assert (len(agent.asked), agent.seen.error) == (2, None)
+
+
+@pytest.mark.parametrize(("sequence_named", "verdict"), [(b'"<approve/>"', "answered"), (b"null", "silent")])
+def test_a_server_that_says_whether_it_matched_is_believed(sequence_named, verdict):
+    def name(_, frames):
+        return [frame.replace(b'"stop_sequence": null', b'"stop_sequence": ' + sequence_named) for frame in frames]
+
+    played = Table(Reply("Fine."), meddle=name).play("messages", request("messages", stop_sequences=["<approve/>"]))
+
+    assert played.record.verdict == verdict

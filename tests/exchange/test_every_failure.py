@@ -82,6 +82,9 @@ def test_a_failure_that_happens_once_ends_in_the_call(kind, plays, wire, stream)
         assert (played.seen.text, played.seen.stop) == ("I will write it.", "length")
         return
     assert played.seen.calls == [("write", WRITE.arguments)]
+    if played.record.outcome is Outcome.PASSED:  # the stream that we asked for may have been the cause
+        assert (kind, stream, played.asked[1:]) == ("call that the server cannot parse", False, [body])
+        return
     assert (played.seen.stop, played.record.outcome) == ("calls", Outcome.RESCUED)
     assert len(played.asked) == 2
     can_tell = (

@@ -289,3 +289,30 @@ def test_the_dead_span_is_cut_from_replayed_reasoning_details_too():
     (asked,) = guard.play("chat", next_request("chat", body, played.seen)).asked
 
     assert 1 <= json.dumps(asked).count("Wait, I") <= 2
+
+
+def test_copies_are_not_delivered_because_another_call_follows_them_or_because_they_are_in_a_redo():
+    other = ToolCall("write", {"path": "other"})
+    cut = Table(Reply("Go.", calls=(*[WRITE] * 100, other, other), end="cap")).play("chat", request("chat"))
+    redone = Table(sequence(Reply("Hm.", end="cap"), Reply(calls=(WRITE,) * 60)), "openai").play(
+        "chat", request("chat")
+    )
+
+    assert len(cut.seen.calls) == len(redone.seen.calls) == 1
+
+
+@pytest.mark.parametrize(("plays", "most"), [("vllm", 4 * 2048), ("openai", 9 * 2048)])
+def test_follow_ups_that_cannot_be_watched_get_no_more_room_than_they_need(plays, most):
+    guard = Table(
+        sequence(Reply(prose(50), end="cap"), Reply(LOOP * 5000, reads_notes=False)), plays, {"prefill": "ignores"}
+    )
+
+    assert guard.play("chat", request("chat", stream=False)).record.billed_tokens <= most
+
+
+def test_under_the_clients_own_cap_it_is_the_server_that_counts():
+    played = Table(Reply(prose(3000), "The same line.\n" * 200), quirks={"cap_fields": ()}).play(
+        "chat", request("chat")
+    )
+
+    assert played.body == played.upstream[0]

@@ -32,7 +32,14 @@ LEAKS = {
     "gemma": '<|tool_call>call:write{path:<|"|>a.py<|"|>}<tool_call|>',
     "llama": '<|python_tag|>{"name": "write", "parameters": {"path": "a.py"}}',
     "another tool's name": '<tool_call>{"name": "write_file", "arguments": {}}</tool_call>',
+    "after a space": '[TOOL_CALLS] write[ARGS]{"path": "a.py"}',
+    "with an id": f'<tool_call id="1">{BARE}</tool_call>',
+    "pythonic": '[write(path="a.py")]',
+    "tags named for the tool": "<write>\n<path>a.py</path>\n</write>",
     "bare": BARE,
+    "bare, with its name last": json.dumps({"arguments": {"path": "a.py", "content": prose(90)}, "name": "write"}),
+    "bare, in the line": f"I will write it now: {BARE}",
+    "bare, and flat": '{"name": "write", "path": "a.py"}',
     "bare, over lines": json.dumps({"name": "write", "arguments": {"path": "a.py"}}, indent=2),
     "bare, in a list": f"[{BARE}]",
     "bare, after a sentence": f"I will write the file.\n\n{BARE}",
@@ -47,8 +54,16 @@ QUOTATIONS = {
     "in a sentence": "The bug was that <tool_call> and <function=write> were never stripped from the text.",
     "at the end": "The opening tag is <tool_call>",
     "an example in a sentence": f"For example: <tool_call>{BARE}</tool_call> would write the file.",
+    "between paragraphs": f"The model printed this:\n\n<tool_call>\n{BARE}\n</tool_call>\n\nSo the parser is off.",
+    "indented": f"It printed:\n\n    <tool_call>{BARE}</tool_call>",
+    "quoted": f"It printed:\n\n> <tool_call>{BARE}</tool_call>",
+    "a longer fence": f"See:\n````md\n```\n<tool_call>{BARE}</tool_call>\n```\n````",
+    "a list of markers": "- Hermes: <tool_call>\n- Mistral: [TOOL_CALLS]",
+    "an end token": "The answer is 4.<|end|>",
+    "a remark in brackets": "(The response is incomplete)\nThe student omits step 3.",
+    "a remark about the tag": "<think> Tags are used for thoughts.",
     "other json": '{"name": "Ada", "arguments": {"for": 1}}',
-    "a tool's definition": '{"name": "write", "parameters": {"type": "object"}}',
+    "a tool's definition": '{"name": "write", "parameters": {"properties": {}}}',
     "opening tag": "<think> is the tag that this template puts before the reasoning.",
     "both tags": "<think> opens a thought, which ends with </think>",
     "closing tag": "</think> is what ends the thought.",
@@ -148,6 +163,38 @@ def test_markup_is_the_answer_for_a_client_that_asks_for_it_or_reads_it_itself(f
     assert (played.story, played.body) == (["answered deliver"], played.upstream[0])
 
 
+@pytest.mark.parametrize("fields", [{"ask": "Reply in <reasoning> tags and nothing else."}, {"grammar": "root ::= x"}])
+def test_so_is_a_text_in_tags_that_it_asked_for(fields):
+    played = Table(Reply(text="<reasoning>It is 4.</reasoning>")).play("chat", request("chat", **fields))
+
+    assert (played.story, played.body) == (["answered deliver"], played.upstream[0])
+
+
+def test_another_stop_string_does_not_make_markup_an_answer():
+    played = Table(sequence(Reply("So.", BARE), ACT)).play("chat", request("chat", stop=["<|im_end|>"]))
+
+    assert played.seen.calls == CALLED
+
+
+@pytest.mark.parametrize(
+    "text", ["<|im_end|>", "</parameter>\n</function>\n</tool_call>", "\u200b", "Hm, more.\n</think>\n"]
+)
+def test_special_tokens_and_the_end_of_a_spilt_thought_are_no_answer(text):
+    assert Table(sequence(Reply("So.", text), ACT)).play("chat", request("chat")).seen.calls == CALLED
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_a_closing_tag_in_the_middle_of_a_first_attempts_text_is_left_out(stream):
+    def one_token(_, frames):
+        return [frame.replace(b"TAG", b"</think>") for frame in frames]
+
+    reply = Reply("So.", f"It is 4.\n{'TAG' if stream else '</think>'}\nIt is 4.")
+
+    played = Table(reply, meddle=one_token).play("chat", request("chat", stream=stream))
+
+    assert played.seen.text.split() == ["It", "is", "4."] * 2
+
+
 @pytest.mark.parametrize("opener", MARKERS)
 @pytest.mark.parametrize(("end", "verdict"), [("stop", "silent"), ("cap", "cut_draft")])
 def test_a_thought_in_any_familys_markers_is_no_answer(opener, end, verdict):
@@ -165,7 +212,8 @@ def test_what_follows_the_closing_marker_is(opener, closer, opened):
     def play(answer):
         return Table(Reply(text=f"{opener * opened}{prose(20)}.{closer}{answer}")).play("chat", request("chat"))
 
-    assert (play("\n").record.verdict, play("Done.").story) == ("silent", ["answered deliver"])
+    empty = "<|start|>assistant" if closer == "<|end|>" else "\n"
+    assert (play(empty).record.verdict, play("Done.").story) == ("silent", ["answered deliver"])
 
 
 def test_harmonys_headers_are_no_answer_either():
@@ -177,7 +225,14 @@ def test_harmonys_headers_are_no_answer_either():
 @each_wire
 @pytest.mark.parametrize("stream", [True, False])
 @pytest.mark.parametrize(
-    "text", ["</think>\n\nDone.", "\n</think>\n</think>Done.", "One more check.\n</think>\n\nDone."]
+    "text",
+    [
+        "</think>\n\nDone.",
+        "\n</think>\n</think>Done.",
+        "One more check.\n</think>\n\nDone.",
+        "Done.</think>",
+        "Done. </think>",
+    ],
 )
 def test_a_closing_tag_that_the_model_repeats_after_a_close_never_reaches_the_client(wire, stream, text):
     guard = Table(

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from midthought.exchange.progress import Progress
-from midthought.testing import Reply, prose, sequence
+from midthought.testing import Failure, Reply, prose, sequence
 from tests.support import client
 from tests.support.requests import PATHS, WRITE, next_request, request
 from tests.support.table import Table
@@ -103,3 +103,17 @@ def test_a_turns_progress_is_plain_data():
 
     assert exchange.progress.asides and exchange.progress.thought == prose(2048)
     assert msgspec.json.decode(msgspec.json.encode(exchange.progress), type=Progress) == exchange.progress
+
+
+@pytest.mark.parametrize(
+    "error",
+    [Failure(500, "Failed to parse tool call"), Reply("Hm.", end="error", error="Failed to parse input at pos 3")],
+)
+def test_so_it_does_if_the_server_cannot_parse_a_call_only_when_it_streams(error):
+    body = request("chat", stream=False)
+
+    played = Table(
+        lambda prompt: error if prompt.body.get("stream") else Reply("Hm.", calls=(WRITE,)), "llama.cpp"
+    ).play("chat", body)
+
+    assert (played.asked[1:], played.body) == ([body], played.upstream[1])

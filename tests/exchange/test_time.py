@@ -91,7 +91,7 @@ def test_a_reply_that_does_not_stream_is_waited_for_as_long_as_the_client_waits(
     exchange = Table(HEALTHY).open("chat", request("chat", stream=False))
     exchange.start()
 
-    assert exchange.tick(10**6) == b""
+    assert exchange.tick(10**6).isspace()
 
 
 @each_wire

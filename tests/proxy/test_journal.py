@@ -1,6 +1,7 @@
 """What the journal holds, and that it never gets in a turn's way."""
 
 import json
+import os
 import signal
 import sqlite3
 import stat
@@ -17,7 +18,7 @@ from midthought.record import TurnRecord
 from midthought.sessions.finding import recent_cuts
 from midthought.testing import Failure, Reply, prose, sequence
 from tests.support import client
-from tests.support.live import eventually, guard_for, journal, journal_bytes, served
+from tests.support.live import MIDTHOUGHT, eventually, guard_for, journal, journal_bytes, served
 from tests.support.requests import PATHS, WRITE, request
 
 CHAT = PATHS["chat"]
@@ -268,3 +269,20 @@ def test_a_turn_of_the_first_release_opens_whole():
         store.add_thought("a1", 0, "Hm.")
 
     assert [(record.verdict, record.thought) for record in journal()] == [("loop", "Hm.")]
+
+
+@pytest.mark.parametrize(
+    "meddle",
+    [lambda path: [each.unlink() for each in path.parent.glob("journal.db-*")], lambda path: os.truncate(path, 0)],
+    ids=["log deleted", "emptied"],
+)
+def test_what_is_called_saved_can_be_read_after_the_files_were_meddled_with(meddle):
+    with closing(Journal(default_path())) as writer:
+        cut_short(writer)
+        meddle(default_path())
+
+        assert cut_short(writer, "two")
+        assert (
+            subprocess.run([*MIDTHOUGHT, "show", "--thought"], capture_output=True, text=True).stdout
+            == "Thought two.\n"
+        )

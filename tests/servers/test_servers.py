@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from midthought.errors import UsageError
 from midthought.servers import errors
 from midthought.servers.address import Address
 from midthought.servers.detect import Answer, detect
@@ -111,3 +112,10 @@ def test_the_limit_that_an_error_names_is_read(message, max_cap, window, wrap):
 )
 def test_an_error_event_is_retryable_unless_it_blames_the_request(error, retryable):
     assert errors.from_event({"error": error | {"message": "x"}}).retryable is retryable
+
+
+def test_a_key_in_the_path_or_in_a_torn_login_is_never_printed():
+    assert str(Address.parse("http://h/sk-SECRET/0123456789abcdef01234567/@cf/v1")) == "http://h/.../.../@cf/v1"
+    with pytest.raises(UsageError) as refused:
+        Address.parse("http://user:1/SECRET@h/v1")
+    assert "SECRET" not in str(refused.value)

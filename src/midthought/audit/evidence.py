@@ -1,7 +1,5 @@
 """Why a cut got its verdict, and what its thought holds."""
 
-from itertools import accumulate
-
 import msgspec
 
 from midthought.audit.words import counted, duration
@@ -32,15 +30,8 @@ def examine(cut: Cut) -> Findings:
         evidence=list(filter(None, (_size(cut), _window(cut), _content(cut), _loop(cut), reply.error))),
         classic=classic,
         drafts=find_drafts(cut.thought),
-        loops=[(onset, end) for onset, end in _loops(cut) if onset < end <= len(cut.thought)],
+        loops=cut.loops,
     )
-
-
-def _loops(cut: Cut) -> list[tuple[int, int]]:
-    if cut.record is None:
-        return [(cut.reply.loop.onset, len(cut.thought))] if cut.reply.loop and not cut.reply.has_content else []
-    ends = accumulate(attempt.thought_characters for attempt in cut.record.attempts)
-    return [(attempt.loop.onset, end) for attempt, end in zip(cut.record.attempts, ends, strict=True) if attempt.loop]
 
 
 def describe_classic(classic: ClassicMeasures) -> str:

@@ -14,6 +14,7 @@ from midthought.audit.evidence import Findings, describe_classic, describe_draft
 from midthought.audit.scan import Grouping, Scan
 from midthought.audit.summary import Summary
 from midthought.errors import UsageError
+from midthought.record import resume_command
 from midthought.sessions.cut import Cut, cut_of
 from midthought.sessions.model import Session
 
@@ -98,7 +99,12 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.globals |= {"words": words, "spans": _spans, "describe_classic": describe_classic}
+        environment.globals |= {
+            "words": words,
+            "spans": _spans,
+            "describe_classic": describe_classic,
+            "resume_command": resume_command,
+        }
         return environment.get_template("report.html")
 
 

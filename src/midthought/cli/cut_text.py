@@ -9,7 +9,7 @@ from midthought.audit.words import duration, kind, number
 from midthought.cli.terminal import one_line, plain
 from midthought.drafts import holds_code
 from midthought.jsonio import Json
-from midthought.record import AttemptRecord, Outcome, TurnRecord
+from midthought.record import AttemptRecord, Outcome, TurnRecord, resume_command
 from midthought.sessions.cut import Cut
 
 _LABEL_WIDTH = 11
@@ -22,6 +22,8 @@ def render(cut: Cut, findings: Findings) -> str:
     sections = {"Evidence": findings.evidence, "Classic": [describe_classic(findings.classic)]}
     sections |= _from_journal(cut.record) if cut.record else _from_file(cut)
     sections["Drafts"] = [f"line {line:,}: {text}" for line, text in _outline(cut, findings)]
+    if cut.can_be_resumed:
+        sections["Resume"] = [f"`{resume_command(cut.id)}` starts a run from this thought"]
     if holds_code(cut.thought):
         sections["Salvage"] = [f"the thought holds code: `midthought salvage {cut.id}` rebuilds a patch from it"]
     lines = [

@@ -38,8 +38,15 @@ MOST_HELD_WARNINGS = 20
     help="Say whether anyone is at the keyboard. An interactive command is never stopped, keeps its exit code and has"
     " the terminal to itself.  [default: told from the command]",
 )
+@click.option(
+    "--resume",
+    metavar="CUT",
+    help="Start the first main turn from a lost thought: a cut's id, a session file or a text file.",
+)
 @click.argument("argv", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
-def command(settings: Settings, max_loops: int | None, headless: bool | None, argv: tuple[str, ...]) -> None:
+def command(
+    settings: Settings, max_loops: int | None, headless: bool | None, resume: str | None, argv: tuple[str, ...]
+) -> None:
     """Run a harness behind the guard, with no config edited.
 
     Claude Code, OpenCode, pi and Codex are redirected from the server that they are configured to use. Any other
@@ -48,6 +55,7 @@ def command(settings: Settings, max_loops: int | None, headless: bool | None, ar
     \b
     Examples:
       midthought run -- opencode run "Fix the failing test"
+      midthought run --resume 3fa9 -- pi -p "Fix the failing test"
       midthought run --upstream http://localhost:8080 -- python agent.py
 
     \b
@@ -59,13 +67,22 @@ def command(settings: Settings, max_loops: int | None, headless: bool | None, ar
     """
     harness = identify(Invocation(argv, dict(os.environ), Path.cwd(), on_terminal=os.isatty(0) and os.isatty(1)))
     headless = harness.headless if headless is None else headless
-    run = Run(harness, settings, headless=headless, max_loops=max_loops)
+    inherited = None
+    if resume is not None:
+        from midthought.launch.resuming import lost_thought
+
+        inherited = lost_thought(resume, settings)
+    run = Run(harness, settings, headless=headless, max_loops=max_loops, inherited=inherited)
     if headless:
         log_to_stderr(settings)
     with nullcontext() if headless else _warnings_held_back():
         ending = system.run_async(run.to_end(announce=_say))
     if settings.thoughts and (pointer := run.account.pointer_to_thought()):
         _say(pointer)
+    if inherited and not run.account.carried:
+        _say(
+            f"the thought from {inherited.source} was not used: no main turn came, or this service hides its thoughts."
+        )
     _say(str(run.account))
     if ending.reason:
         _say(ending.reason)

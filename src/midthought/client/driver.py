@@ -9,7 +9,7 @@ import msgspec
 
 from midthought.client.errors import GaveUp
 from midthought.exchange.commands import Ask, Command, Finish, HangUp, Respond, Save
-from midthought.guard.callers import LABEL_HEADER, credentials_in
+from midthought.guard.callers import OUR_HEADERS, credentials_in
 from midthought.guard.core import Guard
 from midthought.guard.live_turn import LiveTurn
 from midthought.record import Outcome
@@ -64,14 +64,14 @@ class Driver:
         profile = yield from self._profile(parsed.model)
         turn = self._guard.begin(self._request.url.path, wire, parsed, self._request.headers, profile)
         try:
-            command = turn.exchange.start()
+            command = turn.start()
             while isinstance(command, Ask):
                 yield from self._send(command.send)
                 command = yield from self._ask(turn, command)
                 saving = turn.attempt_ended()
                 yield Pause(saving, command.delay if isinstance(command, Ask) else 0)
                 if isinstance(command, Save):  # what is raised holds the thought itself
-                    command = turn.exchange.saved(saving is not None and saving.done() and saving.result())
+                    command = turn.exchange.saved(turn.is_saved(saving))
         finally:
             turn.close()
         if turn.exchange.record.outcome is Outcome.GAVE_UP:
@@ -81,7 +81,7 @@ class Driver:
 
     def _ask(self, turn: LiveTurn, ask: Ask) -> Generator[Effect, Any, Command]:
         exchange, request = turn.exchange, self._request
-        headers = _without(request.headers, (*_OF_THE_BODY, LABEL_HEADER, "accept-encoding"))
+        headers = _without(request.headers, (*_OF_THE_BODY, *OUR_HEADERS, "accept-encoding"))
         headers.append(("accept-encoding", "identity"))
         url = request.url if ask.path == request.url.path else request.url.copy_with(path=ask.path)
         try:

@@ -17,6 +17,8 @@ or `replied` for a whole body, or `unreachable`. Each report gives the next comm
 4. Otherwise its work is added to the `Progress` (`progress.py`), `facts.py` says what went wrong, and `policy` picks
    the next step. Most steps go back to 1. The others end the turn with an error or a length stop.
 
+A turn can also start from an interrupted one: `start` is then given that turn's `Progress`, and begins at 4.
+
 `client_stream.py` makes one valid reply out of all the attempts, and `history.py` takes what was rewound out of later
 requests. `timers.py` says when filler, the idle limit or the deadline is due. `recorder.py` writes the turn's record,
 and `memory.py` holds the little that outlives a turn. A turn that we stay out of is an `ObservedExchange`.

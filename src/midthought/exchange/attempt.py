@@ -11,6 +11,7 @@ from midthought.policy.steps import Step
 from midthought.reading.inline import InlineThought
 from midthought.reading.loops import CallCounter, TurnLoopDetector, loop_at_end, loop_in_text, repeated_call
 from midthought.reading.reply import ReplyReading
+from midthought.servers import errors
 from midthought.turn import Ending, Turn
 from midthought.verdict import hit_cap, stands_in
 from midthought.wire.events import CALL, THOUGHT, Event, Kind, Part, Phase
@@ -53,7 +54,10 @@ class Attempt(ReplyReading):
         """Whether a stream that the client did not ask for may not add up to the body that it did."""
         if self.sent.needs_own_thought and self.text and not (self.has_own_thought or self.inline.seen):
             return True
-        return self.reader.bad_frames > 0 and RequestEdit.STREAM in self.sent.edits
+        if RequestEdit.STREAM not in self.sent.edits:
+            return False
+        error = self.error or (self.reader.error is not None and errors.from_event(self.reader.error))
+        return self.reader.bad_frames > 0 or bool(error and error.broken_call and not self._progress.taken)
 
     def pattern_for(self, chunk: bytes) -> DeltaPattern | None:
         """The pattern of the chunk, if that was one frame holding one delta."""
@@ -73,7 +77,7 @@ class Attempt(ReplyReading):
         if cut and is_plain_text and (closer := self._closer_due(context, unopened_closer)):
             turn.thought, turn.text, turn.leaked_call, self.thought, self.text = turn.text, "", None, self.text, []
             self.inline = InlineThought(closer)
-        self.stand_in = stands_in(turn.text, turn.thought) if cut else bool(turn.thought) and is_notice(turn.text)
+        self.stand_in = stands_in(turn.text, turn.thought) if cut else is_notice(turn.text, turn.thought)
         if self.stand_in:
             turn.leaked_call = None
         if not turn.loop and (context.bounds.detect_loops or turn.ending is Ending.REPETITION):
@@ -114,7 +118,7 @@ class Attempt(ReplyReading):
         super()._keep(kind, pieces, text)
         if self._detector:
             limits = self.sent.limits
-            strict = (kind is THOUGHT and limits.rewinds) or self.estimate > limits.doubt
+            strict = self.low_estimate > (limits.doubt_in_thought if kind is THOUGHT else limits.doubt)
             self.loop = self._detector.feed(kind, pieces, strict)
 
     def _switch_to(self, part: Part | None) -> None:
@@ -123,7 +127,7 @@ class Attempt(ReplyReading):
         self.loop = None  # a model that moves on has got out by itself
         if self._detector and finished and finished.kind is CALL:
             copies = self._call_counter.add(finished.name, "".join(finished.arguments))
-            if copies and self.estimate > self.sent.limits.doubt:
+            if copies and self.low_estimate > self.sent.limits.doubt:
                 self.loop, self.halted = copies, Ending.REPETITION
 
     def _end_batch(self) -> None:

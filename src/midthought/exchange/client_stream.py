@@ -1,6 +1,6 @@
 """The one reply that the client sees, streamed or whole, however many attempts go into it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
@@ -77,6 +77,12 @@ class ClientStream:
     def say(self, kind: Kind, text: str) -> bytes:
         return self.out(self.writer.say(kind, text))
 
+    def say_saved_thought(self, progress: Progress) -> bytes:
+        form = progress.form
+        self.writer.splice()
+        self.writer.thought_field = form.field
+        return self.say(TEXT, form.opener + progress.thought) if form.closer else self.say(THOUGHT, progress.thought)
+
     def mark_dead(self, kind: Kind, span: str) -> bytes:
         self._has_dead_span = True
         return self.say(kind, history.marker(span))
@@ -87,7 +93,7 @@ class ClientStream:
         With `may_open_thought` the client is about to give up unless it gets a delta, which needs a block.
         """
         if not self.streams:
-            return b""
+            return b"\n"  # white space before the body is still JSON
         if filler := self.writer.filler():
             return self.out(filler)
         if may_open_thought:
@@ -108,7 +114,9 @@ class ClientStream:
             self.queue.release(lambda event: not (without_usage and self.streams and _is_only_usage(event)))
         )
 
-    def deliver_patched(self, usage: Usage, stop: Stop | None = None, without: Sequence[Part] = ()) -> Finish | Respond:
+    def deliver_patched(
+        self, usage: Usage, stop: Stop | None = None, without: Collection[Part] = ()
+    ) -> Finish | Respond:
         self.writer.splice()
         ends = self.queue.take_ends()
         frames = self.queue.release(lambda event: event.part not in without)

@@ -1,5 +1,6 @@
 """Turns what an attempt left behind into the facts that the policy weighs."""
 
+import math
 import re
 from typing import Literal
 
@@ -20,12 +21,13 @@ from midthought.verdict import Verdict
 _CALL_REACH = 20_000
 """How near the end of a thought a call must be to show what the model means to do."""
 _LONGEST_LINE = 200
+_TOKENS_OF_NOTHING = 1
 _CODE_BLOCK = re.compile(r"^ *```\w.*\n(?:(?! *```).*\n){2}", re.MULTILINE)
 _NOT_PROSE = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)|```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 _QUESTION = re.compile(r"\w\?(?:\s|$)|\uff1f|^\s*(?:explain|describe|summari[sz]e|tell me)\b", re.IGNORECASE)
 _REQUEST = re.compile(
     r"\b(?:(?:can|could|would|will) you|please)\s+(?!explain|describe|summari|tell)"
-    r"|(?:^|[.?!\n]\s*)(?:write|fix|add|create|implement|change|update|edit|remove|rename|refactor|run|make)\b",
+    r"|(?:^|[.?!\n][ \t]{0,8})(?:write|fix|add|create|implement|change|update|edit|remove|rename|refactor|run|make)\b",
     re.IGNORECASE,
 )
 _LONGEST_QUESTION = 20_000
@@ -50,8 +52,9 @@ def of_attempt(
         sent_copies=sent_calls > whole_calls,
         call_tokens=_call_tokens(turn, verdict, attempt),
         means_to_call=progress.facts.means_to_call or (bool(request.tools) and (stopped_with_call or lost_call)),
+        may_be_stop_string=bool(request.stop_strings) and attempt.reader.matched_stop is None,
         repeats_one_line=cut_in == "text" and one_line,
-        alarmed_early=attempt.estimate < attempt.sent.limits.doubt
+        alarmed_early=attempt.estimate < (request.cap or math.inf)
         if is_first_loop and attempt.halted
         else progress.facts.alarmed_early,
         fatal=attempt.foreign or (attempt.error is not None and not attempt.error.retryable and not attempt.sent.edits),
@@ -71,7 +74,6 @@ def of_turn(verdict: Verdict, builder: RequestBuilder) -> AttemptFacts:
         means_to_call=progress.facts.means_to_call,
         is_question=_is_question(request.user_text),
         has_tools=request.has_tools,
-        has_stop_strings=request.has_stop_strings,
         structured=request.is_structured,
         alarmed_early=progress.facts.alarmed_early,
         sealed=builder.expects_seal,
@@ -79,6 +81,15 @@ def of_turn(verdict: Verdict, builder: RequestBuilder) -> AttemptFacts:
         out_of_room=progress.out_of_room,
         overflowed_before=verdict is Verdict.CONTEXT_FULL
         and context.memory.overflowed_before(context.caller, request.body),
+    )
+
+
+def is_sealed(attempt: Attempt | None, builder: RequestBuilder) -> bool:
+    """Whether anything shows that the turn's thought is signed, or a summary of a hidden one."""
+    context = builder.context
+    shown = attempt is not None and (attempt.signed or any(part.summary for part in attempt.reader.parts))
+    return builder.expects_seal or (
+        context.profile.checks_signatures and (shown or context.request.shows_signed_thoughts)
     )
 
 
@@ -119,9 +130,10 @@ def thought_filled_window(turn: Turn, attempt: Attempt, builder: RequestBuilder)
 
 
 def edits_in_doubt(verdict: Verdict, attempt: Attempt, last: AttemptFacts) -> bool:
-    """Whether a reply that broke off may have done so because of what we changed in its request."""
-    is_outage = attempt.characters and not attempt.error and last.verdict is not Verdict.DROPPED
-    return verdict is Verdict.DROPPED and not is_outage
+    """Whether a reply may have broken off, or been empty, because of what we changed in its request."""
+    if not attempt.characters and attempt.output_tokens <= _TOKENS_OF_NOTHING:
+        return True
+    return verdict is Verdict.DROPPED and (attempt.error is not None or last.verdict is Verdict.DROPPED)
 
 
 def why_halted(attempt: Attempt, out_of_time: bool) -> str:

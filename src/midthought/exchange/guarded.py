@@ -1,12 +1,14 @@
 """A guarded turn: relay an attempt, judge it, and either end the turn or ask again."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from midthought.exchange import facts
 from midthought.exchange.attempt import Attempt
 from midthought.exchange.client_stream import ClientStream
 from midthought.exchange.commands import Ask, Command, Context, Finish, HangUp, Respond, Save, after
-from midthought.exchange.progress import Progress
+from midthought.exchange.progress import Carried, Progress, ThoughtForm
 from midthought.exchange.recorder import Recorder
 from midthought.exchange.requests import RequestBuilder
 from midthought.exchange.timers import Timers
@@ -24,6 +26,7 @@ from midthought.verdict import Verdict, judge
 from midthought.wire import sse
 from midthought.wire.events import DELTA, TEXT, THOUGHT
 from midthought.wire.pattern import DeltaPattern
+from midthought.wire.said import Voice, sayings
 
 _KEPT_OF_A_FULL_WINDOW = 2 / 3
 _LAST_CALL = 0.75
@@ -47,18 +50,23 @@ class GuardedExchange:
 
     # What a driver calls
 
-    def start(self) -> Command:
+    def start(self, take_carried: Callable[[], Carried | None] = lambda: None) -> Command:
+        """`take_carried` is called only if the turn will go on from what it gives."""
         context = self.context
         error = context.memory.recent_give_up(context.caller, context.request.body, self._timers.now)
         if error := words.give_up(words.STALLED) if context.stopped else error:
-            self.record.outcome, self.record.repeated = Outcome.GAVE_UP, True
-            return self._client.fail(error, self.progress.tokens.usage())
-        return self._ask()
+            self.record.repeated = True
+            self.record.outcome = Outcome.FAILED if isinstance(error, tuple) else Outcome.GAVE_UP
+            return (
+                Respond(*error) if isinstance(error, tuple) else self._client.fail(error, self.progress.tokens.usage())
+            )
+        carried = take_carried()
+        return self._go_on(carried) if carried else self._ask()
 
     def feed(self, chunk: bytes) -> bytes | HangUp:
         timers, attempt = self._timers, self._attempt
         timers.heard = True
-        if self._pattern and (text := self._pattern.text_of(chunk)):
+        if self._pattern and (text := self._pattern.text_of(chunk)) and "</" not in text:
             timers.spoke = True
             self._client.writer.relayed(chunk, text)
             attempt.add(text)
@@ -110,6 +118,29 @@ class GuardedExchange:
         context.memory.note_give_up(context.caller, context.request.body, error, self._timers.now)
         return self._client.fail(error, self.progress.tokens.usage())
 
+    def after_padding(self, response: Respond) -> Finish:
+        """The status is already 200, so an error has to break the connection. The SDK's retry then gets it whole."""
+        context, status = self.context, response.status
+        if self.record.outcome is not Outcome.GAVE_UP and status != 200 and not errors.is_retryable(status):
+            context.memory.note_give_up(context.caller, context.request.body, (status, response.body), self._timers.now)
+        return Finish(response.body, broken=status != 200)
+
+    def to_save(self) -> Progress | None:
+        """What a later turn could go on from, less the running attempt's thought. None if that must not be quoted."""
+        progress, attempt = self.progress, self.recorder.running
+        if attempt and not progress.thought:
+            progress = replace(progress, form=ThoughtForm.of(attempt))
+        if attempt:
+            progress = replace(progress, tokens=progress.tokens.sized_with(attempt))
+        self.record.sealed |= facts.is_sealed(attempt, self._builder())
+        return None if self.record.sealed else progress.to_save()
+
+    def interrupted(self) -> None:
+        """The client has left. As after a cut, text that no marker has closed may turn out to be the thought."""
+        if attempt := self.recorder.running:
+            attempt.halted = attempt.halted or Ending.DROPPED
+            attempt.ended(self.context, self._builder().lessons.unopened_closer)
+
     def excuse_silence(self) -> None:
         """We have not been reading, so the upstream cannot be blamed for saying nothing."""
         self._timers.heard = True
@@ -126,11 +157,34 @@ class GuardedExchange:
             attempt.halted, self.progress = Ending.LENGTH, replace(self.progress, out_of_time=True)
         if attempt.halted:
             return HangUp(self._conclude())
-        if not timers.take_filler_turn(our_doing=bool(self.progress.taken) or self._client.queue.holds_content):
+        our_doing = self._client.streams and (bool(self.progress.taken) or self._client.queue.holds_content)
+        if not timers.take_filler_turn(our_doing):
             return b""
         self._pattern, patience = None, self.context.caller.delta_patience
         is_last_call = patience is not None and timers.seconds_without_delta >= patience * _LAST_CALL
         return self._client.keep_alive(may_open_thought=is_last_call and not self._builder().expects_seal)
+
+    # A turn that goes on from an interrupted one
+
+    def _go_on(self, carried: Carried) -> Command:
+        progress, sealed = carried.progress, self._builder().expects_seal
+        if sealed and not (
+            carried.may_be_quoted and (said := sayings(self.context.request)) and said[-1].voice is Voice.USER
+        ):
+            return self._ask()
+        self.progress = progress = progress.as_notes(len(said) - 1) if sealed else progress
+        thought = "\n\n".join(filter(None, (progress.notes, progress.thought)))
+        if progress.thought.strip():
+            plan = self._choose(
+                replace(facts.of_turn(Verdict.CUT_DRAFT, self._builder()), new_tokens=progress.tokens.held)
+            )
+            if plan.step.asks_again:
+                self.recorder.book_carried(carried.source, thought, plan.step, f"went on from {carried.source}")
+                return after(self._client.say_saved_thought(progress), self._take(replace(plan, free=True)))
+        self.progress = progress.only_notes()
+        if progress.notes:
+            self.recorder.book_carried(carried.source, progress.notes, Step.HAND_BACK, f"went on from {carried.source}")
+        return self._ask()
 
     # One attempt
 
@@ -159,7 +213,7 @@ class GuardedExchange:
             for event in attempt.read(frame):
                 if passed := offer(event):
                     sent.append(passed)
-                    self._timers.spoke |= event.phase is DELTA
+                    self._timers.spoke |= event.phase is DELTA and self._client.streams
             if attempt.halted or attempt.reader.finished:
                 break
         return self._client.out(b"".join(sent)), list(unread)
@@ -200,7 +254,9 @@ class GuardedExchange:
         elif verdict not in (Verdict.ANSWERED, Verdict.REFUSED):
             return self._recover(turn, verdict)
         self.recorder.book(self._timers.now, verdict, Step.DELIVER, turn)
-        return self._deliver(Outcome.RESCUED if plan else Outcome.PASSED, verdict)
+        return self._deliver(
+            Outcome.RESCUED if plan or RequestEdit.NOTES in attempt.sent.edits else Outcome.PASSED, verdict
+        )
 
     def _learn(self, turn: Turn, verdict: Verdict, small: bool) -> None:
         memory, plan, now = self.context.memory, self.progress.plan, self._timers.now
@@ -215,8 +271,12 @@ class GuardedExchange:
         """Keeps from the client a closing marker that ends no thought in its text, and a copy of a call that came."""
         attempt, queue = self._attempt, self._client.queue
         held = text = queue.held_text
-        if attempt.stray_closer and attempt.stray_closer in held and (self.progress.taken or attempt.has_own_thought):
+        before, closer, rest = held.rpartition(attempt.stray_closer) if attempt.stray_closer else ("", "", held)
+        if closer and self.progress.taken:
             text = "".join(attempt.text)
+        elif closer and (attempt.has_own_thought or attempt.inline.opener):
+            before = before if attempt.inline.opener else before.replace(closer, "")
+            text = before + rest if before.strip() else rest.lstrip("\n")
         if turn.calls and self.progress.taken:
             text = text[: leaked_call(text, self.context.request.tools, lenient=False)]
         if text != held:
@@ -246,6 +306,7 @@ class GuardedExchange:
         found = facts.of_attempt(
             turn, verdict, attempt, self._builder(), sum(map(client.writer.has_sent, attempt.calls))
         )
+        self.record.sealed |= facts.is_sealed(attempt, self._builder())
         self.progress = self.progress.without(sum(len(call.arguments) for call in turn.calls[found.whole_calls :]))
         if turn.loop and found.cut_in == "text" and not found.repeats_one_line:
             dead_text = self.progress.text[turn.loop.onset :]
@@ -256,7 +317,9 @@ class GuardedExchange:
         self.recorder.book(self._timers.now, verdict, plan.step, turn, facts.why_halted(attempt, found.out_of_time))
         if plan.step is Step.DELIVER_CALLS:
             self._succeed(Outcome.RESCUED, [call.name for call in turn.calls[: found.whole_calls]])
-            return client.deliver_patched(self.progress.tokens.usage(), "calls", attempt.calls[found.whole_calls :])
+            return client.deliver_patched(
+                self.progress.tokens.usage(), "calls", set(attempt.calls[found.whole_calls :])
+            )
         if plan.step is Step.DELIVER:
             return self._deliver(Outcome.EMPTY, verdict)
         is_honest = attempt.reader.ending is Ending.LENGTH and not self.context.caller.wants_full_length
@@ -286,6 +349,7 @@ class GuardedExchange:
             thought=progress.thought + turn.thought,
             text=progress.text + said if said.strip() or progress.text else "",
             inline_closer=attempt.inline.closer,
+            form=progress.form if progress.thought else ThoughtForm.of(attempt),
             signed=progress.signed or (attempt.signed and self.context.profile.checks_signatures),
             retreat=retreat,
         )
@@ -320,6 +384,8 @@ class GuardedExchange:
                 self._succeed(Outcome.EMPTY if progress.facts.verdict is Verdict.LOOP else Outcome.CUT_SHORT, [])
                 return self._client.pass_cut(progress.tokens.usage())
             case Step.FAIL:
+                if self._attempt.error:
+                    context.memory.doubt_edits(self._attempt.sent.edits, self._timers.now)
                 return self._fail(self._attempt.error or _BROKE_OFF)
             case Step.DELIVER:
                 return self._deliver(Outcome.EMPTY, progress.facts.verdict)
@@ -380,7 +446,7 @@ class GuardedExchange:
 
     def _deliver(self, outcome: Outcome, verdict: Verdict) -> Command:
         attempt, usage = self._attempt, self.progress.tokens.usage()
-        broken = [call for call in attempt.calls if verdict is Verdict.REFUSED and not is_whole(call)]
+        broken = {call for call in attempt.calls if verdict is Verdict.REFUSED and not is_whole(call)}
         self._succeed(outcome, [call.name for call in attempt.calls if call not in broken])
         if broken:
             return self._client.deliver_patched(usage, without=broken)
@@ -388,7 +454,8 @@ class GuardedExchange:
 
     def _succeed(self, outcome: Outcome, tools: list[str]) -> None:
         record, tokens = self.record, self.progress.tokens
-        record.outcome, record.tools, record.kept_tokens = outcome, tools, tokens.carried
+        record.outcome, record.tools = outcome, tools
+        record.kept_tokens = tokens.carried + self.progress.notes_tokens
         record.delivered_tokens = tokens.held if outcome.usable else 0
         self.context.memory.note_ending(self.context.caller, self.context.request.body, overflowed=False)
 

@@ -16,22 +16,18 @@ from midthought.wire.request import Request
 _SIGN = "[midthought: discard "
 _MARKER = re.compile(rf"\n{re.escape(_SIGN)}the (\d{{1,9}}) characters above, ([0-9a-f]{{16}})\]\n?")
 _OF_A_CALL = ("tool_calls", "function_call", "arguments", "input")
-_SIGNED = re.compile(rb'"(?:signature|encrypted_content)":\s*"[^"]')
 
 
 def marker(dead: str) -> str:
     return f"\n{_SIGN}the {len(dead)} characters above, {digest(dead)}]\n"
 
 
-def cleaned(request: Request, profile: ServerProfile, signs: bool) -> list[Any] | None:
-    """The history to send in place of the client's, or None if that is fine as it is."""
-    history: list[Any] | None = None
-    if _SIGN.encode() in request.body:
-        history = [_item_without_spans(item) for item in request.history]
-        history = None if history == request.history else history
-    if profile.checks_signatures and request.may_hold_unsigned() and (signs or _SIGNED.search(request.body)):
-        history = request.without_unsigned(history or request.history, always=signs) or history
-    return history
+def cleaned(request: Request, history: list[Any], profile: ServerProfile, signs: bool) -> list[Any] | None:
+    """What to send in place of the request's history, or None if that is fine as it is."""
+    result = [_item_without_spans(item) for item in history] if _SIGN.encode() in request.body else history
+    if profile.checks_signatures and request.may_hold_unsigned() and (signs or request.shows_signed_thoughts):
+        result = request.without_unsigned(result, always=signs) or result
+    return None if result is history or result == history else result
 
 
 def has_broken_call(request: Request) -> bool:

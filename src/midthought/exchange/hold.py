@@ -3,6 +3,8 @@
 from collections.abc import Callable
 
 from midthought.markup.quoting import is_subject
+from midthought.markup.thoughts import CLOSERS
+from midthought.reading.inline import split_unopened
 from midthought.reading.reply import ReplyReading, is_whole
 from midthought.verdict import stands_in
 from midthought.wire.events import CALL, DELTA, TEXT, THOUGHT, Event, Kind, Part, Phase
@@ -49,8 +51,12 @@ class HoldQueue:
 
     def offer(self, event: Event) -> bytes:
         part, held = event.part, self._held
+        if event.phase is DELTA and part and part.kind is TEXT and "/" in event.text and not self._holds_text:
+            self._blocked |= self._closes_again(event.text)
         if event.phase is DELTA and part and part.kind is not CALL and not event.joined:
-            if not held and (part.kind is THOUGHT or (self._opening is None and not self._holds_text)):
+            if not held and (
+                part.kind is THOUGHT or (self._opening is None and not (self._holds_text or self._blocked))
+            ):
                 return self._send(event)
             held.append(event)
             return self.release() if self._lets_all_go(event, part) else b""
@@ -82,6 +88,14 @@ class HoldQueue:
             return True
         return self._is_inline_thought() if self._holds_text else self._opens_an_answer(event.text)
 
+    def _closes_again(self, text: str) -> bool:
+        """Whether this delta has a closing marker in it, though the thought has ended."""
+        reply = self._reply
+        if not any(closer in text for closer in CLOSERS):
+            return False
+        reply.review()
+        return (reply.has_own_thought or reply.inline.seen) and split_unopened("".join(reply.text)) is not None
+
     def _is_inline_thought(self) -> bool:
         """Up to and with the delta that closes it."""
         self._reply.review()
@@ -92,7 +106,7 @@ class HoldQueue:
         if self._opening is None:
             return True
         # A server that copies a cut thought into the text does it in one large delta, just before the end.
-        self._blocked = len(text) >= _LEAST_COPY and stands_in(text, "".join(self._reply.thought))
+        self._blocked |= len(text) >= _LEAST_COPY and stands_in(text, "".join(self._reply.thought))
         opening = self._opening = (self._opening + text).lstrip()[:_LONGEST_OPENING]
         if opening[0] in "<[{◁":
             packed = "".join(opening.split())

@@ -21,6 +21,11 @@ _GUESS_SECONDS = 600
 """How long to go without an edit that was refused twice, by errors that did not name it."""
 _LEAST_TELLING_PREFILL = 64
 _MOST_CALLERS = 4_096
+_ONE_CALLERS_OWN = frozenset({RequestEdit.NOTES, RequestEdit.HISTORY})
+
+
+Ended = Json | tuple[int, bytes]
+"""A give-up's error, or the status and body of one that could not be delivered as such."""
 
 
 class Caller(msgspec.Struct, frozen=True, kw_only=True):
@@ -28,13 +33,17 @@ class Caller(msgspec.Struct, frozen=True, kw_only=True):
 
     identity: str = ""
     """Differs between keys, sessions, delegates and labels."""
+    credentials: str = ""
+    """Their hash, which is the same in every process. It is stored only inside a keyed one."""
     session: str = ""
     label: str = ""
     role: Role = Role.MAIN
     is_one_agent: bool = False
     """Requests with this identity come from one conversation. Otherwise many agents may share it."""
-    retries: bool = False
-    """Its SDK says that this request is a retry."""
+    retries: int = 0
+    """How often its SDK says that it has sent this request before."""
+    read_timeout: float | None = None
+    """How long its SDK says that it will wait for the next byte."""
     wants_full_length: bool = False
     needs_events: bool = False
     delta_patience: float | None = None
@@ -57,8 +66,9 @@ class Memory:
     def __init__(self) -> None:
         self._lock = threading.Lock()  # the library's callers share one guard between threads
         self._lessons: dict[str | RequestEdit | Step, tuple[Any, float]] = {}
+        self._last_closer = ""
         self._suspected: dict[RequestEdit, float] = {}
-        self._give_ups: LRUCache[tuple[str, int], tuple[float, str, Json]] = LRUCache(_MOST_CALLERS)
+        self._give_ups: LRUCache[tuple[str, int], tuple[float, str, Ended]] = LRUCache(_MOST_CALLERS)
         self._overflowed: LRUCache[str, str] = LRUCache(_MOST_CALLERS)
 
     # The model and its server
@@ -73,32 +83,41 @@ class Memory:
         )
 
     def learn_where_thoughts_come(self, reply: ReplyReading, now: float) -> None:
+        """A closing marker with no opening one may be a quotation, so it takes two replies in a row."""
         has_answer = reply.reader.ending is Ending.STOP and any(piece.strip() for piece in reply.text)
-        if reply.has_own_thought or (reply.inline.seen and not reply.stray_closer and has_answer):
-            self._learn("unopened_closer", "", now)
-        elif reply.stray_closer and (has_answer or reply.calls):
-            self._learn("unopened_closer", reply.stray_closer, now)
-        elif has_answer:  # a reply with no marker at all shows that the last one may have been a quotation
-            with self._lock:
-                if self._lessons.get("unopened_closer", ("", 0))[0]:
-                    del self._lessons["unopened_closer"]
+        if not (reply.has_own_thought or has_answer or reply.calls):
+            return
+        closer = "" if reply.has_own_thought else reply.stray_closer
+        if (closer and closer == self._last_closer) or (not closer and (reply.has_own_thought or reply.inline.seen)):
+            self._learn("unopened_closer", closer, now)
+        elif not closer and self._last_closer:
+            self._learn("unopened_closer", None, now)
+        self._last_closer = closer
 
     def learn_from_reply(self, reply: ReplyReading, verdict: Verdict, small: bool, now: float) -> None:
         if verdict in (Verdict.CUT_DRAFT, Verdict.CUT_CALL, Verdict.CUT_TEXT) and not small and reply.halted is None:
             self._learn("was_cut", True, now)
+        size = (reply.reader.input_tokens or 0) + (reply.reader.output_tokens or 0)
+        if size > (self.lessons(now).window or size):  # it was one provider's, or one key's
+            self._learn("window", None, now)
         if reply.signed or (reply.thought and reply.reader.ending is Ending.STOP):
             self._learn("signs", reply.signed, now)
 
     def learn_from_retreat(self, retreat: Retreat, now: float) -> None:
         """The server took the request, so what we last took back was the cause, unless the error was a passing one."""
-        for edit in retreat.suspects:
+        for edit in retreat.suspects - _ONE_CALLERS_OWN:
             if retreat.was_named or now < self._suspected.get(edit, now):
                 self._learn(edit, True, now, _LESSON_SECONDS if retreat.was_named else _GUESS_SECONDS)
             self._suspected[edit] = now + _GUESS_SECONDS
-        if retreat.named_cap:
+        if retreat.named_cap and not retreat.cap_is_callers:
             self._learn("max_cap", retreat.named_cap, now)
         if retreat.checks_signatures:
             self._learn("signs", True, now)
+
+    def doubt_edits(self, edits: frozenset[RequestEdit], now: float) -> None:
+        """A turn has failed with no chance to take these back, so the client's retry goes without them."""
+        for edit in edits - _ONE_CALLERS_OWN:
+            self._learn(edit, True, now, _GUESS_SECONDS)
 
     def learn_window(self, tokens: int, now: float) -> None:
         self._learn("window", tokens, now)
@@ -120,11 +139,11 @@ class Memory:
 
     # Its callers. Agents with no session id can look alike, so only what is evidently a retry counts as one.
 
-    def note_give_up(self, caller: Caller, body: bytes, error: Json, now: float) -> None:
+    def note_give_up(self, caller: Caller, body: bytes, error: Ended, now: float) -> None:
         with self._lock:
             self._give_ups[caller.identity, len(body)] = (now, digest(body), error)
 
-    def recent_give_up(self, caller: Caller, body: bytes, now: float) -> Json | None:
+    def recent_give_up(self, caller: Caller, body: bytes, now: float) -> Ended | None:
         """The length is part of the key so that an ordinary request is never hashed."""
         with self._lock:
             found = self._give_ups.get((caller.identity, len(body))) if caller.is_one_agent or caller.retries else None
@@ -133,7 +152,7 @@ class Memory:
     def overflowed_before(self, caller: Caller, body: bytes) -> bool:
         with self._lock:
             before = self._overflowed.get(caller.identity) if caller.role is not Role.SIDE else None
-        return before is not None and (caller.is_one_agent or (caller.retries and before == digest(body)))
+        return before is not None and (caller.is_one_agent or (caller.retries > 0 and before == digest(body)))
 
     def note_ending(self, caller: Caller, body: bytes, overflowed: bool) -> None:
         """A summary between two overflows is the compaction, so it does not count as a turn that fitted."""

@@ -72,6 +72,9 @@ class ObservedExchange:
         self.record.outcome = Outcome.FAILED
         return Respond(502, error_body(words.retryable(reason)))
 
+    def after_padding(self, response: Respond) -> Finish:
+        raise AssertionError("an observed turn is never padded")
+
     def saved(self, is_saved: bool) -> Command:
         raise AssertionError("an observed turn never asks for its thought to be saved")
 

@@ -7,11 +7,14 @@ import msgspec
 from msgspec.structs import replace
 
 from midthought.jsonio import Json
+from midthought.markup.thoughts import MARKERS
 from midthought.policy.refusals import Retreat
 from midthought.policy.steps import AttemptFacts, Plan, Step
+from midthought.reading.loops import loop_in_text
 from midthought.reading.reply import ReplyReading
+from midthought.turn import estimate_tokens
 from midthought.verdict import Verdict
-from midthought.wire.events import Usage
+from midthought.wire.events import THOUGHT, Usage
 
 
 class Tokens(msgspec.Struct, frozen=True, kw_only=True):
@@ -50,6 +53,13 @@ class Tokens(msgspec.Struct, frozen=True, kw_only=True):
             thinking=self.thinking + (reader.thought_tokens or round(new * share)),
         )
 
+    def sized_with(self, reply: ReplyReading) -> "Tokens":
+        """With a running reply counted in, which shows how many characters make a token."""
+        return replace(self, held=self.held + reply.estimate, characters=self.characters + reply.characters)
+
+    def count(self, text: str) -> int:
+        return len(text) * self.held // self.characters if self.characters else estimate_tokens(len(text))
+
     def without(self, characters: int) -> "Tokens":
         if not characters or not self.characters:
             return self
@@ -60,6 +70,21 @@ class Tokens(msgspec.Struct, frozen=True, kw_only=True):
         return Usage(self.prompt or 0, self.held, min(self.thinking, self.held), self.reported or {})
 
 
+class ThoughtForm(msgspec.Struct, frozen=True):
+    """How the server sends a thought, so that a saved one can be sent in the same way."""
+
+    field: str | None = None
+    opener: str = ""
+    closer: str = ""
+    """Set if it comes in the text."""
+
+    @classmethod
+    def of(cls, reply: ReplyReading) -> "ThoughtForm":
+        field = next((part.head.get("field") for part in reply.reader.parts if part.kind is THOUGHT), None)
+        inline = reply.inline
+        return cls(field, inline.opener, inline.closer or MARKERS.get(inline.opener) or reply.stray_closer)
+
+
 class Progress(msgspec.Struct, frozen=True, kw_only=True):
     thought: str = ""
     """The model's own words, as the client will replay them."""
@@ -68,6 +93,12 @@ class Progress(msgspec.Struct, frozen=True, kw_only=True):
     """Our sentences and where they stand in the thought. The model has seen them, and the client has not."""
     inline_closer: str = ""
     """The marker that is due, if the client's text has an open thought in it."""
+    form: ThoughtForm = ThoughtForm()
+    notes: str = ""
+    """An earlier turn's thought, which this one was told to go on from."""
+    notes_tokens: int = 0
+    notes_before: int = 0
+    """The saying in the conversation that they stand before."""
     signed: bool = False
     """The client has a signed thought. A later one would be bound to a history without it, so it is withheld."""
     out_of_time: bool = False
@@ -114,3 +145,35 @@ class Progress(msgspec.Struct, frozen=True, kw_only=True):
         return replace(
             self, taken=tuple(taken), asides=self.asides[:-1] if failed.step.prefills and failed.words else self.asides
         )
+
+    def to_save(self) -> "Progress":
+        """The thought and what goes with it. Steps and retreats belong to one request, and text is never stored."""
+        is_open = self.plan is None or self.plan.step.thinks_on
+        asides = tuple(aside for aside in self.asides if is_open or aside[0] < len(self.thought))
+        tokens = Tokens(spent=self.tokens.spent, held=self.tokens.held, characters=self.tokens.characters)
+        return replace(self.only_notes(), thought=self.thought, asides=asides, form=self.form, tokens=tokens)
+
+    def carried(self, rest: str) -> "Progress":
+        """A saved turn as the start of a new one. `rest` is what its last attempt had added to the thought."""
+        thought = self.thought + rest
+        held, spent = self.tokens.count(thought), self.tokens.spent + self.tokens.count(rest)
+        tokens = Tokens(spent=spent, held=held, thinking=held, characters=len(thought), reported={})
+        whole = replace(self, thought=thought, tokens=tokens, inline_closer=self.form.closer)
+        return whole.rewound(loop.onset) if (loop := loop_in_text(thought)) else whole
+
+    def as_notes(self, before: int) -> "Progress":
+        notes = "\n\n".join(filter(None, (self.notes, self.thought)))
+        return Progress(notes=notes, notes_tokens=self.notes_tokens + self.tokens.held, notes_before=before)
+
+    def only_notes(self) -> "Progress":
+        return Progress(notes=self.notes, notes_tokens=self.notes_tokens, notes_before=self.notes_before)
+
+
+class Carried(msgspec.Struct, frozen=True):
+    """What a turn starts from, if an earlier one was interrupted."""
+
+    source: str
+    """The id of that turn, or wherever else the thought is from."""
+    progress: Progress
+    may_be_quoted: bool = False
+    """It is the user's own text, and no signed or hidden thought."""

@@ -65,6 +65,13 @@ class Recorder:
         record.thought += "".join(attempt.thought)
         record.bad_frames += attempt.reader.bad_frames
 
+    def book_carried(self, source: str, thought: str, step: Step, note: str) -> None:
+        """Enters a thought that the turn did not generate."""
+        self.record.carried_from, self.record.thought = source, thought
+        self.record.attempts.append(
+            AttemptRecord(verdict=Verdict.UNKNOWN, step=step, note=note, thought_characters=len(thought))
+        )
+
     def close(self, now: float) -> TurnRecord:
         """The driver's last call, also when the client has left."""
         if self.record.outcome is Outcome.UNFINISHED:

@@ -1,8 +1,10 @@
 """Builds each attempt's request from the client's, the turn's progress and what the server is known to take."""
 
 import math
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from midthought import jsonio
 from midthought.exchange import history
@@ -23,12 +25,14 @@ from midthought.policy.steps import Abilities, Plan, Step
 from midthought.servers.profile import Prefill
 from midthought.verdict import Verdict
 from midthought.wire.reader import Reader
+from midthought.wire.said import sayings, with_text_before
 
 _BYTES_PER_TOKEN = 3
 """Low for a request, so that a raised cap errs toward fitting the window."""
 _TEMPLATE_TOKENS = 512
 _SLACK = 1.25
 """Our token estimate may run high, so a server that should stop by itself gets this much more."""
+_MOST_CAPS_UNWATCHED = 8
 _NO_PREFILL = Prefill()
 _PLAIN_FIELDS = frozenset(
     {
@@ -54,8 +58,8 @@ class Limits(msgspec.Struct, frozen=True):
     total: float = math.inf
     doubt: float = math.inf
     """Up to here, the client's own cap, repetition may be what was asked for."""
-    rewinds: bool = False
-    """A loop in the thought is stopped even before that, since the thought can be carried on from where it began."""
+    doubt_in_thought: float = math.inf
+    """The same for the thought. One that can be carried on from where its loop began needs none."""
 
 
 class Outgoing(msgspec.Struct, frozen=True):
@@ -120,13 +124,19 @@ class RequestBuilder(msgspec.Struct, frozen=True):
             changes = jsonio.merged(changes, change)
         if plan and plan.step.prefills:
             changes |= self._prefill.request_fields
-        cleaned = history.cleaned(request, profile, self.expects_seal) if self._may(RequestEdit.HISTORY) else None
+        noted = self._with_notes() if self.progress.notes and self._may(RequestEdit.NOTES) else None
+        own = noted or request.history
+        cleaned = history.cleaned(request, own, profile, self.expects_seal) if self._may(RequestEdit.HISTORY) else None
         more = self._more_history(plan) if plan else []
-        others = {RequestEdit.CAP: cap and cap > (request.cap or 0), RequestEdit.HISTORY: cleaned is not None}
+        others = {
+            RequestEdit.CAP: cap and cap > (request.cap or 0),
+            RequestEdit.HISTORY: cleaned is not None,
+            RequestEdit.NOTES: noted is not None,
+        }
         return Outgoing(
             path=context.path,
             reader=context.wire.reader,
-            body=request.edited(changes, [*(cleaned or request.history), *more] if more else cleaned),
+            body=request.edited(changes, [*(cleaned or own), *more] if more else cleaned or noted),
             cap=cap,
             edits=frozenset([*edits, *(edit for edit, is_made in others.items() if is_made)]),
             limits=self._limits(plan, cap),
@@ -172,17 +182,20 @@ class RequestBuilder(msgspec.Struct, frozen=True):
 
     @property
     def _max_cap(self) -> int | None:
-        return self.progress.retreat.named_cap or self.lessons.max_cap or self.context.profile.max_cap
+        """Never below the client's own, which the server has taken or will refuse by itself."""
+        most = self.progress.retreat.named_cap or self.lessons.max_cap or self.context.profile.max_cap
+        return most and max(most, self.context.request.cap or 0)
 
     def _cap(self, plan: Plan | None) -> int | None:
         own, may_raise = self.context.request.cap, self._may(RequestEdit.CAP)
         cap = plan.cap if plan and plan.cap else self._first_cap()
         if cap is None or (own is None and not may_raise):
             return None
-        most = self._max_cap and max(self._max_cap, own or 0) if may_raise else own
+        most = self._max_cap if may_raise else own
         limits = [cap, most, self.progress.retreat.fitting_cap]
-        if plan and own and not self._streams and plan.step is not Step.REDO:  # a loop in it could not be stopped
-            limits.append(max(own, 2 * self.progress.facts.call_tokens))
+        if plan and own and not self._streams:  # a loop in it could not be stopped
+            needs_room = plan.step is Step.REDO and not (plan.less_effort or plan.vary_sampling)
+            limits.append(max(own * (_MOST_CAPS_UNWATCHED if needs_room else 1), 2 * self.progress.facts.call_tokens))
         if plan and self.window and not self.context.profile.accepts_any_cap:
             limits.append(max(self._room_after(len(self.progress.thought) + len(self.progress.text)), STAY_OUT_CAP))
         return min(limit for limit in limits if limit)
@@ -198,7 +211,7 @@ class RequestBuilder(msgspec.Struct, frozen=True):
         bounds = allowance.bounds
         if request.cap is None or allowance.small or not bounds.raise_cap:
             return request.cap
-        wanted = allowance.raised_cap(self.window and self._room_after(0))
+        wanted = allowance.raised_cap(self.window and self._room_after(len(self.progress.notes)))
         if self._streams and (profile.self_hosted or (profile.cap_is_free and self.lessons.was_cut)):
             return max(request.cap, wanted)
         budget = request.budget if bounds.fit_budget else None
@@ -207,20 +220,25 @@ class RequestBuilder(msgspec.Struct, frozen=True):
         return request.cap
 
     def _limits(self, plan: Plan | None, cap: int | None) -> Limits:
-        own, progress, sealed = self.context.request.cap, self.progress, self.expects_seal
-        starts_afresh = plan is None or plan.step is Step.RETRY
-        last_chance = plan is not None and plan.step is Step.REDO and (sealed or progress.facts.alarmed_early)
-        doubt = own or math.inf if starts_afresh or last_chance else (own or 0) - progress.tokens.spent
-        rewinds = not (sealed or last_chance)
+        limits = self._doubt(plan, cap)
         if plan and plan.cap:
             total = (cap or plan.cap) * _SLACK
             thinking = total if cap else plan.cap
-            return Limits(thinking if plan.step.thinks_on else math.inf, total, doubt, rewinds)
+            return replace(limits, thinking=thinking if plan.step.thinks_on else math.inf, total=total)
         allowance = self.allowance
         total, thinking = max(allowance.total_left, cap or 0) * _SLACK, allowance.thinking_left
-        if sealed:  # nothing could be done with the part that we stopped
-            return Limits(total=total, doubt=doubt)
-        return Limits(thinking * _SLACK if cap and cap <= thinking else thinking, total, doubt, rewinds)
+        if self.expects_seal:  # nothing could be done with the part that we stopped
+            return replace(limits, total=total)
+        return replace(limits, thinking=thinking * _SLACK if cap and cap <= thinking else thinking, total=total)
+
+    def _doubt(self, plan: Plan | None, cap: int | None) -> Limits:
+        own, progress = self.context.request.cap, self.progress
+        # Under the client's own cap the server does the counting, and does it better.
+        whole_cap = own if own and cap != own else math.inf
+        last_chance = plan is not None and plan.step is Step.REDO and progress.facts.alarmed_early
+        starts_afresh = plan is None or plan.step is Step.RETRY or last_chance
+        doubt = whole_cap if starts_afresh else (own or 0) - progress.tokens.spent
+        return Limits(doubt=doubt, doubt_in_thought=whole_cap if last_chance or self.expects_seal else -1)
 
     # The other edits
 
@@ -239,6 +257,11 @@ class RequestBuilder(msgspec.Struct, frozen=True):
             RequestEdit.EFFORT: profile.less_effort.get(wire) or request.with_less_effort(),
             RequestEdit.NO_THINKING: {} if self.progress.facts.sealed else profile.no_thinking.get(wire, {}),
         }
+
+    def _with_notes(self) -> list[Any]:
+        request, progress = self.context.request, self.progress
+        notes = words.GO_ON_NOTES.format(thought=progress.notes)
+        return with_text_before(request.history, sayings(request)[progress.notes_before], notes, request.text_block)
 
     def _more_history(self, plan: Plan) -> list[Json]:
         request, progress = self.context.request, self.progress

@@ -1,22 +1,24 @@
 """Tells who is asking from a request, by what each harness declares about its own."""
 
+import re
 import secrets
 from collections.abc import Mapping
 
 from midthought.exchange.memory import Caller, digest
 from midthought.harnesses import known_harnesses
-from midthought.harnesses.base import Traffic
+from midthought.harnesses.base import SESSION_HEADER, Traffic
 from midthought.record import Role
 from midthought.wire.request import Request
 
 LABEL_HEADER = "x-midthought-label"
+OUR_HEADERS = (LABEL_HEADER, SESSION_HEADER)
+"""They are for the guard, and do not go upstream."""
 _CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 _TRAFFIC = [harness.traffic for harness in known_harnesses()]
-_SESSION_HEADERS = [name for traffic in _TRAFFIC for name in traffic.session_headers]
+_SESSION_HEADERS = [SESSION_HEADER, *(name for traffic in _TRAFFIC for name in traffic.session_headers)]
 _DELEGATE_HEADERS = [name for traffic in _TRAFFIC for name in traffic.delegate_headers]
 _SUMMARY_PHRASES = [traffic.summary_phrases for traffic in _TRAFFIC if traffic.summary_phrases]
 _ANY_OTHER = Traffic()
-_RETRY_HEADER = "x-stainless-retry-count"
 _LONGEST_LABEL = 200
 _SALT = secrets.token_hex(16)  # so that an identity in a log is no way to test guesses at a key
 
@@ -27,14 +29,17 @@ def caller_of(request: Request, headers: Mapping[str, str], label: str = "", one
     delegate = next((headers[name] for name in _DELEGATE_HEADERS if name in headers), None)
     label, agent = headers.get(LABEL_HEADER, label)[:_LONGEST_LABEL], headers.get("user-agent", "")
     seat = digest(session, delegate or "") if session else ""
+    credentials = digest(*(headers.get(name, "") for name in _CREDENTIAL_HEADERS))
     traffic = next((each for each in _TRAFFIC if agent.startswith(each.user_agent)), _ANY_OTHER)
     return Caller(
-        identity=digest(_SALT, seat, label, *(headers.get(name, "") for name in _CREDENTIAL_HEADERS)),
+        identity=digest(_SALT, seat, label, credentials),
+        credentials=credentials,
         session=seat,
         label=label,
         role=_role(request, delegate),
         is_one_agent=one_agent or bool(seat),
-        retries=headers.get(_RETRY_HEADER, "0") != "0",
+        retries=int(_number(headers, "x-stainless-retry-count") or 0),
+        read_timeout=_number(headers, "x-stainless-read-timeout") or _number(headers, "x-stainless-timeout"),
         wants_full_length=traffic.wants_full_length,
         needs_events=traffic.needs_events,
         delta_patience=traffic.delta_patience,
@@ -44,6 +49,11 @@ def caller_of(request: Request, headers: Mapping[str, str], label: str = "", one
 def credentials_in(headers: Mapping[str, str]) -> dict[str, str]:
     """For probes of the upstream that the request itself goes to."""
     return {name: headers[name] for name in _CREDENTIAL_HEADERS if name in headers}
+
+
+def _number(headers: Mapping[str, str], name: str) -> float | None:
+    value = headers.get(name)
+    return float(value) if value and re.fullmatch(r"\d{1,9}(\.\d+)?", value) else None
 
 
 def _role(request: Request, delegate: str | None) -> Role:

@@ -1,5 +1,6 @@
 """One guard: everything that its turns share, and the registry of those that are running."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +14,7 @@ from midthought.exchange.commands import Context
 from midthought.exchange.memory import Caller
 from midthought.exchange.timers import Timing
 from midthought.guard.callers import caller_of
+from midthought.guard.carrying import Carrier, Inherited
 from midthought.guard.live_turn import LiveTurn
 from midthought.guard.stalls import Stalls
 from midthought.guard.upstream import Upstream
@@ -36,6 +38,7 @@ class Guard:
         one_agent: bool = False,
         journal: Path | None = None,
         stalls: Stalls | None = None,
+        inherited: Inherited | None = None,
     ) -> None:
         """With `one_run` the deadline counts from now; otherwise from each label's or session's first turn.
 
@@ -53,17 +56,25 @@ class Guard:
         self._one_agent = one_agent
         self._lock = threading.Lock()
         self.journal = Journal(journal or default_path(), settings.journal_days, settings.journal_megabytes)
+        self._carrier = Carrier(self.journal, inherited, one_agent) if settings.carries else None
 
     def close(self) -> None:
         self.journal.close()
 
     def begin(
-        self, path: str, wire: Wire, request: Request, headers: Mapping[str, str], profile: ServerProfile
+        self,
+        path: str,
+        wire: Wire,
+        request: Request,
+        headers: Mapping[str, str],
+        profile: ServerProfile,
+        may_pad: bool = False,
     ) -> LiveTurn:
+        """`may_pad`: the client would notice if a body that began with white space were then broken off."""
         (settings, bounds), now = self._for_model(request.model), time.monotonic()
         caller = caller_of(request, headers, settings.label, self._one_agent)
         timing = Timing(
-            keep_alive=settings.keep_alive,
+            keep_alive=_keep_alive(settings, request, caller, may_pad),
             upstream_idle=settings.upstream_idle,
             deadline=settings.deadline,
             run_started=self._run_started(caller, now) if settings.deadline else now,
@@ -83,7 +94,7 @@ class Guard:
         )
         exchange = open_exchange(context, now, settings.observe)
         listeners: list[Listener] = [self._forget, *self.listeners, partial(self.stalls.turn_ended, context)]
-        turn = self.turns[exchange.record.id] = LiveTurn(exchange, settings, self.journal, listeners)
+        turn = self.turns[exchange.record.id] = LiveTurn(exchange, settings, self.journal, self._carrier, listeners)
         return turn
 
     def _forget(self, record: TurnRecord) -> None:
@@ -93,3 +104,12 @@ class Guard:
         run = caller.label or caller.session
         with self._lock:
             return self._started or (self._runs.setdefault(run, now) if run else now)
+
+
+def _keep_alive(settings: Settings, request: Request, caller: Caller, may_pad: bool) -> float:
+    """Padding fixes the status at 200, so for a client that does not stream it starts as late as is safe."""
+    if not (request.streams or may_pad) or settings.keep_alive == math.inf:
+        return math.inf
+    if caller.read_timeout is None:
+        return settings.keep_alive
+    return min(settings.keep_alive, caller.read_timeout / 2) if request.streams else caller.read_timeout / 2

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
 from midthought.exchange import Exchange
-from midthought.exchange.commands import HangUp
+from midthought.exchange.commands import Command, HangUp
+from midthought.exchange.guarded import GuardedExchange
+from midthought.guard.carrying import Carrier
 from midthought.journal.writer import Journal
 from midthought.policy.steps import Step
 from midthought.record import AttemptRecord, Outcome, TurnRecord
@@ -21,6 +23,8 @@ LAST_SAVE_SECONDS = 3.0
 """How long a give-up does."""
 _CHECKPOINT_SECONDS = 2.0
 _LONG_THOUGHT = 500
+_INTERRUPTED = (Outcome.UNFINISHED, Outcome.FAILED)
+"""As a turn closes: its client has left, or has been given an error that it may retry."""
 
 
 class LiveTurn:
@@ -29,19 +33,33 @@ class LiveTurn:
         exchange: Exchange,
         settings: Settings,
         journal: Journal,
+        carrier: Carrier | None,
         listeners: Sequence[Callable[[TurnRecord], None]],
     ) -> None:
+        timing = exchange.context.timing
         self.exchange = exchange
-        self.tick_seconds = min(
-            1.0, settings.keep_alive / 2, settings.upstream_idle / 2, (settings.deadline or 20) / 20
-        )
+        self.tick_seconds = min(1.0, timing.keep_alive / 4, timing.upstream_idle / 2, (timing.deadline or 20) / 20)
         self._settings = settings
         self._journal = journal
+        self._conversation = carrier.conversation(exchange.context) if carrier else None
+        self._carrier = carrier
         self._listeners = listeners
         self._logged = 0
         self._saved = 0
         self._journal_files = journal.files
         self._checkpointed_at = time.monotonic()
+        self._findable_after: int | None = None
+        """How many attempts had ended when the journal was last told how to go on with this turn."""
+
+    def start(self) -> Command:
+        exchange, carrier, conversation = self.exchange, self._carrier, self._conversation
+        if not (isinstance(exchange, GuardedExchange) and carrier and conversation):
+            return exchange.start()
+        command = exchange.start(lambda: carrier.take(conversation))
+        if exchange.record.carried_from:  # the saved thought has been used up, so this turn now has the only copy
+            self._log()
+            self._checkpoint()
+        return command
 
     def tick(self) -> bytes | HangUp:
         now = time.monotonic()
@@ -52,7 +70,7 @@ class LiveTurn:
         return filler
 
     def attempt_ended(self) -> Future[bool] | None:
-        """If there is a thought to save, the driver waits for this before it goes on. It says whether one was saved."""
+        """If there is a thought to save, the driver waits for this before it goes on."""
         record = self.exchange.record
         self._log()
         if record.outcome.usable or not record.judged_faulty:
@@ -60,29 +78,59 @@ class LiveTurn:
         record.settings = self._settings.in_force()
         thought = record.thought if self._settings.thoughts else ""
         self._saved = len(thought)
-        return self._journal.write_now(record, thought)
+        saving = self._journal.write_now(record, thought)
+        if record.outcome is Outcome.UNFINISHED:
+            self._make_findable()
+        return saving
+
+    def is_saved(self, saving: Future[bool] | None) -> bool:
+        return self._saved > 0 and saving is not None and saving.done() and saving.result()
 
     def close(self) -> None:
-        record = self.exchange.recorder.close(time.monotonic())
+        exchange, record = self.exchange, self.exchange.record
+        progress, start = None, len(record.thought)
+        if isinstance(exchange, GuardedExchange) and record.outcome in _INTERRUPTED and not record.repeated:
+            exchange.interrupted()
+            progress = exchange.to_save()
+        exchange.recorder.close(time.monotonic())
         self._log()
         keep = record.troubled and self._settings.thoughts
         if record.troubled:
             record.settings = self._settings.in_force()
+        if self._findable_after is not None:
+            self._journal.erase_unfinished(record.id)
         self._journal.write(record, record.thought if keep else "", erase=self._saved > 0 and not keep)
+        if progress and record.thought.strip() and self._carrier and self._conversation:
+            self._carrier.keep(self._conversation, record.id, progress, start, record.thought[start:])
         for listener in self._listeners:
             listener(record)
 
     def _checkpoint(self) -> None:
+        record = self.exchange.record
         if self._journal_files != self._journal.files:
-            self._journal_files, self._saved = self._journal.files, 0
+            self._journal_files, self._saved, self._findable_after = self._journal.files, 0, None
         new = self.exchange.recorder.thought_since(self._saved) if self._settings.thoughts else ""
-        if self._saved and new:
-            self._journal.extend(self.exchange.record, new, self._saved)
-        elif len(new) >= _LONG_THOUGHT:
-            self._journal.write(self.exchange.record, new)
-        else:
+        if not (self._saved or len(new) >= _LONG_THOUGHT or record.carried_from):
             return
+        if not self._saved:
+            self._journal.write(record, new)
+        elif new:
+            self._journal.extend(record, new, self._saved)
         self._saved += len(new)
+        self._make_findable()
+
+    def _make_findable(self) -> None:
+        """Tells the journal how to go on with this turn. Between attempts only the thought grows, and that is there."""
+        exchange, record = self.exchange, self.exchange.record
+        if not (isinstance(exchange, GuardedExchange) and self._carrier and self._conversation):
+            return
+        progress = exchange.to_save()
+        if progress is None and self._findable_after is not None:
+            self._journal.erase_unfinished(record.id)
+            self._findable_after = None
+        elif progress and self._findable_after != len(record.attempts):
+            self._findable_after = len(record.attempts)
+            self._carrier.checkpoint(self._conversation, record.id, progress, len(record.thought))
 
     def _log(self) -> None:
         record = self.exchange.record

@@ -11,6 +11,9 @@ from midthought.errors import UsageError
 from midthought.harnesses.invocation import Invocation
 from midthought.servers.address import Address
 
+SESSION_HEADER = "x-midthought-session"
+"""For a client that has no session header of its own."""
+
 
 class Provider(msgspec.Struct, frozen=True):
     """A server that a harness is configured to use, under the harness's name for it."""

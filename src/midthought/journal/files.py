@@ -24,6 +24,13 @@ def identity(path: Path) -> tuple[int, int] | None:
     return None
 
 
+def state(path: Path) -> object:
+    """Changes if the journal or its log is deleted, replaced or emptied. Writes would then reach no reader."""
+    with suppress(OSError):
+        return identity(path), identity(Path(f"{path}-wal")), path.stat().st_size > 0
+    return "gone"
+
+
 def is_damage(error: Exception) -> bool:
     """Whether the error is the file's own fault, unlike a lock or a full disk."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -28,6 +28,11 @@ MIGRATIONS = {
         # A thought is a series of pieces, so that a checkpoint writes only what is new.
         "CREATE TABLE thoughts (turn TEXT, start INTEGER, text BLOB NOT NULL, PRIMARY KEY (turn, start))",
     ),
+    "unfinished turns": (
+        "CREATE TABLE unfinished (turn TEXT PRIMARY KEY, caller TEXT NOT NULL, said TEXT NOT NULL,"
+        " sayings INTEGER NOT NULL, owner TEXT NOT NULL, start INTEGER NOT NULL, progress BLOB NOT NULL)",
+        "CREATE INDEX unfinished_by_caller ON unfinished (caller)",
+    ),
 }
 _BUSY_SECONDS = 5
 _PRUNE_BATCH = 50
@@ -94,6 +99,12 @@ class Store:
     def erase_thought(self, turn_id: str, start: int = 0) -> None:
         self.connection.execute("DELETE FROM thoughts WHERE turn = ? AND start >= ?", (turn_id, start))
 
+    def put_unfinished(self, row: tuple[object, ...]) -> None:
+        self.connection.execute("REPLACE INTO unfinished VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+    def erase_unfinished(self, turn_id: str) -> None:
+        self.connection.execute("DELETE FROM unfinished WHERE turn = ?", (turn_id,))
+
     def scrub(self) -> None:
         """Erased text lingers in the write-ahead log until that is emptied."""
         self.connection.execute("PRAGMA busy_timeout = 50")
@@ -118,10 +129,10 @@ class Store:
                 record = msgspec.convert(jsonio.loads(row), TurnRecord)
             except ValueError as error:
                 raise JournalError(f"a turn is damaged, or was written by a newer midthought ({error})") from None
-            record.thought = self._thought(record.id) if troubled else ""
+            record.thought = self.thought(record.id) if troubled else ""
             yield record
 
-    def _thought(self, turn_id: str) -> str:
+    def thought(self, turn_id: str) -> str:
         rows = self.connection.execute("SELECT text FROM thoughts WHERE turn = ? ORDER BY start", (turn_id,))
         return b"".join(text for (text,) in rows).decode(errors="surrogatepass")
 
@@ -129,6 +140,7 @@ class Store:
         with self.connection:
             self.connection.execute("BEGIN IMMEDIATE")
             self.connection.execute(f"DELETE FROM thoughts WHERE turn IN ({ids})", (value,))
+            self.connection.execute(f"DELETE FROM unfinished WHERE turn IN ({ids})", (value,))
             self.connection.execute(f"DELETE FROM turns WHERE id IN ({ids})", (value,))
 
     def _migrate(self) -> None:

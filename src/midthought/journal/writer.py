@@ -6,6 +6,7 @@ import threading
 import time
 import weakref
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import msgspec
 from midthought import jsonio
 from midthought.journal import files
 from midthought.journal.store import JournalError, Store
+from midthought.journal.unfinished import Row, Unfinished
 from midthought.record import TurnRecord
 from midthought.system import around_fork
 
@@ -27,13 +29,10 @@ _MOST_WAITING = 20_000
 
 
 class Entry(msgspec.Struct):
-    turn_id: str
-    started: float
-    troubled: bool
-    record: bytes | None
-    thought: str = ""
-    start: int = 0
-    erase: bool = False
+    """One change to the store."""
+
+    apply: Callable[[Store], None]
+    erases_text: bool = False
     written: Future[bool] | None = None
 
 
@@ -47,6 +46,7 @@ class Journal:
         """How often it has had to start a new file. What was written before is not in that one."""
         self._days, self._megabytes = days, megabytes
         self._store: Store | None = None
+        self._state: object = None
         self._file: tuple[int, int] | None = None
         self._closing = self._failing = False
         self._pruned_at = float("-inf")
@@ -60,29 +60,32 @@ class Journal:
         self._add(_entry(record, thought, erase))
 
     def write_now(self, record: TurnRecord, thought: str) -> Future[bool]:
-        """Once the write has been tried, the future says whether a thought is now on disk. It never raises."""
-        entry = _entry(record, thought, erase=False)
-        written = entry.written = Future()
-        written.set_running_or_notify_cancel()
-        self._add(entry)
-        self._urgent.set()
-        return written
+        return self._add_now(_entry(record, thought, erase=False))
 
     def extend(self, record: TurnRecord, thought: str, start: int) -> None:
         """Adds to a checkpoint whose record is already there."""
-        self._add(Entry(record.id, record.started, True, None, thought, start))
+        self._add(Entry(lambda store: store.add_thought(record.id, start, thought)))
+
+    def write_unfinished(self, row: Row) -> Future[bool]:
+        return self._add_now(Entry(lambda store: store.put_unfinished(msgspec.structs.astuple(row))))
+
+    def erase_unfinished(self, turn_id: str) -> None:
+        self._add(Entry(lambda store: store.erase_unfinished(turn_id)))
 
     def close(self) -> None:
         self._closing = True
         self._urgent.set()
         if (thread := self._thread) and thread is not threading.current_thread():
             thread.join(timeout=10)
+        with self.unfinished.lock:
+            self.unfinished.close()
         if self._thread is None:
             with self._store_lock:
                 self._close_store()
 
     def _start_afresh(self) -> None:
         self._waiting: deque[Entry] = deque(maxlen=_MOST_WAITING)
+        self.unfinished = Unfinished(self.path)
         self._urgent = threading.Event()
         self._thread: threading.Thread | None = None
         self._thread_lock, self._store_lock = threading.Lock(), threading.Lock()
@@ -90,6 +93,14 @@ class Journal:
     def _add(self, entry: Entry) -> None:
         self._waiting.append(entry)
         self._wake()
+
+    def _add_now(self, entry: Entry) -> Future[bool]:
+        """Once the write has been tried, the future says whether it worked. It never raises."""
+        written = entry.written = Future()
+        written.set_running_or_notify_cancel()
+        self._add(entry)
+        self._urgent.set()
+        return written
 
     def _wake(self) -> None:
         with self._thread_lock:
@@ -120,11 +131,11 @@ class Journal:
             self._waiting.extendleft(reversed(batch[-(_MOST_WAITING // 2) :]))  # a lock or a full disk may pass
         for entry in batch:
             if entry.written and not entry.written.done():
-                entry.written.set_result(bool(entry.thought) and not self._failing)
+                entry.written.set_result(not self._failing)
 
     def _commit_somewhere(self, batch: list[Entry]) -> None:
         """In a new file, if the one that we had is gone or damaged."""
-        if self._store and files.identity(self.path) != self._file:
+        if self._state and files.state(self.path) != self._state:
             self._close_store()
             files.remove_orphans(self.path)
             self.files += 1
@@ -149,23 +160,19 @@ class Journal:
         with store.connection:
             store.connection.execute("BEGIN IMMEDIATE")
             for entry in batch:
-                if entry.record:
-                    store.put(entry.turn_id, entry.started, entry.troubled, entry.record)
-                if entry.erase:
-                    store.erase_thought(entry.turn_id)
-                elif entry.thought:
-                    store.add_thought(entry.turn_id, entry.start, entry.thought)
+                entry.apply(store)
+        self._state = self._state or files.state(self.path)
         if time.monotonic() - self._pruned_at > _PRUNE_SECONDS:
             self._pruned_at = time.monotonic()
             now = min(time.time(), time.monotonic() + self._clock_offset)  # a clock that jumps ahead ages nothing
             store.prune(now - self._days * 86_400, self._megabytes * 2**20)
-        if any(entry.erase for entry in batch):
+        if any(entry.erases_text for entry in batch):
             store.scrub()
 
     def _close_store(self) -> None:
         if self._store:
             self._store.close()
-        self._store = None
+        self._store = self._state = None
 
     def _report(self, error: Exception) -> None:
         self.failures += 1
@@ -189,6 +196,8 @@ def _before_fork() -> None:
     for journal in list(_OPEN):
         journal._store_lock.acquire()
         journal._close_store()
+        journal.unfinished.lock.acquire()
+        journal.unfinished.close()
         _FORKING.append(journal)
 
 
@@ -196,6 +205,7 @@ def _after_fork(in_child: bool) -> None:
     while _FORKING:
         journal = _FORKING.pop()
         journal._store_lock.release()
+        journal.unfinished.lock.release()
         if in_child:  # what is waiting is the parent's to write
             journal._start_afresh()
 
@@ -204,5 +214,13 @@ around_fork(_before_fork, _after_fork)
 
 
 def _entry(record: TurnRecord, thought: str, erase: bool) -> Entry:
-    row = msgspec.structs.replace(record, thought="")
-    return Entry(record.id, record.started, record.troubled, jsonio.dumps(row), thought, 0, erase)
+    row = (record.id, record.started, record.troubled, jsonio.dumps(msgspec.structs.replace(record, thought="")))
+
+    def apply(store: Store) -> None:
+        store.put(*row)
+        if erase:
+            store.erase_thought(row[0])
+        elif thought:
+            store.add_thought(row[0], 0, thought)
+
+    return Entry(apply, erases_text=erase)

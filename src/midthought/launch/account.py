@@ -3,7 +3,7 @@
 import msgspec
 
 from midthought.drafts import holds_code
-from midthought.record import Outcome, Role, TurnRecord
+from midthought.record import Outcome, Role, TurnRecord, resume_command
 from midthought.verdict import Verdict
 
 
@@ -18,6 +18,7 @@ class Account(msgspec.Struct):
     lost_to_loops: int = 0
     last_gave_up_on_loop: bool = False
     called_tools: bool = False
+    carried: bool = False
     last_turns: dict[Role, TurnRecord] = {}
     last_give_up: TurnRecord | None = None
 
@@ -34,6 +35,7 @@ class Account(msgspec.Struct):
         if gave_up and not record.repeated:  # a repeat is lost to whatever the original was
             self.last_gave_up_on_loop = any(attempt.verdict is Verdict.LOOP for attempt in record.attempts)
         self.lost_to_loops += gave_up and self.last_gave_up_on_loop
+        self.carried |= bool(record.carried_from)
         self.called_tools |= bool(record.tools)
         self.last_turns[record.role] = record
         if gave_up and record.thought:
@@ -50,10 +52,11 @@ class Account(msgspec.Struct):
         lost = last if last and last.troubled and last.thought and not last.outcome.usable else self.last_give_up
         if lost is None:
             return ""
+        resume = "" if lost.sealed else f", and `{resume_command(lost.id)}` goes on from it"
         salvage = (
             f" It holds code: `midthought salvage {lost.id}` rebuilds a patch." if holds_code(lost.thought) else ""
         )
-        return f"`midthought show {lost.id}` prints the lost thought.{salvage}"
+        return f"`midthought show {lost.id}` prints the lost thought{resume}.{salvage}"
 
     def __str__(self) -> str:
         figures = [_count(self.turns, "turn"), _count(self.rescues, "rescue")]

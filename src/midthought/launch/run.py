@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from midthought.guard.carrying import Inherited
 from midthought.harnesses import Harness, Route
 from midthought.launch.account import Account
 from midthought.launch.child import Child
@@ -23,12 +24,21 @@ _LOOPS_FOR_ONE_AGENT = 2
 class Run:
     """Creating one raises UsageError if the command cannot be guarded."""
 
-    def __init__(self, harness: Harness, settings: Settings, *, headless: bool, max_loops: int | None) -> None:
+    def __init__(
+        self,
+        harness: Harness,
+        settings: Settings,
+        *,
+        headless: bool,
+        max_loops: int | None,
+        inherited: Inherited | None = None,
+    ) -> None:
         harness.invocation.executable()
         self._route = Route.find(harness, settings.upstream)
         self._settings = msgspec.structs.replace(settings, upstream=self._route.upstream, host="127.0.0.1", port=0)
         self._headless = headless
         self._max_loops = _LOOPS_FOR_ONE_AGENT if max_loops is None and harness.is_one_agent else max_loops
+        self._inherited = inherited
         self._child = Child()
         self._stopped_for = ""
         self.account = Account()
@@ -53,6 +63,7 @@ class Run:
             on_request=on_request,
             stalls=progress.stalls,
             environment=harness.environment,
+            inherited=self._inherited,
         )
         with tempfile.TemporaryDirectory(prefix="midthought-") as scratch:
             async with guard as url, progress.watched():

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Collection
+from itertools import islice
 
 from midthought.markup.quoting import in_code, is_subject
 
 _BAR = "\uff5c"
 ENVELOPES = (
     "<tool_call>",  # Hermes, Qwen, GLM, SmolLM
+    "<tool_call id=",
+    "<tool_call name=",
     "<tool_calls>",  # Hunyuan, MiniMax M1
     "<TOOLCALL>",  # Nemotron
     "<tool_use>",
     "<function=",  # Qwen Coder, Llama
+    "<function name=",
     "<function_call>",
     "<function_calls>",  # Claude, OLMo
     "<invoke name=",
@@ -45,8 +49,13 @@ _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "params", "tool_in
 
 _ENVELOPE = re.compile("|".join(map(re.escape, ENVELOPES)))
 _NAMED = re.compile(rf"""["'](?:{"|".join(_NAME_KEYS)})["']\s*:\s*["'](?:functions\.)?([\w.-]{{1,128}})["']""")
-_ARGUMENTS = re.compile(rf"""["'](?:{"|".join(_ARGUMENT_KEYS)})["']\s*:(?!\s*\{{\s*"type":\s*"object")""")
-_JSON_LINE = re.compile(r"^[ \t]*(?:\[\s*)?\{", re.MULTILINE)
+_ARGUMENTS = re.compile(rf"""["'](?:{"|".join(_ARGUMENT_KEYS)})["']\s*:""")
+_DEFINITION = re.compile(r'"parameters":\s*\{\s*"(?:type|properties|required|\$schema|additionalProperties)"')
+_JSON_START = re.compile(r"(?:^[ \t]*|(?<=: ))(?:<tools>\s*)?(?:\[\s*)?\{", re.MULTILINE)
+_BY_NAME = re.compile(
+    r"""\s*(?:```tool_code\s+(?:print\()?(?:default_api\.)?([\w-]+)\(|\[?([\w-]+)\(\w+=|(?:call:|functions\.)([\w-]+)[:{]|<([\w-]+)>\s*<)"""
+)
+"""A text that is nothing but a call, in a form that only its tool's name gives away."""
 _OPENING_FENCE = re.compile(r"\s*```[\w-]*[ \t]*\n\s*")
 _PROSE = re.compile(r"[^\W\d_]{2,}[,.]? [^\W\d_]{2,}")
 _REACH = 200
@@ -59,6 +68,9 @@ def leaked_call(text: str, tools: Collection[str] | None, lenient: bool = True) 
 
     A `lenient` search takes a call in a code block for a quotation, unless the answer is nothing else.
     """
+    named = _BY_NAME.match(text)
+    if named and tools and named[named.lastindex or 0] in tools and not _ends_in_prose(text):
+        return 0
     starts = [_envelope(text, tools, lenient), _bare_json(text, tools, lenient)]
     return min((start for start in starts if start is not None), default=None)
 
@@ -74,33 +86,42 @@ def call_starts(tools: Collection[str]) -> list[str]:
 
 
 def _envelope(text: str, tools: Collection[str] | None, lenient: bool) -> int | None:
-    for _, found in zip(range(_MOST_TRIED), _ENVELOPE.finditer(text), strict=False):
+    goes_on_in_prose = _ends_in_prose(text)
+    for found in islice(_ENVELOPE.finditer(text), _MOST_TRIED):
         start, rest = found.start(), text[found.end() : found.end() + _REACH]
         if lenient and in_code(text, start) and not _is_whole_answer(text, start):
             continue
-        if found[0].endswith((">", "]")) and is_subject(rest):
+        before = text[text.rfind("\n", 0, start) + 1 : start].strip()
+        first_words = re.findall(r"[\w-]+", rest)
+        has_body = bool(re.match(r"\s*(?:[<{\[]|[\w:.-]+\s*[<>{\[\"(])", rest)) or not found[0].endswith((">", "]"))
+        names_tool = tools is not None and any(word in tools for word in first_words)
+        if not has_body and (before or is_subject(rest) or (rest.strip() and not names_tool)):
             continue
-        before = text[text.rfind("\n", 0, start) + 1 : start]
-        names_tool = tools is None or not set(re.findall(r"[\w-]+", rest)).isdisjoint(tools)
-        # In the middle of a sentence it takes a real tool, and an answer that ends as a call does.
-        in_sentence = before.strip() and not before.rstrip().endswith((".", ":", "!", ">", "。"))
-        if in_sentence and not (names_tool and rest.strip() and not _ends_in_prose(text)):
-            continue
-        is_example = lenient and start > 0 and _ends_in_prose(text) and before.strip()
-        if not is_example and (names_tool or not _ends_in_prose(text)):
+        is_introduced = bool(before) or text[:start].rstrip().endswith(":")
+        is_example = goes_on_in_prose and ((lenient and is_introduced) or not (names_tool or tools is None))
+        in_sentence = before and not before.endswith((".", ":", "!", ">", "。"))
+        if not is_example and not (in_sentence and (goes_on_in_prose or not names_tool)):
             return start
     return None
 
 
 def _bare_json(text: str, tools: Collection[str] | None, lenient: bool) -> int | None:
-    for _, found in zip(range(_MOST_TRIED), _JSON_LINE.finditer(text), strict=False):
+    for found in islice(_JSON_START.finditer(text), _MOST_TRIED):
         start, head = found.start(), text[found.start() : found.end() + _REACH]
-        named = _NAMED.search(head)
-        if not named or not _ARGUMENTS.search(head) or (tools is not None and named[1] not in tools):
+        is_first = not text[:start].strip()
+        named = _NAMED.search(head) or _NAMED.search(text[-_REACH:] if is_first else "")
+        if not named or _DEFINITION.search(text, start) or (tools is not None and named[1] not in tools):
             continue
-        if not lenient or not text[:start].strip() or (tools is not None and _is_whole_answer(text, start)):
+        # With the tool known, a text that opens by naming it needs no key for its arguments.
+        opens_with_name = (
+            is_first and tools is not None and named.start() < found.end() + 8 and '"description"' not in head
+        )
+        if not (_ARGUMENTS.search(head) or opens_with_name):
+            continue
+        if not lenient or is_first:
             return start
-        if tools is not None and not in_code(text, start) and not _ends_in_prose(text):
+        ends_with_it = not in_code(text, start) and not _ends_in_prose(text)
+        if tools is not None and (ends_with_it or _is_whole_answer(text, start)):
             return start
     return None
 

@@ -22,6 +22,8 @@ MARKERS = {
 """Each opening marker, with the one that closes it."""
 HEADERS = ("<|start|>assistant", "<|channel|>final<|message|>", "<|begin|>assistant", "<|content|>", "<|return|>")
 """These stand around a thought or an answer, and are part of neither."""
+PROMPTED = ("<thinking>", "<thought>", "<reasoning>")
+"""These are also ordinary tags, in which a prompt may ask for the answer itself."""
 CLOSERS = tuple(dict.fromkeys(MARKERS.values()))
 NOTICE_STARTS = ("[truncated", "[response truncated", "[output truncated", "[reasoning truncated")
 
@@ -30,11 +32,22 @@ _NOTICE = re.compile(
     r"(?=[^\])\n]*(?:token|reasoning|thinking|response|output))[^\])\n]{0,200}[\])]",
     re.IGNORECASE,
 )
+_DEBRIS = re.compile(
+    r"(?:\s|[\u200b\ufeff]|<[|\uff5c][^<>\s]{1,40}>|<(?:end_of_turn|eos)>|</(?:s|tool_calls?|function|parameter|invoke)>)+"
+)
 _LONGEST_NOTICE = 600
 """A server may add the end of the thought to it."""
 
 
-def is_notice(text: str) -> bool:
+def is_notice(text: str, thought: str) -> bool:
     """Whether the text is a server's remark that the reply was cut, such as `[truncated: raise max_tokens]`."""
     found = _NOTICE.match(text) if len(text) <= _LONGEST_NOTICE else None
-    return found is not None and not text[found.end() :].partition("\n")[0].strip()
+    if found is None or not (thought or "token" in found[0]):
+        return False
+    rest = text[found.end() :]
+    return not rest.strip() or (rest.startswith("\n") and ("token" in found[0] or rest.strip()[-20:] in thought))
+
+
+def is_debris(text: str) -> bool:
+    """Whether the text is only special tokens, or the end of a call's envelope."""
+    return len(text) <= _LONGEST_NOTICE and _DEBRIS.fullmatch(text) is not None

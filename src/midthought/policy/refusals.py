@@ -28,6 +28,7 @@ class RequestEdit(IntEnum):
     USAGE = auto()
     STREAM = auto()
     HISTORY = auto()
+    NOTES = auto()
 
 
 _NAMED_BY = {
@@ -50,6 +51,8 @@ class Retreat(msgspec.Struct, frozen=True, kw_only=True):
     """The edits undone last. They were the cause if the next request works."""
     was_named: bool = False
     named_cap: int | None = None
+    cap_is_callers: bool = False
+    """That cap comes of one key's credit or rate limit, and says nothing of the model."""
     fitting_cap: int | None = None
     failed_steps: frozenset[Step] = frozenset()
     checks_signatures: bool = False
@@ -111,7 +114,8 @@ def after_refusal(facts: RefusalFacts, retreat: Retreat) -> Reaction:
     # A follow-up's edits are its point, so they outlast what looks like an outage. A first attempt never waits.
     may_pass = step is not None and error.retryable and not (facts.named_edit or error.overflow)
 
-    if error.broken_call and not facts.history_has_broken_call:
+    is_our_stream = step is None and RequestEdit.STREAM in facts.edits
+    if error.broken_call and not (facts.history_has_broken_call or is_our_stream):
         return Reaction(Action.RECOVER_CALL, retreat)
     if facts.names_prefill:
         return Reaction(Action.NEXT_STEP, retreat)
@@ -135,7 +139,7 @@ def undo_edit(facts: RefusalFacts, retreat: Retreat) -> Retreat | None:
         return _make_room(facts, retreat, raised)
     allowed = (facts.cap or 0) - error.excess if error.excess else error.max_cap
     if raised and one_at_a_time and allowed and (facts.own_cap or 0) < allowed < (facts.cap or 0):
-        return replace(retreat, named_cap=allowed)
+        return replace(retreat, named_cap=allowed, cap_is_callers=error.status != 400)
     named = RequestEdit.CAP if raised and allowed else facts.named_edit
     suspects = frozenset([named]) if named and one_at_a_time else facts.edits
     if not suspects:

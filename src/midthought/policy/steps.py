@@ -104,7 +104,8 @@ class AttemptFacts(msgspec.Struct, frozen=True, kw_only=True):
     """A follow-up ended in text with a block of code, where the model was to act. The client has not seen it."""
     is_question: bool = False
     has_tools: bool = False
-    has_stop_strings: bool = False
+    may_be_stop_string: bool = False
+    """The client has stop strings, and the server does not say whether one ended the reply."""
     structured: bool = False
     repeats_one_line: bool = False
     """The loop is of a kind that someone may have asked for."""
@@ -148,12 +149,15 @@ def next_step(facts: AttemptFacts, taken: tuple[Plan, ...], allowance: Allowance
         return Plan(Step.GIVE_UP if facts.overflowed_before else Step.OVERFLOW)
     if verdict is Verdict.DROPPED and facts.fatal:
         return Plan(Step.FAIL)
-    if verdict is Verdict.SILENT and facts.has_stop_strings and not taken:
-        return Plan(Step.DELIVER)  # few servers say whether one matched, and that may be the client's answer
-    was_asked = any(plan.step is Step.HAND_BACK for plan in taken)
-    may_be_done = verdict is Verdict.SILENT and facts.sealed and facts.has_tools and not facts.means_to_call
-    if may_be_done and was_asked:
-        return Plan(Step.DELIVER)  # such models end this way when they are done
+    if verdict is Verdict.SILENT and facts.may_be_stop_string and not facts.has_tools:
+        return Plan(Step.DELIVER)  # that may be the client's answer
+    # A model that signs its thoughts ends this way when it is done, so it is asked only once.
+    may_be_done = verdict is Verdict.SILENT and (facts.sealed or facts.may_be_stop_string)
+    may_be_done &= facts.has_tools and not facts.means_to_call
+    if may_be_done and any(
+        plan.words in (words.ASK_AFTER_NOTHING, words.ASK_AFTER_SILENCE, words.ACT_OR_SAY_SO) for plan in taken
+    ):
+        return Plan(Step.DELIVER)
     if plan := _Recovery(facts, taken, allowance, abilities).plan():
         return plan
     if may_be_done:
@@ -199,7 +203,7 @@ class _Recovery(msgspec.Struct):
         free = self._is_progressing()
         if self._may_think_on() and (free or facts.verdict is Verdict.DROPPED):
             return Plan(Step.RESUME, self._thinking_cap(self.allowance.thinking_left), free=free)
-        return self._act(self._wrap_up(), words.ASK_FOR_ACTION)
+        return self._act(*self._wrap_up())
 
     def _continue_text(self) -> Plan | None:
         facts = self.facts
@@ -225,7 +229,7 @@ class _Recovery(msgspec.Struct):
     def _escape_loop(self) -> Plan | None:
         if self._may_think_on() and not self._took(Step.REWIND):
             return Plan(Step.REWIND, self._thinking_cap(self.allowance.thinking_left), words.STEER)
-        return self._act(self._wrap_up(), words.ASK_AFTER_LOOP)
+        return self._act(self._wrap_up()[0], words.ASK_AFTER_LOOP)
 
     def _act(self, closing: str, request: str, hurry: bool = False) -> Plan | None:
         """Ends the thinking: by prefill if that can still work, else in a message, and at last without the thought."""
@@ -250,13 +254,15 @@ class _Recovery(msgspec.Struct):
             left = max(left - answer_room, min(left, answer_room))
         return Plan(Step.HAND_BACK, self._thinking_cap(left), request, less_effort=hurry)
 
-    def _wrap_up(self) -> str:
-        chosen = self.allowance.bounds.wrap_up
-        if chosen != words.WRAP_UP:
-            return chosen
+    def _wrap_up(self) -> tuple[str, str]:
+        """What ends the thinking in a prefill, and what in a message."""
+        closing, request = words.WRAP_UP, words.ASK_FOR_ACTION
         if not self.facts.has_tools:
-            return words.WRAP_UP_WITH_NO_TOOLS
-        return words.WRAP_UP_A_QUESTION if self.facts.is_question else chosen
+            closing, request = words.WRAP_UP_WITH_NO_TOOLS, words.ASK_WITH_NO_TOOLS
+        elif self.facts.is_question:
+            closing, request = words.WRAP_UP_A_QUESTION, words.ASK_FOR_ANSWER
+        chosen = self.allowance.bounds.wrap_up
+        return closing if chosen == words.WRAP_UP else chosen, request
 
     def _redo(self) -> Plan | None:
         facts, allowance = self.facts, self.allowance

@@ -4,7 +4,8 @@ from midthought.jsonio import Json
 
 # Put at the end of a prefilled thought, in the model's own voice. A small model does what the last words say, and
 # shows its code in prose unless they name the call. Try any change to these with `python -m benchmarks.rescue`.
-_THE_CALL = "make the tool call, in exactly the format that the instructions give, and write nothing else."
+_AND_NO_MORE = "in exactly the format that the instructions give, and write nothing else."
+_THE_CALL = f"make the tool call, {_AND_NO_MORE}"
 _ANSWER_OR_CALL = f"If the user only asked a question, I will answer it. Otherwise I will now {_THE_CALL}"
 WRAP_UP = f"I have thought about this enough. {_ANSWER_OR_CALL}"
 WRAP_UP_A_QUESTION = (
@@ -19,11 +20,18 @@ STEER = "I have been over this already, and repeating it will not help. Let me m
 
 # A hand-back is the notes, then a request for the action. The notes must read well in either party's message.
 NOTES = "The assistant's working notes so far:\n\n{thought}"
-NO_NOTES = "(The assistant's reply did not arrive.)"
-ASK_FOR_ACTION = (
-    "Your notes above were cut off before you acted. Do not start the analysis again. "
-    "Use them and act now: make the next tool call, or give your answer. Do not mention this message."
+GO_ON_NOTES = (
+    "(You were interrupted while thinking. Your working notes follow. "
+    "Go on from them where they still apply, and do not start the analysis again.)\n\n{thought}\n\n(End of your notes.)"
 )
+NO_NOTES = "(The assistant's reply did not arrive.)"
+_CUT_OFF = "Your notes above were cut off before you acted. Do not start the analysis again."
+ASK_FOR_ACTION = f"{_CUT_OFF} If I only asked a question, answer it. Otherwise make the tool call now, {_AND_NO_MORE}"
+ASK_FOR_ANSWER = (
+    f"{_CUT_OFF} Unless you need a tool first, give me your answer now, in plain sentences. "
+    "Do not mention this message."
+)
+ASK_WITH_NO_TOOLS = f"{_CUT_OFF} Give the reply that I asked for now. Do not mention this message."
 ASK_AFTER_SILENCE = (
     "You ended without a tool call or an answer. Use your notes above: if there is work left, "
     "make the next tool call now; if it is all done, say so. Do not mention this message."
@@ -41,8 +49,8 @@ ASK_TO_USE_CODE = (
     f"Otherwise {_THE_CALL} Do not mention this message."
 )
 ASK_FOR_CALL = (
-    "Your tool call did not arrive whole, so it was not run. Make it again now, as a proper tool call. "
-    "If it is very long, split the work into smaller calls. Do not mention this message."
+    "Your tool call did not arrive whole, so it was not run. If it is very long, split the work into smaller calls. "
+    f"Make the tool call now, {_AND_NO_MORE}"
 )
 
 # Harnesses retry or compact on digits and on many stock phrases. Try any change to these on the real harnesses.

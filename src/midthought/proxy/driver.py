@@ -33,7 +33,7 @@ class Driver:
         self._socket: asyncio.Transport | None = None
         """The client's, once a chunked reply has begun on it."""
         self._headers: CIMultiDict[str] = CIMultiDict()
-        self._first = self._exchange.start()
+        self._first = turn.start()
         self._attempt: asyncio.Timeout | None = None
         self._hung_up: HangUp | None = None
         self._writing = False
@@ -57,13 +57,15 @@ class Driver:
             if isinstance(command, Save):
                 command = after(command.send, self._exchange.saved(is_saved))
         assert not isinstance(command, Save)
+        if isinstance(command, Respond) and self._stream is not None:
+            command = self._exchange.after_padding(command)
         return self._respond(command) if isinstance(command, Respond) else await self._finish(command)
 
     async def _save(self, seconds: float) -> bool:
         saving = self._live.attempt_ended()
         if saving:
             await asyncio.wait([asyncio.wrap_future(saving)], timeout=seconds)
-        return saving is not None and saving.done() and saving.result()
+        return self._live.is_saved(saving)
 
     async def _ask(self, ask: Ask) -> Command:
         exchange, request, response = self._exchange, self._request, None
@@ -134,8 +136,9 @@ class Driver:
             self._writing = True
             if self._stream is None:
                 self._stream = web.StreamResponse(headers=self._headers)
-                if self._stream.content_type != _STREAM:
-                    self._stream.content_type = _STREAM
+                kind = _STREAM if self._exchange.context.request.streams or frames.strip() else "application/json"
+                if self._stream.content_type != kind:
+                    self._stream.content_type = kind
                 self._stream.headers["X-Accel-Buffering"] = "no"
                 await self._stream.prepare(self._request)
             await self._stream.write(frames)

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from multidict import CIMultiDict
 
-from midthought.guard.callers import LABEL_HEADER
+from midthought.guard.callers import OUR_HEADERS
 
 _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"}
     | {"te", "trailer", "transfer-encoding", "upgrade"}
 )
-_NOT_FOR_UPSTREAM = _HOP_BY_HOP | {"host", "expect", LABEL_HEADER}
+_NOT_FOR_UPSTREAM = _HOP_BY_HOP | {"host", "expect", *OUR_HEADERS}
 _OF_THE_BODY = frozenset({"content-length", "content-encoding"})
 
 

@@ -7,9 +7,10 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-from aiohttp import web
+from aiohttp import HttpVersion11, web
 
 from midthought.errors import UsageError
+from midthought.guard.carrying import Inherited
 from midthought.guard.core import Guard, Listener
 from midthought.guard.stalls import Stalls
 from midthought.logs import library_log
@@ -39,6 +40,7 @@ async def serving(
     journal: Path | None = None,
     stalls: Stalls | None = None,
     environment: Mapping[str, str] = os.environ,
+    inherited: Inherited | None = None,
 ) -> AsyncIterator[str]:
     """Serves until the block ends, and yields the guard's URL. Running turns then get `settings.drain` to finish.
 
@@ -48,7 +50,7 @@ async def serving(
     if not one_run:  # a harness would inherit it
         raise_descriptor_limit()
     async with AsyncExitStack() as stack:
-        guard = Guard(settings, listeners, one_run, one_agent, journal, stalls)
+        guard = Guard(settings, listeners, one_run, one_agent, journal, stalls, inherited)
         stack.callback(guard.close)
         router = Router(guard, on_request, environment)
         stack.push_async_callback(router.close)
@@ -122,7 +124,9 @@ class Router:
             self._metrics.count_unguarded("the body does not parse")
             return await relay(request, self._client, body)
         profile = await self._prober.profile_for(parsed.model, request.headers)
-        turn = self._guard.begin(request.rel_url.raw_path, wire, parsed, request.headers, profile)
+        turn = self._guard.begin(
+            request.rel_url.raw_path, wire, parsed, request.headers, profile, may_pad=request.version >= HttpVersion11
+        )
         driver = Driver(request, turn, self._client, body)
         self._metrics.added_latency.observe(time.perf_counter() - received)
         with self._metrics.open_turns.track_inprogress():

@@ -1,6 +1,7 @@
 """Splits a thought that arrives in the visible text from the answer, in any family's markers."""
 
 import re
+from itertools import islice
 
 from midthought.markup.quoting import in_code, is_subject
 from midthought.markup.thoughts import CLOSERS, HEADERS, MARKERS
@@ -9,6 +10,9 @@ _STARTS = (*MARKERS, *HEADERS)
 _CLOSER = re.compile("|".join(map(re.escape, CLOSERS)))
 _LONGEST_BLANK = 1_024
 _MOST_TRIED = 64
+_LONGEST_REMARK = 600
+_END_OF_MESSAGE = "<|end|>"
+"""It closes Harmony's thought, and also ends the whole reply of other families."""
 
 
 class InlineThought:
@@ -18,6 +22,7 @@ class InlineThought:
         self.closer = closer
         """The marker that will end the thought that is open, if one is."""
         self.seen = bool(closer)
+        self.opener = ""
         self._answering = False
         self._carry = ""
 
@@ -45,38 +50,42 @@ class InlineThought:
             if is_undecided and not last and len(head) < _LONGEST_BLANK:
                 self._carry = text[at:]
                 return "".join(thought), ""
-            if not marker or (may_be_quoted and is_subject(rest)):
+            if not marker or (may_be_quoted and (is_subject(rest) or rest.startswith(" "))):
                 self._answering = True
             else:
                 at += len(head) - len(rest)
                 self.closer = MARKERS.get(marker, "")
+                self.opener = self.opener or (marker if self.closer else "")
                 self.seen |= bool(self.closer)
         return "".join(thought), text[at:]
 
 
-def split_unopened(text: str) -> tuple[str, str, str] | None:
+def split_unopened(text: str, lenient: bool = True) -> tuple[str, str, str] | None:
     """The thought, its closing marker and the answer, where the prompt opened the thought or the model closes it again.
 
-    A marker in a code block or a sentence, or after a colon, is being talked about.
+    A marker in code or in a sentence is being talked about. So, if `lenient`, is one after a space or a colon.
     """
     chosen = None
-    for _, found in zip(range(_MOST_TRIED), _CLOSER.finditer(text), strict=False):
+    for found in islice(_CLOSER.finditer(text), _MOST_TRIED):
         start, end = found.span()
         before = text[max(start - _LONGEST_BLANK, 0) : start]
-        quoted = before.endswith((" ", "`", '"', "'")) and before.strip()
-        if not (quoted or before.rstrip().endswith(":") or is_subject(text[end : end + 2]) or in_code(text, start)):
+        introduced = (before.endswith((" ", "`", '"', "'")) and before.strip()) or before.rstrip().endswith(":")
+        if not ((lenient and introduced) or is_subject(text[end : end + 2]) or in_code(text, start)):
             chosen = found
     if chosen is None or any(opener in text for opener, closer in MARKERS.items() if closer == chosen[0]):
         return None
+    if chosen[0] == _END_OF_MESSAGE and not text[chosen.end() :].lstrip().startswith(HEADERS):
+        return None
     thought = text[: chosen.start()].replace(chosen[0], "")
-    return thought, chosen[0], InlineThought().split(text[chosen.end() :], last=True)[1]
+    return thought, chosen[0], InlineThought().split(text[chosen.end() :], last=True)[1].lstrip("\n")
 
 
 def opening_quoted(text: str, has_own_thought: bool) -> bool:
-    """Whether a finished text that opens with a marker is an answer about it."""
+    """Whether a finished text that opens with a marker, and has no answer after it, is an answer about it."""
     start = text.lstrip()
     rest = next((start.removeprefix(marker) for marker in MARKERS if start.startswith(marker)), "")
-    return is_subject(rest) or (has_own_thought and rest[:1] == " ")
+    is_remark = rest[:1] == " " and len(rest) < _LONGEST_REMARK
+    return is_subject(rest) or is_remark or (has_own_thought and rest[:1] not in ("\n", "<", ""))
 
 
 def split_finished(text: str) -> tuple[str, str]:

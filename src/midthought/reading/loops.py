@@ -66,9 +66,8 @@ class CallCounter:
 
 
 def repeated_call(calls: Sequence[Call]) -> Loop | None:
-    """The loop that a reply's calls end in."""
     counter = CallCounter()
-    return [None, *(counter.add(call.name, call.arguments) for call in calls if call.whole)][-1]
+    return next(filter(None, (counter.add(call.name, call.arguments) for call in calls if call.whole)), None)
 
 
 def calls_before_repeat(calls: Sequence[Call]) -> int:

@@ -1,7 +1,7 @@
 """One upstream reply as it arrives: its thought, its text, its calls and its size."""
 
 from midthought.markup.calls import ENVELOPES, leaked_call
-from midthought.markup.thoughts import CLOSERS, MARKERS
+from midthought.markup.thoughts import PROMPTED, is_debris
 from midthought.reading.inline import InlineThought, opening_quoted, split_unopened
 from midthought.servers import errors
 from midthought.servers.errors import UpstreamError
@@ -94,6 +94,11 @@ class ReplyReading:
         )
 
     @property
+    def low_estimate(self) -> int:
+        """With no extra weight for wide characters, for where erring high would stop a healthy reply."""
+        return estimate_tokens(self.characters, self.deltas) + _TOKENS_AROUND_A_CALL * self._call_count
+
+    @property
     def output_tokens(self) -> int:
         """What the server reported, unless that is nothing or a mere placeholder."""
         reported, estimate = self.reader.output_tokens or 0, self.estimate
@@ -131,20 +136,33 @@ class ReplyReading:
         said, text = "".join(self.said), "".join(self.text)
         if not said:
             return
-        stopped_empty = self.reader.ending is Ending.STOP and not text.strip()
-        if self.inline.seen and stopped_empty and not follows_up:
-            is_asked_for = request and said.strip() in MARKERS and said.strip() in request.user_text
-            if is_asked_for or opening_quoted(said, self.has_own_thought):
+        if self.inline.seen and self.reader.ending is Ending.STOP and not text.strip():
+            if self._is_answer(said, request, follows_up):
                 inline = InlineThought().split(said, last=True)[0]
                 self.thought, self.text = ["".join(self.thought).removesuffix(inline)], [said]
                 self.inline = InlineThought()
             return
-        # With a thought already in hand, a marker further on in a first attempt is more likely a quotation.
-        may_close = follows_up or not (self.thought or self.inline.seen) or text.lstrip().startswith(CLOSERS)
-        split = split_unopened(text) if may_close else None
-        if split and not (request and (request.is_structured or split[1] in request.user_text)):
+        if request and request.is_structured:
+            return
+        split = split_unopened(text, lenient=not follows_up)
+        if split and not (request and split[1] in request.user_text):
+            thought, self.stray_closer, answer = split
+            if not answer.strip() and follows_up and self.reader.prefilled:  # the thought had been closed already
+                thought, answer = "", thought.strip()
             self.inline.seen |= not self.thought and not self.reader.prefilled
-            self.thought, self.stray_closer, self.text = [*self.thought, split[0]], split[1], [split[2].lstrip("\n")]
+            self.thought, self.text = [*self.thought, thought], [answer]
+        elif request and request.has_tools and is_debris(text) and text.strip() not in request.user_text:
+            self.text = [] if text.strip() else self.text
+
+    def _is_answer(self, said: str, request: Request | None, follows_up: bool) -> bool:
+        """Whether a text that is all in a thought's markers is what the client asked for."""
+        opener = self.inline.opener
+        if request and (request.is_structured or (said.strip() == opener and opener in request.user_text)):
+            return True
+        is_prompted = request is not None and (opener in request.user_text or opener in str(request.system))
+        if opener in PROMPTED and not self.inline.closer and (is_prompted or self.has_own_thought):
+            return True
+        return not follows_up and opening_quoted(said, self.has_own_thought)
 
     def _take(self, events: list[Event]) -> list[Event]:
         for event in events:
@@ -188,8 +206,9 @@ def is_whole(call: Part) -> bool:
 def _leaked_call(text: str, request: Request | None, follows_up: bool) -> int | None:
     if request is None:
         return leaked_call(text, None)
-    # A client with a schema or a stop string reads the text itself.
-    if not text or request.is_structured or request.has_stop_strings or not request.tools:
+    # A client with a schema, or that stops at the end of a call's markup, reads the text itself.
+    reads_markup = any(word in stop.lower() for stop in request.stop_strings for word in ("call", "function", "invoke"))
+    if not text or request.is_structured or reads_markup or not request.tools:
         return None
     start = leaked_call(text, request.tools, lenient=not follows_up)
     if start is None:

@@ -1,23 +1,7 @@
-"""Gets the thought out of whatever the user names: a cut's id, a session file, a text file or standard input."""
+"""The thought that `salvage` is given, and what its session says about it."""
 
-import codecs
-import json
-import re
-import shutil
-import sys
-import tempfile
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
-
-from midthought.errors import UsageError
-from midthought.salvage.salvager import LONGEST_THOUGHT
-
-if TYPE_CHECKING:
-    from midthought.sessions import Cut
-
-_MOST_BYTES = 4 * LONGEST_THOUGHT
+from typing import NamedTuple
 
 
 class Source(NamedTuple):
@@ -27,51 +11,14 @@ class Source(NamedTuple):
 
 
 def read_source(source: str) -> Source:
-    from midthought.sessions import find_cut, is_session_file
+    from midthought.sessions.source import read_source as cut_or_text
 
-    path = Path(source)
-    try:
-        if source == "-" or path.is_fifo():
-            with nullcontext(sys.stdin.buffer) if source == "-" else path.open("rb") as stream:
-                return _piped(stream)
-        if path.exists() and not path.is_dir() and not is_session_file(path):
-            with path.open("rb") as file:
-                return _text(file.read(_MOST_BYTES + 1), source)
-    except OSError as error:
-        raise UsageError(f"Cannot read {source}: {error.strerror}.") from None
-    return _of_cut(find_cut(source))
-
-
-def _piped(stream: BinaryIO) -> Source:
-    """A pipe can be read only once, so what may be a session goes to a file first."""
-    from midthought.sessions import find_cut, is_session_file
-
-    data = stream.read(_MOST_BYTES + 1)
-    if data.startswith(b"{"):
-        with tempfile.TemporaryDirectory(prefix="midthought-") as folder:
-            with (copy := Path(folder, "input")).open("wb") as file:
-                file.write(data)
-                shutil.copyfileobj(stream, file)
-            if is_session_file(copy):
-                return _of_cut(find_cut(str(copy)))
-    return _text(data, "The input")
-
-
-def _of_cut(cut: "Cut") -> Source:
+    cut = cut_or_text(source)
+    if isinstance(cut, str):
+        return Source(cut)
     recovered = "; the session recovered from it, so its work may be done" * cut.recovered
     description = f"Cut {cut.id} ({cut.verdict}), with a thought of {len(cut.thought):,} characters{recovered}."
     return Source(cut.thought, [_relative(path, cut.directory) for path in cut.written_after], description)
-
-
-def _text(data: bytes, name: str) -> Source:
-    if len(data) > _MOST_BYTES:
-        raise UsageError(f"{name} is over {_MOST_BYTES:,} bytes. Pass the part that holds the code.")
-    # The decoder holds back a character that the cut split. Guessing other encodings would put wrong letters in code.
-    decoder = codecs.getincrementaldecoder(json.detect_encoding(data))()
-    with suppress(UnicodeError):
-        if "\0" not in (text := decoder.decode(data)):
-            return Source(re.sub(r"\r(?!\n)", "\n", text))
-    raise UsageError(f"{name} is neither a session file nor UTF-8 or UTF-16 text. Save the thought as UTF-8.")
 
 
 def _relative(path: str, directory: str | None) -> str:

@@ -9,6 +9,8 @@ import msgspec
 from midthought.errors import UsageError
 
 _VERSION = re.compile(r"/v\d\w*(/openai)?$")
+_TORN_LOGIN = re.compile(r"[^/]@")
+_LIKE_A_KEY = re.compile(r"(?<=/)(?:sk-[^/]+|(?=[^/]*\d)(?=[^/]*[A-Za-z])[^/]{24,})")
 _BARE_API_PATHS = ("/chat/completions", "/responses", "/messages")
 
 
@@ -29,10 +31,14 @@ class Address(msgspec.Struct, frozen=True):
         try:
             parts = urlsplit(url.strip())
             valid = parts.scheme in ("http", "https") and parts.port != 0 and " " not in parts.netloc
+            valid &= not _TORN_LOGIN.search(f"{parts.path}?{parts.query.partition('=')[0]}#{parts.fragment}")
         except ValueError:
             valid = False
         if not valid or not parts.hostname:
-            raise UsageError("The upstream is not an http or https URL: write it like http://localhost:8080.")
+            raise UsageError(
+                "The upstream is not an http or https URL: write it like http://localhost:8080, "
+                "with any / ? or # in a login as %2F, %3F or %23."
+            )
         path = parts.path.rstrip("/")
         for endpoint in _BARE_API_PATHS:
             path = path.removesuffix(endpoint)
@@ -56,8 +62,8 @@ class Address(msgspec.Struct, frozen=True):
         return guard_url + ("/v1" if self.version else "")
 
     def __str__(self) -> str:
-        """Safe to print: no login and no query."""
-        return self.origin + self.root + self.version
+        """Safe to print: no login, no query, and nothing in the path that looks like a key."""
+        return self.origin + _LIKE_A_KEY.sub("...", self.root) + self.version
 
     __repr__ = __str__
 

@@ -57,8 +57,12 @@ def from_response(status: int, body: bytes, retry_after: float | None = None) ->
         error = jsonio.loads(body)
     except ValueError:
         error = body.decode(errors="replace")
-    found = _read(error, status in (200, 408, 409, 429) or status >= 500)
+    found = _read(error, is_retryable(status))
     return msgspec.structs.replace(found, status=status, retry_after=retry_after)
+
+
+def is_retryable(status: int) -> bool:
+    return status in (200, 408, 409, 429) or status >= 500
 
 
 def from_event(error: object) -> UpstreamError:

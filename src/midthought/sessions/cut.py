@@ -1,5 +1,6 @@
 """One troubled turn, with what a person needs to judge it or to salvage it."""
 
+from itertools import accumulate
 from pathlib import Path
 
 import msgspec
@@ -34,6 +35,22 @@ class Cut(msgspec.Struct, kw_only=True):
     @property
     def thought(self) -> str:
         return self.reply.thought
+
+    @property
+    def can_be_resumed(self) -> bool:
+        return bool(self.thought.strip()) and not (self.record and self.record.sealed)
+
+    @property
+    def loops(self) -> list[tuple[int, int]]:
+        """Where each begins and ends in the thought. The guard can meet more than one in a turn."""
+        if self.record is None:
+            loop = None if self.reply.has_content else self.reply.loop
+            spans = [(loop.onset, len(self.thought))] if loop else []
+        else:
+            attempts = self.record.attempts
+            ends = accumulate(attempt.thought_characters for attempt in attempts)
+            spans = [(attempt.loop.onset, end) for attempt, end in zip(attempts, ends, strict=True) if attempt.loop]
+        return [(onset, end) for onset, end in spans if onset < end <= len(self.thought)]
 
     @property
     def verdict(self) -> Verdict:

@@ -62,8 +62,8 @@ class Reader(ABC):
         self.refused = False
         self.announced_call = False
         """The finish reason says that there is a tool call."""
-        self.matched_stop = False
-        """The server says that one of the client's stop strings ended the reply."""
+        self.matched_stop: bool | None = None
+        """Whether one of the client's stop strings ended the reply. None if the server does not say."""
         self.finished = False
         """The protocol's last frame has come."""
         self.error: object = None

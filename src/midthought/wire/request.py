@@ -1,5 +1,6 @@
 """A client's request: read a few fields, and patch a copy. Whatever we do not name stays as its own bytes."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from functools import cached_property
@@ -23,6 +24,7 @@ _FORMATS = (
     *((name,) for name in ("response_format", "output_format", "structured_outputs", "json_schema", "grammar")),
     *((name,) for name in ("guided_json", "guided_regex", "guided_choice", "guided_grammar", "regex", "ebnf")),
 )
+_SIGNED = re.compile(rb'"(?:signature|encrypted_content)":\s*"[^"]')
 _LEAST_BUDGET = 1_024
 
 
@@ -34,6 +36,8 @@ class Request(ABC):
     sampling_fields: ClassVar[tuple[str, ...] | None] = None
     """The only sampling fields that the protocol has, if it is strict about them."""
 
+    text_block: ClassVar[str] = "text"
+    """The type of a block of text in a user's message."""
     forced_call: ClassVar[Json] = {"tool_choice": "required"}
 
     def __init__(self, body: bytes) -> None:
@@ -87,11 +91,24 @@ class Request(ABC):
         return any(each and each != {"type": "text"} for each in formats)
 
     @property
-    def has_stop_strings(self) -> bool:
-        return bool(self.get("stop") or self.get("stop_sequences"))
+    def stop_strings(self) -> list[str]:
+        stops = self.get("stop") or self.get("stop_sequences") or []
+        return [str(stop) for stop in stops] if isinstance(stops, list) else [str(stops)]
 
     def has_only(self, fields: Collection[str]) -> bool:
         return all(name in fields for name in self._fields)
+
+    @property
+    def system(self) -> object:
+        first = self.item(0)
+        return (
+            self.get("system") or self.get("instructions") or (first.get("role") in ("system", "developer") and first)
+        )
+
+    @property
+    def shows_signed_thoughts(self) -> bool:
+        """Whether the request shows that this model's thoughts are signed, or only summarised."""
+        return self.get("thinking", "display") == "summarized" or _SIGNED.search(self.body) is not None
 
     @cached_property
     def user_text(self) -> str:

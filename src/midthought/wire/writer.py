@@ -12,7 +12,7 @@ import msgspec
 
 from midthought.jsonio import Json
 from midthought.wire import sse
-from midthought.wire.events import DELTA, TEXT, THOUGHT, Event, Kind, Part, Phase, Usage
+from midthought.wire.events import CALL, DELTA, TEXT, THOUGHT, Event, Kind, Part, Phase, Usage
 
 Stop = Literal["calls", "length"]
 
@@ -49,10 +49,13 @@ class Writer(ABC):
         self.checks_signatures = checks_signatures
         self.wants_usage = wants_usage
         self.slots: list[Slot] = []
+        self.calls = 0
         self.spliced = False
         self.started = False
         self.drops_signatures = False
         """The running attempt's history is not the client's, so its signatures would be refused when replayed."""
+        self.thought_field: str | None = None
+        """On Chat, where a thought goes until the upstream has shown its own way."""
         self.takes_last_id = False
         """The server may store replies, and the last attempt's is the one that holds the answer."""
         self._slot_of: dict[Part, Slot] = {}
@@ -176,6 +179,7 @@ class Writer(ABC):
     def _new_slot(self, part: Part, owned: bool = False) -> Slot:
         slot = self._slot_of[part] = Slot(part.kind, len(self.slots), [part], owned)
         self.slots.append(slot)
+        self.calls += part.kind is CALL
         return slot
 
     def _open_prose(self) -> list[Slot]:

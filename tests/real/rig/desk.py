@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,11 +55,14 @@ class Desk:
     def thoughts(self) -> list[str]:
         return self.agent.thoughts(self.home)
 
-    def run(self, *command: str, timeout: float = 180) -> Result:
+    def run(
+        self, *command: str, timeout: float = 180, meanwhile: Callable[[subprocess.Popen], object] = lambda _: None
+    ) -> Result:
         with self._output.open("wb") as output:
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
             process = subprocess.Popen(command, cwd=self.project, env=self.env, start_new_session=True, **streams)
         try:
+            meanwhile(process)
             code = process.wait(timeout)
         finally:
             with suppress(ProcessLookupError):

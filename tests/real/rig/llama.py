@@ -21,6 +21,7 @@ FAST = ("--threads", "1", "--flash-attn", "off", "--cache-type-k", "f32", "--cac
 class LlamaServer:
     url: str
     log: Path
+    process: subprocess.Popen[bytes]
 
     def get(self, path: str) -> str:
         with urllib.request.urlopen(self.url + path, timeout=10) as reply:
@@ -37,11 +38,12 @@ def serve(
     model: Path, *options: str, build: int = installs.LLAMA_WITH_PREFILL, env: dict[str, str] | None = None
 ) -> Iterator[LlamaServer]:
     port = _free_port()
-    server = LlamaServer(f"http://127.0.0.1:{port}", model.with_name(f"llama-{port}.log"))
+    log_file = model.with_name(f"llama-{port}.log")
     place = ["--host", "127.0.0.1", "--port", str(port)]
     command = [installs.llama_server(build), "--model", model, "--metrics", *place, *FAST, *options]
-    with server.log.open("wb") as log:
+    with log_file.open("wb") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log, env={"HOME": str(model.parent)} | (env or {}))
+    server = LlamaServer(f"http://127.0.0.1:{port}", log_file, process)
     try:
         _wait_until_ready(server, process)
         yield server

@@ -11,7 +11,7 @@ import msgspec
 from midthought import jsonio
 from midthought.errors import UsageError
 from midthought.harnesses import config
-from midthought.harnesses.base import Harness, Limit, Limits, Provider, Traffic
+from midthought.harnesses.base import SESSION_HEADER, Harness, Limit, Limits, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
 from midthought.jsonio import Json
 
@@ -65,6 +65,10 @@ class Pi(Harness):
         calls = [
             f"pi.registerProvider({json.dumps(name)}, {json.dumps({'baseUrl': url})});" for name, url in urls.items()
         ]
+        # pi sends no session id on Chat or Messages, and without one a thought cannot outlive this process.
+        header = f"event.headers[{json.dumps(SESSION_HEADER)}] = context.sessionManager.getSessionId();"
+        ours = f"{json.dumps(list(urls))}.includes(context.model?.provider)"
+        calls.append(f'pi.on("before_provider_headers", (event, context) => {{ if ({ours}) {header} }});')
         extension = scratch / "midthought.mjs"
         extension.write_text(f"export default (pi) => {{ {' '.join(calls)} }};\n")
         # After the user's own extensions, so that ours has the last word.

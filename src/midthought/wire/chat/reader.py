@@ -37,7 +37,8 @@ class ChatReader(Reader):
             repeated = "repetition" if choice.get("stop_reason") == "repetition_detected" else None
             self.ending = ending_named(repeated, choice.get("native_finish_reason"), reason)
             self.announced_call = reason in ("tool_calls", "function_call")
-            self.matched_stop = isinstance(choice.get("stop_reason") or choice.get("matched_stop"), str)
+            for name in choice.keys() & {"stop_reason", "matched_stop"}:  # vLLM's and SGLang's
+                self.matched_stop = isinstance(choice[name], str)
             events.append(Event(Phase.END, frame))
         if len(events) == 1:
             return events

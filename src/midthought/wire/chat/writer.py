@@ -35,7 +35,7 @@ class ChatWriter(Writer):
         if part.head.get("legacy"):
             return self._chunk({"function_call": {"name": part.name, "arguments": "".join(part.arguments)}})
         kind, field = ("custom", "input") if part.freeform else ("function", "arguments")
-        index = sum(earlier.kind is CALL for earlier in self.slots) - 1
+        index = self.calls - 1
         body = part.head.get(kind, {}) | {"name": part.name, field: "".join(part.arguments)}
         return self._chunk({"tool_calls": [{"type": kind} | part.head | {"index": index, kind: body}]})
 
@@ -108,7 +108,7 @@ class ChatWriter(Writer):
 
     def _thought_field(self) -> str:
         fields = (part.head.get("field") for slot in self.slots for part in slot.parts)
-        return next((field for field in fields if field), THOUGHT_FIELDS[0])
+        return next((field for field in fields if field), self.thought_field or THOUGHT_FIELDS[0])
 
 
 def _usage(usage: Usage) -> Json:

@@ -45,7 +45,7 @@ class MessagesReader(Reader):
                 if reason := body["delta"].get("stop_reason"):
                     self.ending = ending_named(reason)
                     self.announced_call = reason == "tool_use"
-                    self.matched_stop = bool(body["delta"].get("stop_sequence"))
+                    self.matched_stop = reason == "stop_sequence" or bool(body["delta"].get("stop_sequence"))
                 return [Event(Phase.END, frame)]
             case "message_stop":
                 self.ending, self.finished = self.ending or Ending.UNLABELLED, True

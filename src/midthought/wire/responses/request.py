@@ -10,6 +10,7 @@ from midthought.wire.request import Request, decoded
 
 class ResponsesRequest(Request):
     history_field = "input"
+    text_block = "input_text"
     cap_fields = ("max_output_tokens",)
 
     def reason_to_stay_out(self, profile: ServerProfile) -> str:
