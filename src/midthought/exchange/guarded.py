@@ -8,11 +8,11 @@ from midthought.exchange import facts
 from midthought.exchange.attempt import Attempt
 from midthought.exchange.client_stream import ClientStream
 from midthought.exchange.commands import Ask, Command, Context, Finish, HangUp, Respond, Save, after
+from midthought.exchange.kept import Kept, text_without_markup
 from midthought.exchange.progress import Carried, Progress, ThoughtForm
 from midthought.exchange.recorder import Recorder
 from midthought.exchange.requests import RequestBuilder
 from midthought.exchange.timers import Timers
-from midthought.markup.calls import leaked_call
 from midthought.policy import words
 from midthought.policy.refusals import Action, RequestEdit, Retreat, after_refusal
 from midthought.policy.steps import OUTAGE_WAITS, AttemptFacts, Plan, Step, cause_of_give_up, next_step
@@ -28,7 +28,6 @@ from midthought.wire.events import DELTA, TEXT, THOUGHT
 from midthought.wire.pattern import DeltaPattern
 from midthought.wire.said import Voice, sayings
 
-_KEPT_OF_A_FULL_WINDOW = 2 / 3
 _LAST_CALL = 0.75
 """The share of a client's patience after which filler has to be a delta."""
 _BROKE_OFF = UpstreamError(message="the upstream's reply broke off", retryable=True)
@@ -88,7 +87,7 @@ class GuardedExchange:
         return HangUp(command)
 
     def stream_ended(self, broken: bool = False) -> Command:
-        """`broken`: the connection failed before the body's end."""
+        """Only an observer needs `broken`: here, a reply that lacks its last event is dropped either way."""
         if self._is_over:
             return Finish()
         rest = bytes(self._attempt.splitter.rest)
@@ -98,7 +97,9 @@ class GuardedExchange:
         """The upstream answered with something other than a stream."""
         frames = self.context.wire.frames_of(body) if status == 200 else None
         if frames is None:
-            return self._refused(errors.from_response(status, body, retry_after), Respond(status, body, relayed=True))
+            return self._upstream_refused(
+                errors.from_response(status, body, retry_after), Respond(status, body, relayed=True)
+            )
         untouched = not self._client.committed and not self.progress.taken
         if self._client.committed:  # the frames that a whole body unfolds into are not those of a real stream
             self._client.writer.splice()
@@ -109,7 +110,7 @@ class GuardedExchange:
         return Respond(200, body, relayed=True) if as_it_came else command
 
     def unreachable(self, reason: str) -> Command:
-        return self._refused(UpstreamError(message=reason, retryable=True, ours=True))
+        return self._upstream_refused(UpstreamError(message=reason, retryable=True, ours=True))
 
     def saved(self, is_saved: bool) -> Command:
         """Ends a turn that is given up, now that it is known whether its thought is on disk."""
@@ -167,17 +168,17 @@ class GuardedExchange:
     # A turn that goes on from an interrupted one
 
     def _go_on(self, carried: Carried) -> Command:
-        progress, sealed = carried.progress, self._builder().expects_seal
-        if sealed and not (
-            carried.may_be_quoted and (said := sayings(self.context.request)) and said[-1].voice is Voice.USER
-        ):
-            return self._ask()
-        self.progress = progress = progress.as_notes(len(said) - 1) if sealed else progress
+        progress = carried.progress
+        if self._builder().expects_seal:  # such a service takes no prefill, and no thought but the user's own text
+            said = sayings(self.context.request)
+            if not (carried.may_be_quoted and said and said[-1].voice is Voice.USER):
+                return self._ask()
+            progress = progress.as_notes(len(said) - 1)
+        self.progress = progress
         thought = "\n\n".join(filter(None, (progress.notes, progress.thought)))
         if progress.thought.strip():
-            plan = self._choose(
-                replace(facts.of_turn(Verdict.CUT_DRAFT, self._builder()), new_tokens=progress.tokens.held)
-            )
+            found = facts.of_turn(Verdict.CUT_DRAFT, self._builder())
+            plan = self._choose(replace(found, new_tokens=progress.tokens.held))
             if plan.step.asks_again:
                 self.recorder.book_carried(carried.source, thought, plan.step, f"went on from {carried.source}")
                 return after(self._client.say_saved_thought(progress), self._take(replace(plan, free=True)))
@@ -233,7 +234,7 @@ class GuardedExchange:
             return self._start_over()
         turn = attempt.ended(context, builder.lessons.unopened_closer)
         if attempt.error and not attempt.characters:
-            return self._refused(attempt.error)
+            return self._upstream_refused(attempt.error)
         context.memory.learn_from_retreat(self.progress.retreat, self._timers.now)
         tokens = self.progress.tokens.charged(attempt, builder.allowance.ceiling, keep=not attempt.ignored_prefill)
         retreat = replace(self.progress.retreat, suspects=frozenset())
@@ -254,9 +255,8 @@ class GuardedExchange:
         elif verdict not in (Verdict.ANSWERED, Verdict.REFUSED):
             return self._recover(turn, verdict)
         self.recorder.book(self._timers.now, verdict, Step.DELIVER, turn)
-        return self._deliver(
-            Outcome.RESCUED if plan or RequestEdit.NOTES in attempt.sent.edits else Outcome.PASSED, verdict
-        )
+        was_helped = plan is not None or RequestEdit.NOTES in attempt.sent.edits
+        return self._deliver(Outcome.RESCUED if was_helped else Outcome.PASSED, verdict)
 
     def _learn(self, turn: Turn, verdict: Verdict, small: bool) -> None:
         memory, plan, now = self.context.memory, self.progress.plan, self._timers.now
@@ -268,18 +268,9 @@ class GuardedExchange:
             memory.check_prefill(plan.step, self.progress.thought, first_prompt, turn.input_tokens, now)
 
     def _drop_markup(self, turn: Turn) -> None:
-        """Keeps from the client a closing marker that ends no thought in its text, and a copy of a call that came."""
-        attempt, queue = self._attempt, self._client.queue
-        held = text = queue.held_text
-        before, closer, rest = held.rpartition(attempt.stray_closer) if attempt.stray_closer else ("", "", held)
-        if closer and self.progress.taken:
-            text = "".join(attempt.text)
-        elif closer and (attempt.has_own_thought or attempt.inline.opener):
-            before = before if attempt.inline.opener else before.replace(closer, "")
-            text = before + rest if before.strip() else rest.lstrip("\n")
-        if turn.calls and self.progress.taken:
-            text = text[: leaked_call(text, self.context.request.tools, lenient=False)]
-        if text != held:
+        queue = self._client.queue
+        text = text_without_markup(queue.held_text, self._attempt, turn, self._builder())
+        if text != queue.held_text:
             self._client.writer.splice()
             queue.replace_text(text)
 
@@ -292,78 +283,41 @@ class GuardedExchange:
         plan = next_step(found, self.progress.taken, builder.allowance, builder.abilities)
         if not plan.step.asks_again:
             return None
-        self._keep(turn, verdict, drops_text=True)
+        self._add_attempt(turn, verdict, drops_text=True)
         self.progress = replace(self.progress, facts=found)
         self.recorder.book(self._timers.now, verdict, plan.step, turn, "the reply only showed code")
         return after(self._client.cut_off(keep_text=False), self._take(plan))
 
     def _recover(self, turn: Turn, verdict: Verdict) -> Command:
-        attempt, client = self._attempt, self._client
-        dead_text = self._keep(turn, verdict)
-        dead_thought = ""
+        attempt, client, now = self._attempt, self._client, self._timers.now
+        kept = self._add_attempt(turn, verdict)
         if verdict is Verdict.CONTEXT_FULL and facts.thought_filled_window(turn, attempt, self._builder()):
-            verdict, dead_thought = Verdict.CUT_DRAFT, self._make_room(turn)
-        found = facts.of_attempt(
-            turn, verdict, attempt, self._builder(), sum(map(client.writer.has_sent, attempt.calls))
-        )
+            self.context.memory.learn_window((turn.input_tokens or 0) + attempt.output_tokens, now)
+            verdict, kept = Verdict.CUT_DRAFT, kept.with_room_to_answer()
+            self.progress = kept.progress
+        sent_calls = sum(map(client.writer.has_sent, attempt.calls))
+        found = facts.of_attempt(turn, verdict, attempt, self._builder(), sent_calls)
         self.record.sealed |= facts.is_sealed(attempt, self._builder())
-        self.progress = self.progress.without(sum(len(call.arguments) for call in turn.calls[found.whole_calls :]))
-        if turn.loop and found.cut_in == "text" and not found.repeats_one_line:
-            dead_text = self.progress.text[turn.loop.onset :]
-            self.progress = self.progress.without(len(dead_text))
-        elif turn.loop and found.cut_in == "thought" and not found.sealed and not turn.text.strip():
-            dead_thought = self._rewind(turn.loop.onset)
+        kept = kept.without_waste(turn, found)
+        self.progress = kept.progress
         plan = self._choose(replace(found, has_thought=bool(self.progress.thought.strip())))
-        self.recorder.book(self._timers.now, verdict, plan.step, turn, facts.why_halted(attempt, found.out_of_time))
-        if plan.step is Step.DELIVER_CALLS:
-            self._succeed(Outcome.RESCUED, [call.name for call in turn.calls[: found.whole_calls]])
-            return client.deliver_patched(
-                self.progress.tokens.usage(), "calls", set(attempt.calls[found.whole_calls :])
-            )
-        if plan.step is Step.DELIVER:
-            return self._deliver(Outcome.EMPTY, verdict)
-        is_honest = attempt.reader.ending is Ending.LENGTH and not self.context.caller.wants_full_length
-        if plan.step is Step.PASS_CUT and is_honest:
-            return self._deliver(Outcome.EMPTY if turn.loop else Outcome.CUT_SHORT, verdict)
+        self.recorder.book(now, verdict, plan.step, turn, facts.why_halted(attempt, found.out_of_time))
+        if delivered := self._deliver_attempt(plan.step, turn):
+            return delivered
         sent = client.cut_off(keep_text=not attempt.stand_in)
-        if dead_text:
-            sent += client.mark_dead(TEXT, dead_text)
-        if dead_thought:
-            sent += client.mark_dead(TEXT if attempt.inline.seen else THOUGHT, dead_thought)
+        if kept.dead_text:
+            sent += client.mark_dead(TEXT, kept.dead_text)
+        if kept.dead_thought:
+            sent += client.mark_dead(TEXT if attempt.inline.seen else THOUGHT, kept.dead_thought)
         return after(sent, self._take(plan))
 
-    def _keep(self, turn: Turn, verdict: Verdict, drops_text: bool = False) -> str:
-        """Adds the attempt's work to what the turn carries. Returns any of its text that is void, and was sent."""
-        attempt, progress, queue = self._attempt, self.progress, self._client.queue
-        said, dead = "" if attempt.stand_in else "".join(attempt.text), ""
-        sent = said[: max(len(said) - len(queue.held_text), 0)]
-        if drops_text or turn.leaked_call is not None or (turn.loop and progress.taken and not sent):
-            kept = sent[: turn.leaked_call]
-            progress, said, dead = progress.without(len(said) - len(kept)), kept, sent[len(kept) :]
+    def _add_attempt(self, turn: Turn, verdict: Verdict, drops_text: bool = False) -> Kept:
+        queue = self._client.queue
+        kept = Kept.of(self._attempt, turn, verdict, self._builder(), queue.held_text, drops_text)
+        if kept.drops_held_text:
             queue.replace_text("")
-        retreat = progress.retreat
-        if facts.edits_in_doubt(verdict, attempt, progress.facts):
-            retreat = replace(retreat, undone=retreat.undone | attempt.sent.edits)
-        self.progress = replace(
-            progress,
-            thought=progress.thought + turn.thought,
-            text=progress.text + said if said.strip() or progress.text else "",
-            inline_closer=attempt.inline.closer,
-            form=progress.form if progress.thought else ThoughtForm.of(attempt),
-            signed=progress.signed or (attempt.signed and self.context.profile.checks_signatures),
-            retreat=retreat,
-        )
-        return dead
-
-    def _rewind(self, length: int) -> str:
-        """Cuts the thought back, and returns what was cut."""
-        dead, self.progress = self.progress.thought[length:], self.progress.rewound(length)
-        return dead
-
-    def _make_room(self, turn: Turn) -> str:
-        self.context.memory.learn_window((turn.input_tokens or 0) + self._attempt.output_tokens, self._timers.now)
-        self.progress = replace(self.progress, out_of_room=True)
-        return self._rewind(int(len(self.progress.thought) * _KEPT_OF_A_FULL_WINDOW))
+        self.progress = kept.progress
+        return kept
 
     def _choose(self, found: AttemptFacts) -> Plan:
         self.progress = replace(self.progress, facts=found)
@@ -409,7 +363,7 @@ class GuardedExchange:
 
     # An attempt that generated nothing
 
-    def _refused(self, error: UpstreamError, response: Respond | None = None) -> Command:
+    def _upstream_refused(self, error: UpstreamError, response: Respond | None = None) -> Command:
         builder, plan, now, attempts = self._builder(), self.progress.plan, self._timers.now, self.record.attempts
         found = facts.of_refusal(error, self._attempt, builder, attempts[-1].status if attempts else None)
         reaction = after_refusal(found, self.progress.retreat)
@@ -443,6 +397,20 @@ class GuardedExchange:
         return self._take(plan)
 
     # Endings
+
+    def _deliver_attempt(self, step: Step, turn: Turn) -> Command | None:
+        """Ends the turn with the faulty attempt's own ending, if the step is one that does."""
+        attempt, found = self._attempt, self.progress.facts
+        if step is Step.DELIVER_CALLS:
+            self._succeed(Outcome.RESCUED, [call.name for call in turn.calls[: found.whole_calls]])
+            cut_calls = set(attempt.calls[found.whole_calls :])
+            return self._client.deliver_patched(self.progress.tokens.usage(), "calls", cut_calls)
+        if step is Step.DELIVER:
+            return self._deliver(Outcome.EMPTY, found.verdict)
+        is_honest = attempt.reader.ending is Ending.LENGTH and not self.context.caller.wants_full_length
+        if step is Step.PASS_CUT and is_honest:
+            return self._deliver(Outcome.EMPTY if turn.loop else Outcome.CUT_SHORT, found.verdict)
+        return None
 
     def _deliver(self, outcome: Outcome, verdict: Verdict) -> Command:
         attempt, usage = self._attempt, self.progress.tokens.usage()
