@@ -121,6 +121,14 @@ def test_go_on_gets_the_thought_as_notes_before_the_users_words(rig, wire, stub)
     assert seen.calls == CALLED and OPENING not in seen.thought
 
 
+def test_a_message_that_esc_gave_back_may_be_added_to(rig):
+    rig.start().interrupt(task(), SESSION)
+
+    rig.ask(request("chat", ask=f"{TASK} Go on."), SESSION)
+
+    assert rig.was_given_the_thought and rig.model.prompts[-1].prefill is None
+
+
 def test_notes_outlive_a_second_interruption(rig):
     rig.start().interrupt(task(), SESSION)
     rig.reply = Reply(second := prose(900, seed=1), calls=(WRITE,))
@@ -138,6 +146,7 @@ OTHERS = {
     "another label's retry": ({"x-midthought-label": "a"}, task(), RETRY | {"x-midthought-label": "b"}),
     "another model": (SESSION, task(model="other"), SESSION),
     "another task": (SESSION, request("chat", ask="Write another."), SESSION),
+    "a longer task": (FIRST_TRY, request("chat", ask=f"{TASK} twice"), RETRY),
     "a title": (SESSION, task(tools=False), SESSION),
     "a delegate": (SESSION, task(), SESSION | {"x-claude-code-agent-id": "helper"}),
     "a benchmark's next repeat": (FIRST_TRY, task(), FIRST_TRY),

@@ -64,13 +64,13 @@ class Conversation:
 
     @cached_property
     def said(self) -> str:
-        return self.said_up_to(len(self.sayings))
+        return self.hash_of(self.sayings)
 
-    def said_up_to(self, count: int) -> str:
+    def hash_of(self, said: list[Saying]) -> str:
         request = self.context.request
         # With no tools, only the system text tells a title from the task that it is for.
         prompt = "" if self.context.caller.role is not Role.SIDE else jsonio.dumps(request.system).decode()
-        return self._hash([prompt, *(part for each in self.sayings[:count] for part in (each.voice, each.text))])
+        return self._hash([prompt, *(part for each in said for part in (each.voice, each.text))])
 
     def _hash(self, parts: Sequence[str]) -> str:
         return hashlib.sha256(self._key + "\0".join(parts).encode(errors="surrogatepass")).hexdigest()[:32]
@@ -112,8 +112,9 @@ class Carrier:
             self._kept[row.caller] = [_Kept(row, rest, time.monotonic(), caller.retries, written), *others]
 
     def _row(self, conversation: Conversation, turn: str, progress: Progress, start: int, owner: str) -> Row:
-        said = (conversation.said, len(conversation.sayings))
-        return Row(turn, conversation.caller, *said, owner, start, jsonio.dumps(progress))
+        said = conversation.sayings
+        size = (len(said), len(said[-1].text) if said else 0)
+        return Row(turn, conversation.caller, conversation.said, *size, owner, start, jsonio.dumps(progress))
 
     def _take_inherited(self, conversation: Conversation) -> Carried | None:
         role, inherited = conversation.context.caller.role, self._inherited
@@ -156,12 +157,16 @@ class Carrier:
 
 def _place_in(conversation: Conversation, row: Row) -> int | None:
     """Where the user's new message is, or the conversation's end if it is just the row's. None if it is another."""
-    said = conversation.sayings
-    added = said[row.sayings :]
+    said, is_one_agent = conversation.sayings, conversation.context.caller.is_one_agent
+    earlier, added = said[: row.sayings], said[row.sayings :]
+    # Esc can put the user's message back into the editor, where they add to it.
+    if is_one_agent and earlier and earlier[-1].voice is Voice.USER and len(earlier[-1].text) > row.last_length:
+        added = [earlier[-1], *added]
+        earlier[-1] = replace(earlier[-1], text=earlier[-1].text[: row.last_length])
     # A harness may leave a stub for the lost reply. With no session id, that could be another agent's real reply.
-    allowed = (Voice.USER, Voice.ASSISTANT) if conversation.context.caller.is_one_agent else (Voice.USER,)
+    allowed = (Voice.USER, Voice.ASSISTANT) if is_one_agent else (Voice.USER,)
     is_go_on = bool(added) and added[-1].voice is Voice.USER and all(each.voice in allowed for each in added)
-    if not (is_go_on or len(said) == row.sayings) or conversation.said_up_to(row.sayings) != row.said:
+    if len(earlier) < row.sayings or (added and not is_go_on) or conversation.hash_of(earlier) != row.said:
         return None
     return len(said) - 1 if is_go_on else len(said)
 

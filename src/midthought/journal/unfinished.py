@@ -22,6 +22,7 @@ class Row(msgspec.Struct, frozen=True):
     said: str
     sayings: int
     """How many of the conversation's sayings `said` is the hash of."""
+    last_length: int
     owner: str
     """The process in which the turn is still running. Empty once it has ended."""
     start: int
