@@ -163,6 +163,25 @@ def test_the_thought_goes_to_nobody_else(rig, first_headers, body, headers):
     assert not rig.was_given_the_thought
 
 
+def long_history(changed=None):
+    said = [{"role": ("assistant", "user")[number % 2], "content": f"Step {number}."} for number in range(200)]
+    return task(
+        "chat", *(each | {"content": each["content"].upper()} if n == changed else each for n, each in enumerate(said))
+    )
+
+
+@pytest.mark.parametrize(
+    ("headers", "changed", "is_given"),
+    [({}, None, True), ({}, 100, False), (SESSION, 100, True), (SESSION, 1, False), (SESSION, 195, False)],
+)
+def test_only_a_session_may_have_had_the_middle_of_a_long_history_pruned(rig, headers, changed, is_given):
+    rig.start().interrupt(long_history(), headers)
+
+    rig.ask(long_history(changed), headers | RETRY)
+
+    assert rig.was_given_the_thought == is_given
+
+
 def test_it_waits_for_its_own_caller_and_is_used_once(rig):
     rig.start().interrupt(task(), SESSION)
     given = []

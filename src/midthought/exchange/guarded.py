@@ -173,7 +173,7 @@ class GuardedExchange:
             said = sayings(self.context.request)
             if not (carried.may_be_quoted and said and said[-1].voice is Voice.USER):
                 return self._ask()
-            progress = progress.as_notes(len(said) - 1)
+            progress = progress.as_notes()
         self.progress = progress
         thought = "\n\n".join(filter(None, (progress.notes, progress.thought)))
         if progress.thought.strip():

@@ -97,8 +97,6 @@ class Progress(msgspec.Struct, frozen=True, kw_only=True):
     notes: str = ""
     """An earlier turn's thought, which this one was told to go on from."""
     notes_tokens: int = 0
-    notes_before: int = 0
-    """The saying in the conversation that they stand before."""
     signed: bool = False
     """The client has a signed thought. A later one would be bound to a history without it, so it is withheld."""
     out_of_time: bool = False
@@ -161,12 +159,12 @@ class Progress(msgspec.Struct, frozen=True, kw_only=True):
         whole = replace(self, thought=thought, tokens=tokens, inline_closer=self.form.closer)
         return whole.rewound(loop.onset) if (loop := loop_in_text(thought)) else whole
 
-    def as_notes(self, before: int) -> "Progress":
+    def as_notes(self) -> "Progress":
         notes = "\n\n".join(filter(None, (self.notes, self.thought)))
-        return Progress(notes=notes, notes_tokens=self.notes_tokens + self.tokens.held, notes_before=before)
+        return Progress(notes=notes, notes_tokens=self.notes_tokens + self.tokens.held)
 
     def only_notes(self) -> "Progress":
-        return Progress(notes=self.notes, notes_tokens=self.notes_tokens, notes_before=self.notes_before)
+        return Progress(notes=self.notes, notes_tokens=self.notes_tokens)
 
 
 class Carried(msgspec.Struct, frozen=True):

@@ -261,7 +261,7 @@ class RequestBuilder(msgspec.Struct, frozen=True):
     def _with_notes(self) -> list[Any]:
         request, progress = self.context.request, self.progress
         notes = words.GO_ON_NOTES.format(thought=progress.notes)
-        return with_text_before(request.history, sayings(request)[progress.notes_before], notes, request.text_block)
+        return with_text_before(request.history, sayings(request)[-1], notes, request.text_block)
 
     def _more_history(self, plan: Plan) -> list[Json]:
         request, progress = self.context.request, self.progress

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
+from enum import Enum
 from functools import cached_property
 
 import msgspec
@@ -21,6 +22,7 @@ from midthought.wire.said import Saying, Voice, sayings
 
 _RETRY_SECONDS = 300
 """How soon an SDK's retry must come. With no session id, a later one may be another agent's."""
+_FIRST_SAYINGS, _LAST_SAYINGS = 4, 12
 _MOST_CALLERS = 1_024
 _MOST_FOR_A_CALLER = 64
 
@@ -34,6 +36,11 @@ class Inherited(msgspec.Struct, frozen=True):
     """It is the user's own text, so even a service that hides its thoughts may be given it."""
 
 
+class _Match(Enum):
+    AGAIN = "the same conversation"
+    GO_ON = "the same, and then more from the user"
+
+
 class _Kept(msgspec.Struct, frozen=True):
     """A row that this process has in hand."""
 
@@ -41,6 +48,8 @@ class _Kept(msgspec.Struct, frozen=True):
     rest: str
     at: float
     retries: int
+    request: str
+    """The hash of its bytes, if nothing else tells its caller from others."""
     written: Future[bool] | None
 
 
@@ -66,11 +75,16 @@ class Conversation:
     def said(self) -> str:
         return self.hash_of(self.sayings)
 
+    @cached_property
+    def exactly(self) -> str:
+        return "" if self.context.caller.is_one_agent else hashlib.sha256(self.context.request.body).hexdigest()
+
     def hash_of(self, said: list[Saying]) -> str:
         request = self.context.request
         # With no tools, only the system text tells a title from the task that it is for.
         prompt = "" if self.context.caller.role is not Role.SIDE else jsonio.dumps(request.system).decode()
-        return self._hash([prompt, *(part for each in said for part in (each.voice, each.text))])
+        ends = [*said[:_FIRST_SAYINGS], *said[_FIRST_SAYINGS:][-_LAST_SAYINGS:]]
+        return self._hash([prompt, *(part for each in ends for part in (each.voice, each.text))])
 
     def _hash(self, parts: Sequence[str]) -> str:
         return hashlib.sha256(self._key + "\0".join(parts).encode(errors="surrogatepass")).hexdigest()[:32]
@@ -109,12 +123,12 @@ class Carrier:
         written = self._journal.write_unfinished(row) if caller.session else None
         with self._lock:
             others = self._kept.get(row.caller, [])[: _MOST_FOR_A_CALLER - 1]
-            self._kept[row.caller] = [_Kept(row, rest, time.monotonic(), caller.retries, written), *others]
+            kept = _Kept(row, rest, time.monotonic(), caller.retries, conversation.exactly, written)
+            self._kept[row.caller] = [kept, *others]
 
     def _row(self, conversation: Conversation, turn: str, progress: Progress, start: int, owner: str) -> Row:
-        said = conversation.sayings
-        size = (len(said), len(said[-1].text) if said else 0)
-        return Row(turn, conversation.caller, conversation.said, *size, owner, start, jsonio.dumps(progress))
+        last_length = len(conversation.sayings[-1].text) if conversation.sayings else 0
+        return Row(turn, conversation.caller, conversation.said, last_length, owner, start, jsonio.dumps(progress))
 
     def _take_inherited(self, conversation: Conversation) -> Carried | None:
         role, inherited = conversation.context.caller.role, self._inherited
@@ -134,11 +148,11 @@ class Carrier:
             is_retry = caller.is_one_agent or (
                 caller.retries > kept.retries and time.monotonic() - kept.at < _RETRY_SECONDS
             )
-            place = None if found else _place_in(conversation, kept.row)
-            if place is None:
+            match = None if found else _match(conversation, kept.row)
+            if match is None or (match is _Match.AGAIN and kept.request != conversation.exactly):
                 left.append(kept)
-            elif is_retry or place < len(conversation.sayings):
-                found = _carried(kept.row, kept.rest, conversation, place)
+            elif is_retry or match is _Match.GO_ON:
+                found = _carried(kept.row, kept.rest, match)
                 self._journal.erase_unfinished(kept.row.turn)
             # The same conversation, and no retry: a repeat has begun, and its own retry must not inherit this.
         if left:
@@ -149,31 +163,36 @@ class Carrier:
         for row in self._journal.unfinished.of(conversation.caller) if conversation.context.caller.session else ():
             if row.owner and system.is_running(row.owner):
                 continue
-            place = _place_in(conversation, row)
-            if place is not None and (rest := self._journal.unfinished.claim(row)) is not None:
-                return _carried(row, rest, conversation, place)
+            match = _match(conversation, row)
+            if match and (rest := self._journal.unfinished.claim(row)) is not None:
+                return _carried(row, rest, match)
         return None
 
 
-def _place_in(conversation: Conversation, row: Row) -> int | None:
-    """Where the user's new message is, or the conversation's end if it is just the row's. None if it is another."""
+def _match(conversation: Conversation, row: Row) -> _Match | None:
     said, is_one_agent = conversation.sayings, conversation.context.caller.is_one_agent
-    earlier, added = said[: row.sayings], said[row.sayings :]
-    # Esc can put the user's message back into the editor, where they add to it.
-    if is_one_agent and earlier and earlier[-1].voice is Voice.USER and len(earlier[-1].text) > row.last_length:
-        added = [earlier[-1], *added]
-        earlier[-1] = replace(earlier[-1], text=earlier[-1].text[: row.last_length])
-    # A harness may leave a stub for the lost reply. With no session id, that could be another agent's real reply.
-    allowed = (Voice.USER, Voice.ASSISTANT) if is_one_agent else (Voice.USER,)
-    is_go_on = bool(added) and added[-1].voice is Voice.USER and all(each.voice in allowed for each in added)
-    if len(earlier) < row.sayings or (added and not is_go_on) or conversation.hash_of(earlier) != row.said:
+    if not said:
         return None
-    return len(said) - 1 if is_go_on else len(said)
+    if len(said[-1].text) == row.last_length and conversation.said == row.said:
+        return _Match.AGAIN
+    if said[-1].voice is not Voice.USER:
+        return None
+    # A harness may leave a stub for the lost reply. With no session id, that could be another agent's real reply.
+    may_be_added = (Voice.USER, Voice.ASSISTANT) if is_one_agent else (Voice.USER,)
+    for end in reversed(range(len(said))):
+        last = said[end]
+        if is_one_agent and last.voice is Voice.USER:  # Esc can put it back into the editor, where the user adds to it
+            last = replace(last, text=last.text[: row.last_length])
+        if len(last.text) == row.last_length and conversation.hash_of([*said[:end], last]) == row.said:
+            return _Match.GO_ON
+        if last.voice not in may_be_added:
+            break
+    return None
 
 
-def _carried(row: Row, rest: str, conversation: Conversation, place: int) -> Carried | None:
+def _carried(row: Row, rest: str, match: _Match) -> Carried | None:
     try:
         progress = msgspec.convert(jsonio.loads(row.progress), Progress).carried(rest)
     except ValueError:  # damaged, or written by a newer midthought
         return None
-    return Carried(row.turn, progress if place == len(conversation.sayings) else progress.as_notes(place))
+    return Carried(row.turn, progress if match is _Match.AGAIN else progress.as_notes())

@@ -30,8 +30,7 @@ MIGRATIONS = {
     ),
     "unfinished turns": (
         "CREATE TABLE unfinished (turn TEXT PRIMARY KEY, caller TEXT NOT NULL, said TEXT NOT NULL,"
-        " sayings INTEGER NOT NULL, last_length INTEGER NOT NULL, owner TEXT NOT NULL, start INTEGER NOT NULL,"
-        " progress BLOB NOT NULL)",
+        " last_length INTEGER NOT NULL, owner TEXT NOT NULL, start INTEGER NOT NULL, progress BLOB NOT NULL)",
         "CREATE INDEX unfinished_by_caller ON unfinished (caller)",
     ),
 }
@@ -101,7 +100,7 @@ class Store:
         self.connection.execute("DELETE FROM thoughts WHERE turn = ? AND start >= ?", (turn_id, start))
 
     def put_unfinished(self, row: tuple[object, ...]) -> None:
-        self.connection.execute("REPLACE INTO unfinished VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self.connection.execute("REPLACE INTO unfinished VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
     def erase_unfinished(self, turn_id: str) -> None:
         self.connection.execute("DELETE FROM unfinished WHERE turn = ?", (turn_id,))

@@ -20,9 +20,8 @@ class Row(msgspec.Struct, frozen=True):
     turn: str
     caller: str
     said: str
-    sayings: int
-    """How many of the conversation's sayings `said` is the hash of."""
     last_length: int
+    """The length of the last saying that `said` is the hash of."""
     owner: str
     """The process in which the turn is still running. Empty once it has ended."""
     start: int

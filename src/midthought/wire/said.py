@@ -12,6 +12,7 @@ from midthought.wire.request import Request, decoded
 
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 """Claude Code adds such notes to any message, and writes them anew when a session is continued."""
+_FIRST_ITEMS, _LAST_ITEMS = 12, 36
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 _RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
 _CALLS = ("tool_use", "function_call", "custom_tool_call")
@@ -33,10 +34,11 @@ class Saying(msgspec.Struct, gc=False):
 
 
 def sayings(request: Request) -> list[Saying]:
-    """Leaves out the system text and the thoughts, which harnesses change or drop."""
+    """Leaves out the system text, the thoughts and a long history's middle, all of which harnesses change or drop."""
     found: list[Saying] = []
-    for index, raw in enumerate(request.history):
-        item = decoded(raw)
+    places = range(len(request.history))
+    for index in (*places[:_FIRST_ITEMS], *places[_FIRST_ITEMS:][-_LAST_ITEMS:]):
+        item = decoded(request.history[index])
         if not isinstance(item, dict) or item.get("role") in ("system", "developer"):
             continue
         role = item.get("role")
