@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from midthought.loops import LoopDetector, OutputLoopDetector, final_loop
-from midthought.loops.thresholds import DEFAULT, Thresholds
+from midthought.loops.thresholds import DEFAULT, LIVE, Thresholds
 from midthought.testing.prose import prose
 
 TOKEN = 5
@@ -83,6 +83,7 @@ def merit(outcomes: Sequence[Outcome]) -> tuple[float, ...]:
 
 def accuracy(cases: Sequence[Case]) -> None:
     print("defaults, all data:", score([watch(case, DEFAULT) for case in cases]))
+    print("the guard's, all data:", score([watch(case, LIVE) for case in cases]))
     runs = {thresholds: [watch(case, thresholds) for case in cases] for thresholds in CANDIDATES}
     held_out: list[Outcome] = []
     for source in sorted({case.source for case in cases}):

@@ -64,7 +64,7 @@ def _count_content(figures: Figures, session: Session, odd: list[Reply], doubtfu
     figures.reasoning_only = _unless(doubtful, len(thinking))
     figures.drafts = _unless(doubtful + hidden, len(drafts))
     figures.loops = _unless(hidden, sum(reply.verdict is Verdict.LOOP for reply in odd))
-    figures.silent = _unless(doubtful, sum(reply.verdict is Verdict.SILENT for reply in odd))
+    figures.silent = _unless(doubtful, sum(reply.verdict in (Verdict.SILENT, Verdict.LEAKED_CALL) for reply in odd))
     lost = [reply for reply in odd if reply.lost_tokens]
     figures.tokens_lost = _unless(doubtful, sum(reply.lost_tokens or 0 for reply in lost))
     times = [reply.seconds for reply in lost if not reply.delivered]

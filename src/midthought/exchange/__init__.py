@@ -14,8 +14,8 @@ or `replied` for a whole body, or `unreachable`. Each report gives the next comm
 2. `attempt.py` reads the reply, and says when to hang up: on a loop, or at a limit. `echo.py` drops a prefill that
    the server repeats. `hold.py` lets thought and text through at once, and keeps calls and the ending back.
 3. When the attempt ends, `judge` gives a verdict. A usable reply is released, and the turn is over.
-4. Otherwise its work is added to the `Progress` (`progress.py`), `facts.py` says what went wrong, and `policy` picks
-   the next step. Most steps go back to 1. The others end the turn with an error or a length stop.
+4. Otherwise `kept.py` adds its work to the `Progress` (`progress.py`), `facts.py` says what went wrong, and `policy`
+   picks the next step. Most steps go back to 1. The others end the turn with an error or a length stop.
 
 A turn can also start from an interrupted one: `start` is then given that turn's `Progress`, and begins at 4.
 
