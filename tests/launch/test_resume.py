@@ -8,7 +8,7 @@ from midthought.testing import Reply, prose
 from tests.sessions import samples
 from tests.support.requests import WRITE
 
-LOST = prose(300, seed=5)
+LOST = prose(300, seed=5).strip()
 GOES_ON = Reply(LOST + " So it is settled.", calls=(WRITE,))
 
 
@@ -19,7 +19,7 @@ def prefills(server):
 @pytest.mark.parametrize(
     "content",
     [
-        LOST.encode(),
+        f"{LOST}\n\n".encode(),
         LOST.replace("\n", "\r\n").encode("utf-8-sig"),
         LOST.encode("utf-16"),
         samples.pi(samples.turn(LOST, stop="length", tokens=1024)),
@@ -48,6 +48,7 @@ def test_the_account_prints_a_command_that_resumes_a_give_up(launcher):
     ("options", "message"),
     [
         (["--resume", "empty"], "is empty"),
+        (["--resume", "damaged"], "no session that can be read"),
         (["--resume", "missing"], "missing"),
         (["--resume", "lost", "--observe"], "cannot go with"),
         (["--resume", "lost", "--no-carry"], "cannot go with"),
@@ -56,6 +57,7 @@ def test_the_account_prints_a_command_that_resumes_a_give_up(launcher):
 def test_what_cannot_be_resumed_is_refused_before_the_command_runs(launcher, options, message):
     server = launcher.serve(GOES_ON)
     (launcher.project / "empty").write_text("\n")
+    (launcher.project / "damaged").write_bytes(samples.pi(samples.turn(LOST, stop="length")).replace(b"\n", b"\r"))
     (launcher.project / "lost").write_text(LOST)
 
     code, errors = launcher.run("turn()", *options)

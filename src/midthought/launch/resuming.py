@@ -1,10 +1,14 @@
 """The lost thought that `run --resume` names."""
 
+import re
+
 from midthought.errors import UsageError
 from midthought.exchange.history import without_spans
 from midthought.guard.carrying import Inherited
 from midthought.sessions.source import read_source
 from midthought.settings import Settings
+
+_JSON_RECORD = re.compile(r'[\s\[]*\{\s*"')
 
 
 def lost_thought(source: str, settings: Settings) -> Inherited:
@@ -14,7 +18,9 @@ def lost_thought(source: str, settings: Settings) -> Inherited:
     if isinstance(found, str):
         if not found.strip():
             raise UsageError(f"{source} is empty, so there is no thought to resume.")
-        return Inherited("a text file", found.replace("\r\n", "\n"), may_be_quoted=True)
+        if _JSON_RECORD.match(found):
+            raise UsageError(f"{source} is JSON, but no session that can be read. Pass the thought as plain text.")
+        return Inherited("a text file", found.replace("\r\n", "\n").strip(), may_be_quoted=True)
     if not found.can_be_resumed:
         kind = "a signed or hidden thought, which is never quoted to a model" if found.thought.strip() else "no thought"
         raise UsageError(f"The cut {found.id} has {kind}. Run the command without --resume.")
