@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from midthought.journal.store import MIGRATIONS, default_path
-from midthought.testing import Reply, prose
+from midthought.testing import Failure, Reply, prose
 from tests.support import client
 from tests.support.live import eventually, guard_for, journal, journal_bytes, served
 from tests.support.requests import PATHS, WRITE, each_wire, history_field, request
@@ -71,6 +71,10 @@ def rig(scripted_model):
 def task(wire="chat", *more, **fields):
     body = request(wire, ask=TASK, **fields)
     return body | {history_field(wire): [*body[history_field(wire)], *more]}
+
+
+def assistant(text):
+    return {"role": "assistant", "content": text}
 
 
 def user(text):
@@ -147,6 +151,17 @@ OTHERS = {
     "another model": (SESSION, task(model="other"), SESSION),
     "another task": (SESSION, request("chat", ask="Write another."), SESSION),
     "a longer task": (FIRST_TRY, request("chat", ask=f"{TASK} twice"), RETRY),
+    "a later turn, after a real reply": (
+        SESSION,
+        task("chat", assistant(prose(40, seed=7)), user("Now more.")),
+        SESSION,
+    ),
+    "a later turn, after two": (SESSION, task("chat", *[assistant("Done."), user("More.")] * 2), SESSION),
+    "an agent with other instructions": (
+        {},
+        task(messages=[{"role": "system", "content": "Be B."}, user(TASK), user("Go.")]),
+        {},
+    ),
     "a title": (SESSION, task(tools=False), SESSION),
     "a delegate": (SESSION, task(), SESSION | {"x-claude-code-agent-id": "helper"}),
     "a benchmark's next repeat": (FIRST_TRY, task(), FIRST_TRY),
@@ -180,6 +195,24 @@ def test_only_a_session_may_have_had_the_middle_of_a_long_history_pruned(rig, he
     rig.ask(long_history(changed), headers | RETRY)
 
     assert rig.was_given_the_thought == is_given
+
+
+def test_a_turn_that_its_session_has_overtaken_leaves_nothing_behind(rig):
+    with rig.start().begin(rig.guard, task(), SESSION):
+        rig.ask(task(), SESSION)
+    eventually(lambda: len(rig.guard.records) == 2)
+
+    rig.ask(task("chat", user("Now more.")), SESSION)
+
+    assert not rig.was_given_the_thought
+
+
+@pytest.mark.parametrize("settings", [{}, {"max_recoveries": 0}], ids=str)
+def test_if_the_server_refuses_the_thought_the_clients_own_request_is_sent(rig, settings):
+    rig.start(raise_cap=False, **settings).interrupt(task(), SESSION)
+    rig.model.script = lambda _: Failure(400, "No.") if rig.was_given_the_thought else rig.reply
+
+    assert rig.ask(task(), SESSION).calls == CALLED and rig.model.prompts[-1].body == task()
 
 
 def test_it_waits_for_its_own_caller_and_is_used_once(rig):

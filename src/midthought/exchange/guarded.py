@@ -393,6 +393,8 @@ class GuardedExchange:
         self.progress = replace(self.progress.before_last_step(), retreat=retreat)
         self._client.queue.release(lambda _: False)
         plan = self._choose(self.progress.facts)
+        if self.record.carried_from and not self.progress.taken and plan.step in (Step.REDO, Step.GIVE_UP):
+            plan = Plan(Step.RETRY, free=True)  # the client's own request has not been tried yet
         self.recorder.book(self._timers.now, Verdict.UNKNOWN, plan.step, note=note, status=status)
         return self._take(plan)
 

@@ -21,8 +21,9 @@ from midthought.record import Role
 from midthought.wire.said import Saying, Voice, sayings
 
 _RETRY_SECONDS = 300
-"""How soon an SDK's retry must come. With no session id, a later one may be another agent's."""
+"""How soon a caller with no session id must go on. A later request may be another agent's."""
 _FIRST_SAYINGS, _LAST_SAYINGS = 4, 12
+_LONGEST_STUB = 64
 _MOST_CALLERS = 1_024
 _MOST_FOR_A_CALLER = 64
 
@@ -58,6 +59,7 @@ class Conversation:
 
     def __init__(self, context: Context, key: bytes) -> None:
         self.context = context
+        self.token = object()
         self._key = key
 
     @cached_property
@@ -80,9 +82,9 @@ class Conversation:
         return "" if self.context.caller.is_one_agent else hashlib.sha256(self.context.request.body).hexdigest()
 
     def hash_of(self, said: list[Saying]) -> str:
-        request = self.context.request
-        # With no tools, only the system text tells a title from the task that it is for.
-        prompt = "" if self.context.caller.role is not Role.SIDE else jsonio.dumps(request.system).decode()
+        request, caller = self.context.request, self.context.caller
+        # Only the system text tells a title from the task that it is for, or one unnamed agent from another.
+        prompt = "" if caller.is_one_agent and caller.role is not Role.SIDE else jsonio.dumps(request.system).decode()
         ends = [*said[:_FIRST_SAYINGS], *said[_FIRST_SAYINGS:][-_LAST_SAYINGS:]]
         return self._hash([prompt, *(part for each in ends for part in (each.voice, each.text))])
 
@@ -97,6 +99,8 @@ class Carrier:
         self._inherited = inherited
         self._one_agent = one_agent
         self._kept: LRUCache[str, list[_Kept]] = LRUCache(_MOST_CALLERS)
+        self._latest: LRUCache[str, object] = LRUCache(_MOST_CALLERS)
+        """The token of each session's newest turn."""
         self._lock = threading.Lock()
 
     def conversation(self, context: Context) -> Conversation:
@@ -108,6 +112,8 @@ class Carrier:
         if not (self._inherited or self._kept or caller.session):
             return None
         with self._lock:
+            if caller.session:
+                self._latest[conversation.caller] = conversation.token
             return (
                 self._take_inherited(conversation) or self._take_kept(conversation) or self._take_stored(conversation)
             )
@@ -120,6 +126,9 @@ class Carrier:
     def keep(self, conversation: Conversation, turn: str, progress: Progress, start: int, rest: str) -> None:
         """The turn has been interrupted. `rest` is its thought from `start` on."""
         caller, row = conversation.context.caller, self._row(conversation, turn, progress, start, owner="")
+        with self._lock:
+            if self._latest.get(row.caller, conversation.token) is not conversation.token:
+                return  # the session had moved on before we saw its client leave
         written = self._journal.write_unfinished(row) if caller.session else None
         with self._lock:
             others = self._kept.get(row.caller, [])[: _MOST_FOR_A_CALLER - 1]
@@ -145,9 +154,9 @@ class Carrier:
         for kept in self._kept.pop(conversation.caller, ()):
             if kept.written and kept.written.done() and kept.written.result():
                 continue  # from now on the journal says whether it has been used
-            is_retry = caller.is_one_agent or (
-                caller.retries > kept.retries and time.monotonic() - kept.at < _RETRY_SECONDS
-            )
+            if not caller.is_one_agent and time.monotonic() - kept.at > _RETRY_SECONDS:
+                continue
+            is_retry = caller.is_one_agent or caller.retries > kept.retries
             match = None if found else _match(conversation, kept.row)
             if match is None or (match is _Match.AGAIN and kept.request != conversation.exactly):
                 left.append(kept)
@@ -178,14 +187,16 @@ def _match(conversation: Conversation, row: Row) -> _Match | None:
     if said[-1].voice is not Voice.USER:
         return None
     # A harness may leave a stub for the lost reply. With no session id, that could be another agent's real reply.
-    may_be_added = (Voice.USER, Voice.ASSISTANT) if is_one_agent else (Voice.USER,)
+    may_have_stub = is_one_agent
     for end in reversed(range(len(said))):
         last = said[end]
         if is_one_agent and last.voice is Voice.USER:  # Esc can put it back into the editor, where the user adds to it
             last = replace(last, text=last.text[: row.last_length])
         if len(last.text) == row.last_length and conversation.hash_of([*said[:end], last]) == row.said:
             return _Match.GO_ON
-        if last.voice not in may_be_added:
+        if may_have_stub and last.voice is Voice.ASSISTANT and len(last.text) <= _LONGEST_STUB:
+            may_have_stub = False
+        elif last.voice is not Voice.USER:
             break
     return None
 
