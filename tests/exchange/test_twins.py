@@ -159,3 +159,8 @@ def test_wherever_the_direct_reply_is_usable_the_guarded_one_is_equal(batch):
     seeds = range(batch, CASES, BATCHES)
 
     assert sum(map(play_twins, seeds)) > len(seeds) / 2
+
+
+@pytest.mark.parametrize("seed", [3940, 3945])
+def test_cases_that_a_longer_run_found(seed):
+    assert play_twins(seed)

@@ -109,6 +109,8 @@ class ClientStream:
 
     def deliver(self, usage: Usage, without_usage: bool, finished: bool) -> Finish | Respond:
         if self.writer.spliced or (not finished and self.writer.needs_last_frame):
+            # Some servers report usage unasked, and a client may rely on that.
+            self.writer.wants_usage |= not without_usage and self.queue.holds_usage
             return self.deliver_patched(usage)
         return self._end(
             self.queue.release(lambda event: not (without_usage and self.streams and _is_only_usage(event)))

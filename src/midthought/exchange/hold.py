@@ -7,6 +7,7 @@ from midthought.markup.thoughts import CLOSERS
 from midthought.reading.inline import split_unopened
 from midthought.reading.reply import ReplyReading, is_whole
 from midthought.verdict import stands_in
+from midthought.wire import sse
 from midthought.wire.events import CALL, DELTA, TEXT, THOUGHT, Event, Kind, Part, Phase
 
 _LEAST_COPY = 64
@@ -36,6 +37,11 @@ class HoldQueue:
     @property
     def holds_content(self) -> bool:
         return bool(self._calls) or any(event.phase is DELTA for event in self._held)
+
+    @property
+    def holds_usage(self) -> bool:
+        ends = (event.raw for event in self._held if event.phase is Phase.END and b'"usage"' in event.raw)
+        return any(sse.payload(raw).get("usage") for raw in ends)
 
     @property
     def held_text(self) -> str:
