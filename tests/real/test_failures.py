@@ -20,7 +20,7 @@ from tests.support.requests import WRITE, each_wire, request
 
 DONE = Reply("The work is done.", "Done.")
 MOST_REQUESTS = 6
-ATTEMPTS_IN_ONE_TURN = 3
+ATTEMPTS_IN_ONE_TURN = 4
 
 each_cut = pytest.mark.parametrize("failure", ["cut-call", "cut-call-mislabelled", "cut-early"])
 each_build = pytest.mark.parametrize("build", [LLAMA_WITH_PREFILL, LLAMA_WITHOUT_PREFILL])
@@ -74,7 +74,7 @@ def test_a_cut_that_never_ends_fails_visibly(desk, failure):
         result = desk.guarded()
 
     assert (result.code, result.wrote_file) == (3, False)
-    assert "the model kept thinking and gave no answer" in result.output
+    assert ("kept thinking" if failure == "cut-early" else "tool call never arrived whole") in result.output
     assert outcomes(desk) == [Outcome.GAVE_UP]
     assert len(server.prompts) <= MOST_REQUESTS
 
@@ -85,7 +85,8 @@ def test_a_drop_that_outlasts_recovery_is_retried_by_the_harness(desk):
         result = desk.guarded()
 
     assert (result.code, result.wrote_file) == (0, True)
-    assert outcomes(desk) == [Outcome.FAILED, Outcome.PASSED, Outcome.PASSED]
+    retry = Outcome.PASSED if desk.agent is CODEX else Outcome.RESCUED  # Codex's retry after an error starts afresh
+    assert outcomes(desk) == [Outcome.FAILED, retry, Outcome.PASSED]
 
 
 WINDOW = 15_000
@@ -157,7 +158,9 @@ SMALL_WINDOW = ("--ctx-size", "3072", "--parallel", "1")
 
 def assert_next_turn_is_answered(client, wire, turn) -> None:
     after = client.ask_next(wire, turn)
-    assert after.story == [("answered", "deliver")]
+    # A stream that may not add up to the whole body is hung up on, and the client's own request is sent.
+    started_over = "the stream may differ" in after.record.attempts[0].note
+    assert after.story[started_over:] == [("answered", "deliver")]
     assert after.seen.text.endswith(ANSWER)
 
 
@@ -225,7 +228,7 @@ def test_in_a_small_window_the_thought_is_closed_while_the_call_still_fits(tmp_p
 def test_with_no_prefill_a_full_window_is_an_overflow_and_a_second_is_final(tmp_path, wire):
     model = models.caller(tmp_path, thought_tokens=6000)
     with serve(model, *SMALL_WINDOW, build=LLAMA_WITHOUT_PREFILL) as server, guarded(server.url) as client:
-        first, second = (client.ask(wire, request(wire, 32_000)) for _ in range(2))
+        first, second = (client.ask(wire, request(wire, 32_000), {"X-Midthought-Session": "one"}) for _ in range(2))
 
     assert (first.story, first.seen.error["code"]) == ([("context_full", "overflow")], "context_length_exceeded")
     assert (second.story, second.seen.gave_up) == ([("context_full", "give_up")], True)

@@ -28,9 +28,9 @@ class Turn:
 class Client:
     guard: live.Guard
 
-    def ask(self, wire: str, body: Json) -> Turn:
+    def ask(self, wire: str, body: Json, headers: dict[str, str] | None = None) -> Turn:
         before = len(self.guard.records)
-        with self.guard.send(PATHS[wire], body, {"Content-Type": "application/json"}) as response:
+        with self.guard.send(PATHS[wire], body, {"Content-Type": "application/json"} | (headers or {})) as response:
             status, reply = response.status, response.read()
         (record,) = live.eventually(lambda: self.guard.records[before:])
         if (wire, record.server) == ("chat", "ollama"):

@@ -39,7 +39,7 @@ class ClaudeCode(Harness):
         user_agent="claude-cli/",
         session_headers=("x-claude-code-session-id",),
         delegate_headers=("x-claude-code-agent-id",),
-        summary_phrases=("<analysis> block", "<summary> block"),
+        summary_phrases=("<summary> block", "summary of the conversation"),
         delta_patience=600,
     )
 
