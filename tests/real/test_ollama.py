@@ -50,7 +50,7 @@ def test_a_cut_thought_ends_in_the_call(long_thinker, wire, stream):
 @each_wire
 def test_a_raised_cap_lets_the_thought_finish(long_thinker, wire):
     with guarded(long_thinker) as client:
-        turn = client.ask(wire, request(wire, CAP, stream=False))
+        turn = client.ask(wire, request(wire, CAP))
 
     assert (turn.story, turn.seen.calls) == ([("answered", "deliver")], [(WRITE.name, WRITE.arguments)])
 

@@ -83,5 +83,5 @@ class Unfinished:
                 address, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
             )
             self._store, self._file = Store(connection), file
-            self._store.connection.execute("PRAGMA secure_delete = ON")
+            connection.executescript("PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL")
         return self._store
