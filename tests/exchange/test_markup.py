@@ -44,6 +44,9 @@ LEAKS = {
     "bare, in a list": f"[{BARE}]",
     "bare, after a sentence": f"I will write the file.\n\n{BARE}",
     "a code block and nothing else": f"```json\n{BARE}\n```",
+    "arguments alone": '{"path": "a.py", "content": "x = 1"}',
+    "arguments in Python's quotes": "[{'type': 'file', 'path': 'a.py', 'content': 'x = 1'}]",
+    "arguments in a code block": '```json\n{"tool": {"path": "a.py", "content": "x = 1"}}\n```',
     "with a false claim": f"<tool_call>\n{BARE}\n</tool_call>\nI have written the file.",
 }
 QUOTATIONS = {
@@ -63,6 +66,8 @@ QUOTATIONS = {
     "a remark in brackets": "(The response is incomplete)\nThe student omits step 3.",
     "a remark about the tag": "<think> Tags are used for thoughts.",
     "other json": '{"name": "Ada", "arguments": {"for": 1}}',
+    "data with one of a tool's keys": '{"path": "a.py", "lines": 3}',
+    "arguments, and what they mean": '{"path": "a.py", "content": ""}\n\nThat would empty the file.',
     "a tool's definition": '{"name": "write", "parameters": {"properties": {}}}',
     "opening tag": "<think> is the tag that this template puts before the reasoning.",
     "both tags": "<think> opens a thought, which ends with </think>",
@@ -166,6 +171,12 @@ def test_markup_is_the_answer_for_a_client_that_asks_for_it_or_reads_it_itself(f
 @pytest.mark.parametrize("fields", [{"ask": "Reply in <reasoning> tags and nothing else."}, {"grammar": "root ::= x"}])
 def test_so_is_a_text_in_tags_that_it_asked_for(fields):
     played = Table(Reply(text="<reasoning>It is 4.</reasoning>")).play("chat", request("chat", **fields))
+
+    assert (played.story, played.body) == (["answered deliver"], played.upstream[0])
+
+
+def test_and_data_that_it_asked_for_though_the_keys_are_a_tools():
+    played = Table(Reply("So.", LEAKS["arguments alone"])).play("chat", request("chat", ask="List them as JSON."))
 
     assert (played.story, played.body) == (["answered deliver"], played.upstream[0])
 

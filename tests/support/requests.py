@@ -12,6 +12,7 @@ WRITE = ToolCall("write", {"path": "hello.txt", "content": "hello\n"})
 each_wire = pytest.mark.parametrize("wire", WIRES)
 
 _SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}, "content": {"type": "string"}}}
+_SCHEMA["required"] = ["path", "content"]
 _TOOLS = {
     "chat": {"type": "function", "function": {"name": "write", "parameters": _SCHEMA}},
     "messages": {"name": "write", "input_schema": _SCHEMA},

@@ -56,6 +56,7 @@ _BY_NAME = re.compile(
     r"""\s*(?:```tool_code\s+(?:print\()?(?:default_api\.)?([\w-]+)\(|\[?([\w-]+)\(\w+=|(?:call:|functions\.)([\w-]+)[:{]|<([\w-]+)>\s*<)"""
 )
 """A text that is nothing but a call, in a form that only its tool's name gives away."""
+_OPENS_OBJECT = re.compile(r"""\s*(?:\[\s*)?\{\s*["']""")
 _OPENING_FENCE = re.compile(r"\s*```[\w-]*[ \t]*\n\s*")
 _PROSE = re.compile(r"[^\W\d_]{2,}[,.]? [^\W\d_]{2,}")
 _REACH = 200
@@ -73,6 +74,14 @@ def leaked_call(text: str, tools: Collection[str] | None, lenient: bool = True) 
         return 0
     starts = [_envelope(text, tools, lenient), _bare_json(text, tools, lenient)]
     return min((start for start in starts if start is not None), default=None)
+
+
+def is_bare_arguments(text: str, parameters: Collection[str]) -> bool:
+    """Whether the whole text is data with these keys: a tool's arguments, with no word of the tool."""
+    start = found.end() if (found := _OPENING_FENCE.match(text)) else 0
+    if not _OPENS_OBJECT.match(text, start) or _ends_in_prose(text) or (start and not _is_whole_answer(text, start)):
+        return False
+    return all(re.search(rf"""["']{re.escape(name)}["']\s*:""", text) for name in parameters)
 
 
 def holds_call(thought: str, tools: Collection[str]) -> bool:

@@ -1,6 +1,8 @@
 """One upstream reply as it arrives: its thought, its text, its calls and its size."""
 
-from midthought.markup.calls import ENVELOPES, leaked_call
+import re
+
+from midthought.markup.calls import ENVELOPES, is_bare_arguments, leaked_call
 from midthought.markup.thoughts import PROMPTED, is_debris
 from midthought.reading.inline import InlineThought, opening_quoted, split_unopened
 from midthought.servers import errors
@@ -15,6 +17,7 @@ _REVIEW_EVERY = 128
 """Characters. Looking at the text in batches keeps the cost of one delta near nothing."""
 _TOKENS_AROUND_A_CALL = 6
 """Its envelope and its name, at the least."""
+_ASKS_FOR_DATA = re.compile(r"\b(?:json|dict|object|schema)", re.IGNORECASE)
 _PLACEHOLDER = 16
 """A count this many times below our estimate is not the server's real one."""
 
@@ -212,6 +215,14 @@ def _leaked_call(text: str, request: Request | None, follows_up: bool) -> int | 
         return None
     start = leaked_call(text, request.tools, lenient=not follows_up)
     if start is None:
-        return None
+        return 0 if _is_nameless_call(text, request, follows_up) else None
     envelope = next((each for each in ENVELOPES if text.startswith(each, start)), '"arguments"')
     return None if envelope in request.user_text and not follows_up else start
+
+
+def _is_nameless_call(text: str, request: Request, follows_up: bool) -> bool:
+    """In a first attempt, data that shares one key with a tool, or that the prompt asks for, is an answer."""
+    for parameters in request.tools.values():
+        if len(parameters) >= (1 if follows_up else 2) and is_bare_arguments(text, parameters):
+            return follows_up or not _ASKS_FOR_DATA.search(f"{request.system} {request.user_text}")
+    return False

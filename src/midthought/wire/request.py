@@ -70,14 +70,14 @@ class Request(ABC):
         return len(tools) > len(b"null") if isinstance(tools, msgspec.Raw) else bool(tools)
 
     @cached_property
-    def tools(self) -> frozenset[str]:
-        """The names of the tools that the model may call."""
+    def tools(self) -> dict[str, list[str]]:
+        """The names of the tools that the model may call, each with its required parameters."""
         choice, offered = self.get("tool_choice"), self.get("tools")
         if "none" in (choice, self.get("tool_choice", "type")) or not isinstance(offered, list):
-            return frozenset()
+            return {}
         described = [tool.get("function") or tool.get("custom") or tool for tool in offered if isinstance(tool, dict)]
-        names = (tool.get("name") for tool in described if isinstance(tool, dict))
-        return frozenset(name for name in names if isinstance(name, str))
+        named = (tool for tool in described if isinstance(tool, dict) and isinstance(tool.get("name"), str))
+        return {tool["name"]: _required(tool) for tool in named}
 
     @property
     def chooses_tool(self) -> bool:
@@ -200,6 +200,13 @@ class Request(ABC):
         if isinstance(history, list):
             return history
         raise ValueError(f"the request has no list of {self.history_field}")
+
+
+def _required(tool: Json) -> list[str]:
+    match tool.get("parameters") or tool.get("input_schema"):
+        case {"required": [*names]}:
+            return [str(name) for name in names]
+    return []
 
 
 def decoded(value: object) -> Any:
