@@ -17,9 +17,8 @@ from benchmarks.rescue.recordings import Recordings
 from benchmarks.rescue.tasks import HALVES, TASKS, Task
 from midthought.errors import UsageError
 from midthought.servers.address import Address
-from midthought.servers.detect import Answer, detect
+from midthought.servers.detect import detect
 from midthought.servers.known import KNOWN
-from midthought.servers.profile import ServerProfile
 
 _LOCAL_MODEL = "smollm3"
 
@@ -87,7 +86,7 @@ async def _run(
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
     async with aiohttp.ClientSession(connector=connector, timeout=no_limit, headers=headers) as session:
         recordings = Recordings(out / "recordings", session)
-        profile = await _profile(recordings, addresses[0], model)
+        profile = await recordings.probe(addresses[0], detect(addresses[0].host, model, KNOWN))
         with Progress(*columns, console=Console(stderr=True)) as progress:
             bar = progress.add_task("Turns", total=len(tasks) * len(arms))
 
@@ -102,17 +101,6 @@ async def _run(
                 return grades
 
             return [grade for grades in await asyncio.gather(*map(all_arms, tasks)) for grade in grades]
-
-
-async def _profile(recordings: Recordings, address: Address, model: str) -> ServerProfile:
-    detection = detect(address.host, model, KNOWN)
-    try:
-        probe = next(detection)
-        while True:
-            page = await recordings.ask(address.url_for(probe.path), probe.path, probe.body and json.loads(probe.body))
-            probe = detection.send(Answer(page.status, page.body.encode()))
-    except StopIteration as done:
-        return done.value
 
 
 if __name__ == "__main__":

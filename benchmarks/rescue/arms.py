@@ -14,9 +14,9 @@ from benchmarks.rescue.tasks import Task
 from midthought.proxy import serving
 from midthought.record import TurnRecord
 from midthought.servers.address import Address
+from midthought.servers.prefilling import Start, prove
 from midthought.servers.profile import ServerProfile
 from midthought.settings import Settings
-from midthought.wire.protocols import CHAT
 
 PATH = "/v1/chat/completions"
 _THINKING_OFF = {"chat_template_kwargs": {"enable_thinking": False}}
@@ -64,12 +64,19 @@ async def uncut(trial: Trial) -> Outcome:
     if first.said.stop != "length":
         return await no_guard(trial)
     if not (prefill and prefill.resume) or first.said.text or first.said.calls:
-        again = await trial.ask(trial.request | {"max_tokens": 2 * trial.cap})
-        return Outcome(again.said, again.tokens_generated, 0)
-    request = trial.request
-    request["messages"] += CHAT.request(b'{"messages": []}').prefill(first.said.thought, None, prefill)
-    rest = await trial.ask(request | prefill.request_fields)
+        return await _asked_again(trial)
+    proved = await trial.recordings.probe(
+        trial.address, prove(trial.profile, prefill, trial.request, Start(first.said.thought))
+    )
+    if proved is None or proved.raw_path:
+        return await _asked_again(trial)
+    rest = await trial.ask(proved.request)
     return Outcome(rest.said, first.tokens_generated + rest.tokens_generated, 0)
+
+
+async def _asked_again(trial: Trial) -> Outcome:
+    again = await trial.ask(trial.request | {"max_tokens": 2 * trial.cap})
+    return Outcome(again.said, again.tokens_generated, 0)
 
 
 async def drop(trial: Trial) -> Outcome:

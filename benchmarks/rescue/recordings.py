@@ -8,6 +8,9 @@ from pathlib import Path
 
 import aiohttp
 
+from midthought.servers.address import Address
+from midthought.servers.probes import Answer, Probing, T
+
 _CAP_FIELDS = ("max_tokens", "max_completion_tokens")
 
 
@@ -87,3 +90,12 @@ class Recordings:
             partial.write_text(json.dumps(vars(recording)), encoding="utf-8")
             partial.replace(self._folder / f"{key}-{cap}.json")
         return recording
+
+    async def probe(self, address: Address, probing: Probing[T]) -> T:
+        try:
+            probe = next(probing)
+            while True:
+                page = await self.ask(address.url_for(probe.path), probe.path, probe.body and json.loads(probe.body))
+                probe = probing.send(Answer(page.status, page.body.encode()))
+        except StopIteration as done:
+            return done.value

@@ -56,9 +56,10 @@ def table(grades: Sequence[Grade]) -> Table:
         own = [each for each in grades if each.arm == arm]
         files = [each for each in own if each.kind == "file" and each.was_cut]
         others = [each for each in own if each.kind != "file"]
+        cut_others = [each for each in others if each.was_cut]
         if own:
             shares = (_share(files, lambda g: g.called), _share(files, lambda g: g.passed))
-            shares += (_share([*files, *others], lambda g: g.false_success), _share(others, lambda g: g.answered))
+            shares += (_share([*files, *others], lambda g: g.false_success), _share(cut_others, lambda g: g.answered))
             result.add_row(arm, *shares, _mean([g.generated for g in files]), _mean([g.read for g in files]))
     return result
 

@@ -34,7 +34,8 @@ def doctor(model, *options):
     [
         ("llama.cpp", "llama.cpp", "resume"),
         ("llama.cpp-old", "llama.cpp", "hand_back"),
-        ("vllm", "vllm", "close"),
+        ("vllm", "vllm", "resume"),
+        ("tabbyapi", "tabbyapi", "resume"),
         ("sglang", "sglang", "resume"),
         ("ollama", "ollama", "close"),
         ("lm-studio", "lm-studio", "hand_back"),
@@ -46,7 +47,7 @@ def test_it_names_the_server_its_window_and_the_recovery(scripted_model, plays, 
     report = doctor(model)
 
     assert (report["server"], report["window"], report["recovery"], report["ok"]) == (server, 100_000, recovery, True)
-    assert len(model.prompts) <= 4 and all(prompt.cap != 1 for prompt in model.prompts)
+    assert len(model.prompts) <= 8 and all(prompt.cap != 1 for prompt in model.prompts)
     assert len({prompt.text for prompt in model.prompts}) == len(model.prompts)
 
 
@@ -112,3 +113,30 @@ def test_a_missing_key_or_server_is_one_sentence(scripted_model):
     for url, fix in ((locked.url, "--api-key-env"), ("http://127.0.0.1:1", "start the model server")):
         result = CliRunner().invoke(main, ["doctor", "--upstream", url])
         assert (result.exit_code, fix in result.stderr) == (2, True)
+
+
+def test_it_names_the_recovery_on_each_protocol_that_is_served(scripted_model):
+    vllm, tabby = doctor(scripted_model(THINKS, "vllm")), doctor(scripted_model(THINKS, "tabbyapi"))
+
+    assert vllm["recoveries"] == {"chat": "resume", "messages": "hand_back", "responses": "close"}
+    assert tabby["recoveries"] == {"chat": "resume"}
+
+
+@pytest.mark.parametrize(("plays", "check"), [("sglang", "cap_too_large"), ("llama.cpp", "cap_beyond_window")])
+def test_a_cap_above_the_window_is_refused_or_only_fills_it(scripted_model, plays, check):
+    levels = doctor(scripted_model(THINKS, plays, window=70_000), "--cap", "100000")["levels"]
+
+    assert [name for name, level in levels.items() if level == "error"] == [check]
+
+
+@pytest.mark.parametrize(("thinks", "found"), [(3000, "ignored"), (900, "honoured"), (150, "untested")])
+def test_it_tries_a_budget_on_messages(scripted_model, thinks, found):
+    report = doctor(scripted_model(Reply(prose(thinks), "Done."), wires=("messages",)))
+
+    assert (report["messages_budget"], "budget_ignored" in report["levels"]) == (found, found == "ignored")
+
+
+def test_it_says_what_it_is_doing_apart_from_the_report(scripted_model):
+    result = CliRunner().invoke(main, ["doctor", "--upstream", scripted_model(THINKS, "vllm").url, "--json"])
+
+    assert "Measuring the speed...\n" in result.stderr and json.loads(result.stdout)["server"] == "vllm"

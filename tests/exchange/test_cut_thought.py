@@ -168,7 +168,10 @@ def test_a_prefill_that_fails_leads_down_the_list_and_is_remembered(wire, prefil
 
     assert first.story == ["cut_draft resume", "unknown close", "unknown hand_back", "answered deliver"]
     assert first.seen.thought == prose(2048) + "My notes above settle it."
-    assert second.story == ["cut_draft hand_back", "answered deliver"]
+    if wire == "chat":  # there each prefill is rendered first, and nothing is generated for one that would fail
+        assert (len(first.asked), len(second.asked)) == (2, 2)
+    else:
+        assert second.story == ["cut_draft hand_back", "answered deliver"]
 
 
 @each_wire

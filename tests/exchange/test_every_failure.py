@@ -78,7 +78,8 @@ def test_a_failure_that_happens_once_ends_in_the_call(kind, plays, wire, stream)
     if (kind, plays, wire) == ("error event", "openai", "chat"):  # nothing has come before it, so it is passed on
         assert played.seen.may_retry
         return
-    if kind == "cut call after text" and dialect.drops_cut_call and wire != "chat":  # it looks like cut text
+    can_continue = wire == "chat" and dialect.prefill != "ignores"
+    if kind == "cut call after text" and dialect.drops_cut_call and not can_continue:  # it looks like cut text
         assert (played.seen.text, played.seen.stop) == ("I will write it.", "length")
         return
     assert played.seen.calls == [("write", WRITE.arguments)]
@@ -115,4 +116,5 @@ def test_a_failure_that_never_ends_is_bounded_and_never_an_empty_success(kind, p
     assert played.seen.may_retry if verdict == "dropped" else not played.seen.may_retry
     free = sum(attempt.step in ("resume", "continue") for attempt in played.record.attempts)
     assert len(played.asked) - free <= (6 if verdict == "dropped" else 4)
-    assert sum(attempt.output_tokens for attempt in played.record.attempts) <= 8192 + 4096
+    redone = 2048 + 4096 if guard.model.dialect.hides_thought else 0  # the cut attempt, and a last one at low effort
+    assert sum(attempt.output_tokens for attempt in played.record.attempts) <= 8192 + 4096 + redone

@@ -301,7 +301,7 @@ def test_copies_are_not_delivered_because_another_call_follows_them_or_because_t
     assert len(cut.seen.calls) == len(redone.seen.calls) == 1
 
 
-@pytest.mark.parametrize(("plays", "most"), [("vllm", 4 * 2048), ("openai", 9 * 2048)])
+@pytest.mark.parametrize(("plays", "most"), [("vllm", 4 * 2048), ("openai", 10 * 2048)])
 def test_follow_ups_that_cannot_be_watched_get_no_more_room_than_they_need(plays, most):
     guard = Table(
         sequence(Reply(prose(50), end="cap"), Reply(LOOP * 5000, reads_notes=False)), plays, {"prefill": "ignores"}

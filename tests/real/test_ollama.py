@@ -42,9 +42,21 @@ def test_a_cut_thought_ends_in_the_call(long_thinker, wire, stream):
         turn = client.ask(wire, request(wire, CAP, stream))
         after = client.ask_next(wire, turn)
 
-    assert turn.story == [("cut_draft", "close" if wire == "chat" else "hand_back"), ("answered", "deliver")]
+    assert turn.story[-2:] == [("cut_draft", "close" if wire == "chat" else "hand_back"), ("answered", "deliver")]
     assert turn.seen.calls == [(WRITE.name, WRITE.arguments)]
     assert (after.story, after.seen.text) == ([("answered", "deliver")], ANSWER)
+
+
+@pytest.mark.parametrize("stream", [True, False], ids=["stream", "whole"])
+def test_on_chat_it_is_first_resumed_to_its_end(long_thinker, stream):
+    with guarded(long_thinker, raise_cap=False) as client:
+        whole = client.ask("chat", request("chat", 2 * CAP))
+    with guarded(long_thinker, raise_cap=False) as client:
+        turn = client.ask("chat", request("chat", CAP, stream))
+
+    assert turn.story == [("cut_draft", "resume"), ("cut_draft", "close"), ("answered", "deliver")]
+    assert (turn.seen.thought.strip(), turn.seen.calls) == (whole.seen.thought.strip(), whole.seen.calls)
+    assert turn.record.billed_tokens <= 1.01 * whole.record.billed_tokens
 
 
 @each_wire
@@ -80,6 +92,7 @@ def test_doctor_finds_the_small_window(tmp_path):
         done = subprocess.run(command, env={"HOME": str(tmp_path)}, cwd=tmp_path, stdout=subprocess.PIPE)
     report = json.loads(done.stdout)
 
-    assert (done.returncode, report["server"], report["window"], report["recovery"]) == (1, "ollama", WINDOW, "close")
-    assert [finding["check"] for finding in report["findings"]] == ["window"]
+    assert (done.returncode, report["server"], report["window"], report["recovery"]) == (1, "ollama", WINDOW, "resume")
+    assert [finding["check"] for finding in report["findings"]] == ["window", "budget_ignored"]
     assert "OLLAMA_CONTEXT_LENGTH" in report["findings"][0]["fix"]
+    assert "On Messages" in report["findings"][1]["problem"]

@@ -5,8 +5,9 @@ import pytest
 from midthought.errors import UsageError
 from midthought.servers import errors
 from midthought.servers.address import Address
-from midthought.servers.detect import Answer, detect
+from midthought.servers.detect import detect
 from midthought.servers.known import KNOWN
+from midthought.servers.probes import Answer
 
 
 @pytest.mark.parametrize(

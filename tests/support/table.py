@@ -11,7 +11,8 @@ from midthought.exchange.memory import Memory
 from midthought.exchange.timers import Timing
 from midthought.guard.callers import caller_of
 from midthought.record import TurnRecord
-from midthought.servers.detect import Answer, detect
+from midthought.servers.detect import detect
+from midthought.servers.probes import Answer
 from midthought.settings import Settings
 from midthought.testing import Model
 from midthought.wire.protocols import wire_for
@@ -84,8 +85,12 @@ class Table:
         while isinstance(command, Ask):
             assert len(played.asked) < 300, "the turn does not end"
             sent.append(command.send)
-            played.asked.append(json.loads(command.body))
             played.waits += [command.delay] if command.delay else []
+            if command.renders:
+                rendered = self.model.respond("POST", command.path, command.body)
+                command = exchange.replied(rendered.status, rendered.body)
+                continue
+            played.asked.append(json.loads(command.body))
             command = self._attempt(exchange, command.body, played, sent)
         if isinstance(command, Save):
             command = after(command.send, exchange.saved(bool(exchange.record.thought)))

@@ -1,6 +1,8 @@
 import json
 import os
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
@@ -35,7 +37,7 @@ def command(
 ) -> None:
     """Check that a cap, budget, window and time limit will work, before a run depends on them.
 
-    It sends the model about four small requests, and reads the limits of each harness that is configured to use
+    It sends the model about seven small requests, and reads the limits of each harness that is configured to use
     this upstream. It exits 1 if the set-up will lose turns.
 
     \b
@@ -47,13 +49,34 @@ def command(
     key = os.environ.get(api_key_env, "").strip() if api_key_env else None
     if api_key_env and not key:
         raise UsageError("The variable that --api-key-env names is empty: give its name, and export the key in it.")
-    report = run_async(check_up(settings, model, key, cap, budget))
+    with _progress() as on_progress:
+        report = run_async(check_up(settings, model, key, cap, budget, on_progress))
     if as_json:
         fields = msgspec.to_builtins(report)
         click.echo(json.dumps({"ok": report.ok} | fields.pop("facts") | fields, indent=2))
     else:
         _print(report)
     sys.exit(0 if report.ok else 1)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str, int], None]]:
+    """On standard error: a spinner on a terminal, and a line for each check elsewhere."""
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    console, columns = Console(stderr=True), (SpinnerColumn(), "{task.description}", "{task.completed} tokens")
+    with Progress(
+        *columns, TimeElapsedColumn(), console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=None)
+
+        def show(purpose: str, tokens: int) -> None:
+            if not console.is_terminal and purpose != bar.tasks[0].description:
+                click.echo(f"{purpose}...", err=True)
+            bar.update(task, description=purpose, completed=tokens)
+
+        yield show
 
 
 def _print(report: "Report") -> None:
@@ -92,7 +115,8 @@ def _rows(report: "Report") -> list[tuple[str, str]]:
             "Thinking budget",
             facts.budget + (f" by the server's {facts.server_budget:,}" if facts.server_budget else ""),
         ),
-        ("Recovery", _RECOVERIES[facts.recovery]),
+        *([("Budget on Messages", facts.messages_budget)] if "messages" in facts.recoveries else []),
+        *((f"Recovery on {wire.title()}", _RECOVERIES[step]) for wire, step in facts.recoveries.items()),
         ("Speed", f"{facts.tokens_per_second:,.1f} tokens a second" if facts.tokens_per_second else "unknown"),
         ("Full cap", time + (f", against a deadline of {duration(report.deadline)}" if report.deadline else "")),
     ]

@@ -13,8 +13,8 @@ from midthought.guard.callers import OUR_HEADERS, credentials_in
 from midthought.guard.core import Guard
 from midthought.guard.live_turn import LiveTurn
 from midthought.record import Outcome
-from midthought.servers.detect import PROBE_SECONDS, UNAVAILABLE, Answer
 from midthought.servers.errors import seconds_to_wait
+from midthought.servers.probes import PROBE_SECONDS, UNAVAILABLE, Answer
 from midthought.servers.profile import ServerProfile
 from midthought.wire.protocols import Wire
 from midthought.wire.request import Request
@@ -83,7 +83,7 @@ class Driver:
         exchange, request = turn.exchange, self._request
         headers = _without(request.headers, (*_OF_THE_BODY, *OUR_HEADERS, "accept-encoding"))
         headers.append(("accept-encoding", "identity"))
-        url = request.url if ask.path == request.url.path else request.url.copy_with(path=ask.path)
+        url = request.url if ask.path == request.url.path else self._guard.upstream.address.url_for(ask.path)
         try:
             response = yield Open(
                 self._http.Request("POST", url, headers=headers, content=ask.body, extensions=request.extensions)

@@ -48,7 +48,7 @@ def _of_server(facts: ServerFacts, checkup: Checkup, clients: list[Client]) -> I
             "error" if facts.window <= _LEAST_WINDOW else "warning",
             "window",
             f"The window is {facts.window:,} tokens. When a prompt and a long thought fill it, {effect}.",
-            f"Raise {checkup.window_setting} to {2 * AMPLE_CAP} or more.",
+            f"Raise {checkup.window_setting} to {2 * AMPLE_CAP} or more. {checkup.window_remark}".rstrip(),
         )
     if facts.default_cap and facts.default_cap < THINKING_CEILING:
         uncapped = any(client.limits.cap.tokens is None and not client.limits.cap.setting for client in clients)
@@ -72,6 +72,9 @@ def _of_server(facts: ServerFacts, checkup: Checkup, clients: list[Client]) -> I
         problem = "A thinking budget in the request did not end the thought."
         fix = f"Bound it with midthought's --max-thinking, and check that {checkup.budget_setting} is below the cap."
         yield Finding("warning", "budget_ignored", problem, fix)
+    if facts.messages_budget == "ignored":
+        problem = "On Messages, which Claude Code uses, `thinking.budget_tokens` did not end the thought."
+        yield Finding("warning", "budget_ignored", problem, "Bound it with midthought's --max-thinking.")
     if facts.temperature == 0:
         problem = "Sampling is greedy unless the client sets a temperature. Reasoning models then fall into loops."
         yield Finding("warning", "greedy", problem, f"Set {checkup.temperature_setting} to 0.6.")
@@ -102,7 +105,11 @@ def _of_client(client: Client, facts: ServerFacts, checkup: Checkup) -> Iterator
         problem = f"{name}'s cap is {cap.tokens:,} tokens, which a long thought outgrows."
         fix = f"Set {cap.setting} to {min(AMPLE_CAP, facts.max_cap or AMPLE_CAP)}, or run under midthought."
         yield Finding("error" if cap.tokens < _LEAST_CAP else "warning", "cap_low", problem, fix)
-    if cap.tokens and facts.window and cap.tokens >= facts.window:
+    if cap.tokens and facts.window and cap.tokens > facts.window and facts.refuses_cap_above_window:
+        problem = f"{name}'s cap ({cap.tokens:,}) is above the window ({facts.window:,}), so every request is refused."
+        fix = f"Set {cap.setting} to {facts.window // 2}, or run under midthought, which lowers it."
+        yield Finding("error", "cap_too_large", problem, fix)
+    elif cap.tokens and facts.window and cap.tokens >= facts.window:
         problem = f"{name}'s cap ({cap.tokens:,}) is beyond the window ({facts.window:,}), so a long thought fills it."
         fix = f"Raise {checkup.window_setting} to {2 * cap.tokens}, or set {cap.setting} to {facts.window // 2}."
         yield Finding("error", "cap_beyond_window", problem, fix)

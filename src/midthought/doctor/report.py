@@ -6,6 +6,7 @@ from midthought.doctor import clients as client_limits
 from midthought.doctor import findings, server
 from midthought.doctor.clients import Client
 from midthought.doctor.findings import Finding
+from midthought.doctor.samples import OnProgress
 from midthought.doctor.server import ServerFacts
 from midthought.policy.bounds import THINKING_CEILING
 from midthought.proxy.upstream_client import UpstreamClient
@@ -27,14 +28,14 @@ class Report(msgspec.Struct):
 
 
 async def check_up(
-    settings: Settings, model: str | None, key: str | None, cap: int | None, budget: int | None
+    settings: Settings, model: str | None, key: str | None, cap: int | None, budget: int | None, on_progress: OnProgress
 ) -> Report:
     address = settings.address()
     clients = [client_limits.described(cap, budget)] if cap or budget else client_limits.configured_for(address)
     upstream_client = UpstreamClient(address)
     try:
         largest = max([THINKING_CEILING, *(client.limits.cap.tokens or 0 for client in clients)])
-        facts, checkup = await server.examine(upstream_client, settings, model, key, largest)
+        facts, checkup = await server.examine(upstream_client, settings, model, key, largest, on_progress)
     finally:
         await upstream_client.close()
     full, rate = findings.full_cap(facts, clients), facts.tokens_per_second

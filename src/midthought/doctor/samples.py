@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from collections.abc import Callable
 
 import aiohttp
 import msgspec
@@ -29,6 +30,9 @@ _TOOLS: dict[str, Json] = {
 }
 _LONGEST_SECONDS = 300
 
+OnProgress = Callable[[str, int], None]
+"""Told what is being checked, and how many tokens have come for it."""
+
 
 class Enough(msgspec.Struct, frozen=True):
     """We hang up once the reply has both this many tokens and this age."""
@@ -54,8 +58,10 @@ class Sampler(msgspec.Struct):
     model: str
     profile: ServerProfile
     wire: Wire
+    on_progress: OnProgress
 
-    async def take(self, cap: int | None, enough: Enough, fields: Json | None = None) -> Sample:
+    async def take(self, purpose: str, cap: int | None, enough: Enough, fields: Json | None = None) -> Sample:
+        self.on_progress(purpose, 0)
         headers = CIMultiDict(self.credentials | {"Content-Type": "application/json"})
         body = self._body(cap, fields or {})
         try:
@@ -66,7 +72,7 @@ class Sampler(msgspec.Struct):
                 async with await sending as response:
                     if response.status != 200:
                         return Sample(response.status, errors.from_response(response.status, await response.read()))
-                    return await self._read(response, enough)
+                    return await self._read(response, enough, purpose)
         except TimeoutError:
             raise UsageError(
                 f"{self.client.address} gave no reply in five minutes: check that its model is loaded."
@@ -81,7 +87,7 @@ class Sampler(msgspec.Struct):
         request = self.wire.request(jsonio.dumps(wanted | {self.wire.request.history_field: [question]}))
         return request.edited(request.with_usage() | (request.with_cap(cap, self.profile) if cap else {}) | fields)
 
-    async def _read(self, response: aiohttp.ClientResponse, enough: Enough) -> Sample:
+    async def _read(self, response: aiohttp.ClientResponse, enough: Enough, purpose: str) -> Sample:
         reply = ReplyReading(self.wire.reader())
         first, first_tokens, thought_tokens = 0.0, 0, 0
         async for chunk in response.content.iter_any():
@@ -89,6 +95,7 @@ class Sampler(msgspec.Struct):
                 reply.read(frame)
                 reply.review()
                 thought_tokens = reply.estimate if reply.thinking else thought_tokens
+            self.on_progress(purpose, reply.estimate)
             if reply.deltas and not first:
                 first, first_tokens = time.monotonic(), reply.estimate
             if reply.estimate >= enough.tokens and time.monotonic() - first >= enough.seconds:

@@ -1,16 +1,21 @@
 """What the server really does, found with a few small requests."""
 
+import math
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import msgspec
 
 from midthought import jsonio
-from midthought.doctor.samples import Enough, Sample, Sampler
+from midthought.doctor.samples import Enough, OnProgress, Sample, Sampler
 from midthought.errors import UsageError
 from midthought.policy.steps import Step
 from midthought.proxy import probing
 from midthought.proxy.upstream_client import UpstreamClient
-from midthought.servers.detect import UNAVAILABLE, Probe, detect
+from midthought.servers.detect import Detection, detect
+from midthought.servers.known import hides_thought_by_name
+from midthought.servers.probes import UNAVAILABLE, Probe
 from midthought.servers.profile import Checkup, Lookup, ServerProfile
 from midthought.settings import Settings
 from midthought.turn import Ending
@@ -19,6 +24,8 @@ from midthought.wire.protocols import CHAT, MESSAGES, WIRES
 _TINY_CAP = 16
 """Never 1: a second request after a one-token reply can crash llama-server."""
 _TINY_BUDGET = 32
+_LEAST_HOSTED_BUDGET = 1_024
+_LONGEST_BUDGET_SECONDS = 60
 _NOT_SERVED = (404, 405, 501)
 
 
@@ -39,24 +46,31 @@ class ServerFacts(msgspec.Struct, kw_only=True):
     """A thinking budget that the server applies by itself."""
     server_budget_above: int | None = None
     """Where that budget was too large to reach, the longest thought that it allowed."""
+    messages_budget: Literal["honoured", "ignored", "untested"] = "untested"
+    """The same for `thinking.budget_tokens`, which some servers take and do not apply."""
+    refuses_cap_above_window: bool = False
     recovery: Step = Step.HAND_BACK
+    """On `protocol`."""
+    recoveries: dict[str, Step] = {}
+    """On each protocol that is served."""
     tokens_per_second: float | None = None
     temperature: float | None = None
 
 
 async def examine(
-    client: UpstreamClient, settings: Settings, model: str | None, key: str | None, cap: int
+    client: UpstreamClient, settings: Settings, model: str | None, key: str | None, cap: int, on_progress: OnProgress
 ) -> tuple[ServerFacts, Checkup]:
     credentials = {"authorization": f"Bearer {key}", "x-api-key": key} if key else {}
     credentials["anthropic-version"] = "2023-06-01"
+    on_progress("Finding out which server this is", 0)
     model = model or await _first_model(client, credentials)
     settings = settings.for_model(model)
-    detection = detect(client.address.host, model, settings.profiles(), settings.chosen_profile())
-    profile = await probing.run_probes(detection, client, credentials)
+    detection = partial(detect, client.address.host, model, settings.profiles(), settings.chosen_profile())
+    profile = await probing.run_probes(detection(), client, credentials)
     if profile is None:
         raise _unavailable(client)
     facts = ServerFacts(url=str(client.address), server=profile.name, model=model, window=profile.window)
-    await _Examination(Sampler(client, credentials, model, profile, CHAT), facts).run(cap)
+    await _Examination(Sampler(client, credentials, model, profile, CHAT, on_progress), facts, detection).run(cap)
     facts.window = settings.window or facts.window
     return facts, profile.checkup
 
@@ -84,30 +98,34 @@ def _refuse_bad_key(status: int, client: UpstreamClient) -> None:
 class _Examination(msgspec.Struct):
     sampler: Sampler
     facts: ServerFacts
+    detect: Callable[[], Detection]
 
     @property
     def _profile(self) -> ServerProfile:
         return self.sampler.profile
 
-    async def run(self, cap: int) -> None:
+    async def run(self, wanted: int) -> None:
         facts, profile = self.facts, self._profile
         tiny = await self._find_protocol()
         facts.honours_cap = tiny.tokens <= _TINY_CAP + 1
-        sample, cap = await self._full_sample(cap)
+        sample, cap = await self._full_sample(wanted)
         facts.tokens_per_second = sample.tokens_per_second and round(sample.tokens_per_second, 1)
         facts.shifts_context = profile.shifts_context
-        facts.recovery = self._recovery(sample)
         if self._stopped_by_a_limit(sample) and sample.tokens < cap - 1:
             facts.max_cap = sample.tokens
-        facts.window = facts.window or await self._window_once_loaded()
+        await self._detect_once_loaded()
+        facts.recovery = facts.recoveries[facts.protocol] = self._recovery(sample)
         facts.temperature = await self._latest(profile.checkup.temperature_from)
         await self._try_no_cap()
         await self._try_budget(sample, cap)
+        await self._try_cap_above_window(wanted)
+        await self._try_other_protocols()
+        await self._try_messages_budget(sample, cap)
 
     async def _find_protocol(self) -> Sample:
         for wire in (MESSAGES, CHAT) if self._profile.hides_thought else WIRES:
             self.sampler.wire = wire
-            sample = await self.sampler.take(_TINY_CAP, Enough(4 * _TINY_CAP))
+            sample = await self.sampler.take("Checking that a cap binds", _TINY_CAP, Enough(4 * _TINY_CAP))
             if sample.status not in _NOT_SERVED:
                 break
         _refuse_bad_key(sample.status, self.sampler.client)
@@ -123,7 +141,7 @@ class _Examination(msgspec.Struct):
         facts = self.facts
         while True:
             cap = min(cap, facts.max_cap or cap, (facts.window or 2 * cap) * 3 // 4)
-            sample = await self.sampler.take(cap, Enough(64, seconds=5))
+            sample = await self.sampler.take("Measuring the speed", cap, Enough(64, seconds=5))
             error = sample.error
             if sample.status == 200 or error is None or cap <= 4 * _TINY_CAP:
                 return sample, cap
@@ -136,28 +154,31 @@ class _Examination(msgspec.Struct):
 
     def _recovery(self, sample: Sample) -> Step:
         profile, prefill = self._profile, self._profile.prefill.get(self.sampler.wire.name)
-        if profile.hides_thought or (profile.checks_signatures and sample.signed):
+        is_signed = profile.checks_signatures and (sample.signed or hides_thought_by_name(self.sampler.model))
+        if profile.hides_thought or (is_signed and not profile.shows_thought):
             return Step.REDO
-        return (
-            Step.RESUME if prefill and prefill.resume else Step.CLOSE if prefill and prefill.close else Step.HAND_BACK
-        )
+        if prefill and prefill.resume:
+            return Step.RESUME
+        return Step.CLOSE if prefill and prefill.close and prefill.calls_after_close else Step.HAND_BACK
 
     def _stopped_by_a_limit(self, sample: Sample) -> bool:
         total = (sample.turn.input_tokens or 0) + sample.tokens
         return sample.turn.ending is Ending.LENGTH and total < (self.facts.window or 2 * total) - 4
 
-    async def _window_once_loaded(self) -> int | None:
-        """Ollama and LM Studio tell the window only of a model that has answered something."""
+    async def _detect_once_loaded(self) -> None:
+        """Ollama and LM Studio show the window, and Ollama a prompt, only of a model that has answered something."""
         sampler = self.sampler
-        detection = detect(sampler.client.address.host, sampler.model, (), self._profile)
-        found = await probing.run_probes(detection, sampler.client, sampler.credentials)
-        return found.window if found else None
+        if self._profile.window is None and self._profile.window_from:
+            sampler.profile = (
+                await probing.run_probes(self.detect(), sampler.client, sampler.credentials) or self._profile
+            )
+            self.facts.window = self.facts.window or self._profile.window
 
     async def _try_no_cap(self) -> None:
         lookup = self._profile.checkup.last_cap_from
         if self.sampler.wire is MESSAGES or self._profile.hides_thought:
             return
-        sample = await self.sampler.take(None, Enough(8) if lookup else Enough(64, seconds=3))
+        sample = await self.sampler.take("Sending no cap", None, Enough(8) if lookup else Enough(64, seconds=3))
         told = await self._latest(lookup)
         self.facts.default_cap = (
             int(told) if told and told > 0 else sample.tokens if self._stopped_by_a_limit(sample) else None
@@ -169,7 +190,8 @@ class _Examination(msgspec.Struct):
         if self.sampler.wire is not CHAT or not checkup.budget_field or not would_think_on:
             return
         fields = jsonio.nested(checkup.budget_field, _TINY_BUDGET) | checkup.think_on
-        sample = await self.sampler.take(cap, Enough(4 * _TINY_BUDGET, seconds=20 if checkup.think_on else 0), fields)
+        enough = Enough(4 * _TINY_BUDGET, seconds=20 if checkup.think_on else 0)
+        sample = await self.sampler.take("Checking that a thinking budget binds", cap, enough, fields)
         if sample.status == 200 and not (sample.thought_tokens or unbudgeted.thought_tokens):
             return
         near = abs(sample.thought_tokens - _TINY_BUDGET) <= _TINY_BUDGET // 2
@@ -181,6 +203,35 @@ class _Examination(msgspec.Struct):
             facts.budget, facts.server_budget = "overridden", sample.thought_tokens
         else:
             facts.budget, facts.server_budget_above = "overridden", sample.thought_tokens
+
+    async def _try_cap_above_window(self, cap: int) -> None:
+        if self.facts.window and cap > self.facts.window and not self._profile.accepts_any_cap:
+            sample = await self.sampler.take("Sending a cap above the window", cap, Enough(1))
+            self.facts.refuses_cap_above_window = bool(sample.error and (sample.error.max_cap or sample.error.overflow))
+
+    async def _try_other_protocols(self) -> None:
+        for wire in (wire for wire in WIRES if wire.name != self.facts.protocol):
+            self.sampler.wire = wire
+            sample = await self.sampler.take(f"Trying {wire.name.title()}", _TINY_CAP, Enough(4 * _TINY_CAP))
+            if sample.status == 200:
+                self.facts.recoveries[wire.name] = self._recovery(sample)
+
+    async def _try_messages_budget(self, unbudgeted: Sample, cap: int) -> None:
+        facts = self.facts
+        budget = _TINY_BUDGET if self._profile.self_hosted else _LEAST_HOSTED_BUDGET
+        too_many = budget * 3 // 2 + _TINY_BUDGET
+        is_too_slow = too_many > (facts.tokens_per_second or math.inf) * _LONGEST_BUDGET_SECONDS
+        is_visible = (
+            facts.recoveries.get(MESSAGES.name) and unbudgeted.thought_tokens and not self._profile.hides_thought
+        )
+        if not is_visible or is_too_slow or cap <= too_many or facts.budget == "overridden":
+            return
+        self.sampler.wire, fields = MESSAGES, {"thinking": {"type": "enabled", "budget_tokens": budget}}
+        sample = await self.sampler.take("Checking a thinking budget on Messages", cap, Enough(too_many), fields)
+        if sample.thought_tokens >= too_many:
+            facts.messages_budget = "ignored"
+        elif sample.thought_ended and sample.thought_tokens >= budget // 2:
+            facts.messages_budget = "honoured"
 
     async def _latest(self, lookup: Lookup | None) -> float | None:
         """A number from the page's entry for the most recent request."""

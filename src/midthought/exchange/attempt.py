@@ -36,7 +36,7 @@ class Attempt(ReplyReading):
         self._detector = detector
         self._may_halt = True
         self._call_counter = CallCounter()
-        self._echoes = filters_for(plan.step, progress) if plan and prefilled else []
+        self._echoes = filters_for(plan.step, progress, sent.trimmed) if plan and prefilled else []
         self._last_events: list[Event] = []
 
     def read(self, frame: bytes) -> list[Event]:
@@ -72,6 +72,9 @@ class Attempt(ReplyReading):
         follows_up = plan is not None and plan.step not in (Step.RESUME, Step.RETRY, Step.CONTINUE)
         turn = self.turn(context.wire.name in context.profile.unlabelled, context.request, follows_up)
         turn.loop = self.loop if self.halted is Ending.REPETITION else None
+        if self._lost_its_closer(turn, context):
+            turn.thought, turn.text, self.thought, self.text = "", "".join(self.said), [], self.said
+            self.inline = InlineThought()
         cut = hit_cap(turn, self.sent.cap) or turn.ending is Ending.DROPPED
         is_plain_text = self.text and not (turn.thought or turn.calls or self.reader.prefilled or self.inline.seen)
         if cut and is_plain_text and (closer := self._closer_due(context, unopened_closer)):
@@ -83,6 +86,12 @@ class Attempt(ReplyReading):
         if not turn.loop and (context.bounds.detect_loops or turn.ending is Ending.REPETITION):
             turn.loop = self._final_loop(turn, cut or turn.ending is Ending.REPETITION)
         return turn
+
+    def _lost_its_closer(self, turn: Turn, context: Context) -> bool:
+        """Whether what looks like a thought that never ended has the answer in it."""
+        is_open = bool(self.inline.opener and self.inline.closer) and not self.has_own_thought
+        may_have = context.profile.may_lose_closer and self.sent.streams and turn.ending is Ending.STOP
+        return is_open and may_have and context.request.replays_parsed_thought
 
     def _final_loop(self, turn: Turn, cut: bool) -> Loop | None:
         """Text or calls that the model ended by itself, within the client's cap, are never a loop."""

@@ -145,8 +145,10 @@ class ClientStream:
         if in_stream and self.streams and not self.writer.spliced:
             return self.deliver(usage, without_usage=False, finished=True)
         if error.retryable:
-            return self.fail(words.retryable(error.message), usage, status=502)
-        return self.fail(words.final(error.message), usage)
+            return self.fail(error.fields | words.retryable(error.message), usage, status=502)
+        ours = words.final(error.message)
+        # Inside a stream only our type and code stop every harness from retrying, unless it was there already.
+        return self.fail(ours | error.fields if error.in_stream else error.fields | ours, usage)
 
     def overflow(self, usage: Usage, response: Respond | None) -> Finish | Respond:
         if response and not self.committed:

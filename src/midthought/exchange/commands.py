@@ -33,16 +33,18 @@ class Context(msgspec.Struct, frozen=True, kw_only=True):
     def is_stream(self, content_type: str) -> bool:
         """Whether a 200 of this type goes to `feed`. Some servers label a stream as plain text, or not at all."""
         unlabelled = self.request.streams and "json" not in content_type and "html" not in content_type
-        return unlabelled or "event-stream" in content_type
+        return unlabelled or "event-stream" in content_type or "ndjson" in content_type
 
 
 class Ask(msgspec.Struct, frozen=True):
-    """Make an attempt."""
+    """Make an attempt, or a request on its behalf."""
 
     path: str
     body: bytes
     send: bytes = b""
     delay: float = 0.0
+    renders: bool = False
+    """It only shows what the prompt of an attempt would be."""
 
 
 class Finish(msgspec.Struct, frozen=True):

@@ -1,5 +1,7 @@
 """Some servers repeat a prefill before going on, and some ignore it and start again. The client sees neither."""
 
+from os.path import commonprefix
+
 from midthought.exchange.progress import Progress
 from midthought.policy.steps import Step
 from midthought.wire.events import DELTA, TEXT, THOUGHT, Event, Kind, Phase
@@ -51,7 +53,30 @@ class EchoFilter:
         return [] if self.restarted else [*self._held, event]
 
 
-def filters_for(step: Step, progress: Progress) -> list[EchoFilter]:
+class SpaceFilter:
+    """Drops the white space that a template took off the prefill, when the model writes it again."""
+
+    restarted = False
+
+    def __init__(self, space: str) -> None:
+        self._space = space
+
+    @property
+    def done(self) -> bool:
+        return not self._space
+
+    def filter(self, event: Event) -> list[Event]:
+        if event.phase is not DELTA or not event.text:
+            return [event]
+        same = len(commonprefix([self._space, event.text]))  # noqa: RUF071 (these are no paths)
+        self._space = self._space[same:] if same == len(event.text) else ""
+        if not same:
+            return [event]
+        return [Event(DELTA, b"", event.part, event.text[same:])] if event.text[same:] else []
+
+
+def filters_for(step: Step, progress: Progress, trimmed: str) -> list[EchoFilter | SpaceFilter]:
     # After a rewind the model may fall into the loop again, which is no sign that the server ignored us.
     thought = (TEXT if progress.inline_closer else THOUGHT, progress.prefill(), step is not Step.REWIND)
-    return [EchoFilter(*each) for each in (thought, (TEXT, progress.text, True)) if each[1].strip()]
+    echoes = [EchoFilter(*each) for each in (thought, (TEXT, progress.text, True)) if each[1].strip()]
+    return [*echoes, SpaceFilter(trimmed)]

@@ -17,6 +17,7 @@ from midthought.reading.loops import calls_before_repeat
 from midthought.servers.errors import UpstreamError
 from midthought.turn import Ending, Turn, estimate_tokens
 from midthought.verdict import Verdict
+from midthought.wire.events import THOUGHT
 
 _CALL_REACH = 20_000
 """How near the end of a thought a call must be to show what the model means to do."""
@@ -37,17 +38,18 @@ def of_attempt(
     turn: Turn, verdict: Verdict, attempt: Attempt, builder: RequestBuilder, sent_calls: int
 ) -> AttemptFacts:
     """`builder` has the progress with this attempt's work in it. The client already has `sent_calls` of its calls."""
-    progress, request = builder.progress, builder.context.request
+    progress, request, error = builder.progress, builder.context.request, attempt.error
     cut_in, whole_calls = _cut_in(turn, verdict, attempt, progress.text), _whole_calls(turn, verdict, sent_calls)
     hidden = verdict is Verdict.CUT_DRAFT or (attempt.reader.thought_tokens or 0) > 0
     stopped_with_call = verdict is Verdict.SILENT and holds_call(progress.thought[-_CALL_REACH:], request.tools)
     lost_call = turn.leaked_call is not None or (turn.ending is Ending.BROKEN_CALL and attempt.reader.announced_call)
     is_first_loop = verdict is Verdict.LOOP and not progress.taken
+    said_something = any(piece.strip() for piece in (*attempt.thought, *attempt.text))
     one_line = turn.loop is not None and len(turn.loop.unit) <= _LONGEST_LINE
     return replace(
         of_turn(verdict, builder),
         cut_in=cut_in,
-        new_tokens=attempt.output_tokens if any(piece.strip() for piece in (*attempt.thought, *attempt.text)) else 0,
+        new_tokens=attempt.output_tokens if said_something or attempt.reader.resumption_token else 0,
         whole_calls=whole_calls,
         sent_copies=sent_calls > whole_calls,
         call_tokens=_call_tokens(turn, verdict, attempt),
@@ -57,7 +59,13 @@ def of_attempt(
         alarmed_early=attempt.estimate < (request.cap or math.inf)
         if is_first_loop and attempt.halted
         else progress.facts.alarmed_early,
-        fatal=attempt.foreign or (attempt.error is not None and not attempt.error.retryable and not attempt.sent.edits),
+        fatal=attempt.foreign or (error is not None and (error.refusal or not (error.retryable or attempt.sent.edits))),
+        under_cap=turn.ending is Ending.LENGTH
+        and not attempt.halted
+        and 0 < attempt.output_tokens < (attempt.sent.cap or 0) - 1,
+        thought_ended=attempt.sent.only_thinks and turn.ending is Ending.STOP,
+        has_token=bool(attempt.reader.resumption_token),
+        may_use_token=request.streams and [part.kind for part in attempt.reader.parts] == [THOUGHT],
         sealed=builder.expects_seal or (hidden and not progress.thought),
     )
 
@@ -87,10 +95,9 @@ def of_turn(verdict: Verdict, builder: RequestBuilder) -> AttemptFacts:
 def is_sealed(attempt: Attempt | None, builder: RequestBuilder) -> bool:
     """Whether anything shows that the turn's thought is signed, or a summary of a hidden one."""
     context = builder.context
-    shown = attempt is not None and (attempt.signed or any(part.summary for part in attempt.reader.parts))
-    return builder.expects_seal or (
-        context.profile.checks_signatures and (shown or context.request.shows_signed_thoughts)
-    )
+    if builder.expects_seal or builder.shows_thought or not context.profile.checks_signatures:
+        return builder.expects_seal
+    return (attempt is not None and (attempt.signed or attempt.is_summarised)) or context.request.shows_signed_thoughts
 
 
 def only_shows_code(turn: Turn, verdict: Verdict, builder: RequestBuilder, held_text: str) -> bool:
@@ -98,14 +105,17 @@ def only_shows_code(turn: Turn, verdict: Verdict, builder: RequestBuilder, held_
     if verdict not in (Verdict.ANSWERED, Verdict.CUT_TEXT) or turn.calls or not builder.progress.taken:
         return False
     may_act = bool(request.tools) and not (request.is_structured or _is_question(request.user_text))
-    return may_act and not builder.progress.text.strip() and _CODE_BLOCK.search(held_text) is not None
+    if builder.progress.text.strip():  # the client has the start of it, so it takes a plain order to act
+        is_order = verdict is Verdict.ANSWERED and _REQUEST.search(_NOT_PROSE.sub("", request.user_text)) is not None
+        return may_act and is_order and _CODE_BLOCK.search(turn.text) is not None
+    return may_act and _CODE_BLOCK.search(held_text) is not None
 
 
 def of_refusal(
     error: UpstreamError, attempt: Attempt, builder: RequestBuilder, status_before: int | None
 ) -> RefusalFacts:
     context, plan = builder.context, builder.progress.plan
-    may_be_ours = error.about_signature and context.profile.checks_signatures and not builder.expects_seal
+    may_be_ours = error.about_signature and context.profile.checks_signatures and not builder.signs
     return RefusalFacts(
         error=error,
         step=plan.step if plan else None,
@@ -131,12 +141,16 @@ def thought_filled_window(turn: Turn, attempt: Attempt, builder: RequestBuilder)
 
 def edits_in_doubt(verdict: Verdict, attempt: Attempt, last: AttemptFacts) -> bool:
     """Whether a reply may have broken off, or been empty, because of what we changed in its request."""
+    if attempt.error and attempt.error.refusal:
+        return False
     if not attempt.characters and attempt.output_tokens <= _TOKENS_OF_NOTHING:
         return True
     return verdict is Verdict.DROPPED and (attempt.error is not None or last.verdict is Verdict.DROPPED)
 
 
 def why_halted(attempt: Attempt, out_of_time: bool) -> str:
+    if attempt.sent.only_thinks and attempt.reader.ending is Ending.STOP:
+        return "the thought came to its end"
     if attempt.halted is Ending.LENGTH:
         return "the deadline is near" if out_of_time else "the reply reached its limit"
     return "the upstream went silent" if attempt.halted is Ending.DROPPED else ""

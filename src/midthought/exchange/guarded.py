@@ -11,7 +11,7 @@ from midthought.exchange.commands import Ask, Command, Context, Finish, HangUp, 
 from midthought.exchange.kept import Kept, text_without_markup
 from midthought.exchange.progress import Carried, Progress, ThoughtForm
 from midthought.exchange.recorder import Recorder
-from midthought.exchange.requests import RequestBuilder
+from midthought.exchange.requests import Outgoing, RequestBuilder
 from midthought.exchange.timers import Timers
 from midthought.policy import words
 from midthought.policy.refusals import Action, RequestEdit, Retreat, after_refusal
@@ -21,6 +21,7 @@ from midthought.reading.reply import is_whole
 from midthought.record import Outcome
 from midthought.servers import errors
 from midthought.servers.errors import UpstreamError
+from midthought.servers.probes import UNAVAILABLE, Answer, Probing
 from midthought.turn import Ending, Turn
 from midthought.verdict import Verdict, judge
 from midthought.wire import sse
@@ -46,6 +47,8 @@ class GuardedExchange:
         self._detector = TurnLoopDetector(context.request.cap is not None) if context.bounds.detect_loops else None
         self._pattern: DeltaPattern | None = None
         """Set while the stream is a run of plain deltas that go straight through."""
+        self._proof: Probing[Outgoing | None] | None = None
+        """Set while the next attempt's prefill is being rendered."""
 
     # What a driver calls
 
@@ -73,6 +76,8 @@ class GuardedExchange:
         self._pattern = None
         if self._is_over:  # this is whatever the server sends after its last event
             return chunk
+        if self._proof:  # no rendering comes as a stream
+            return HangUp(self.stream_ended())
         try:
             sent, unread = self._relay(attempt.splitter.feed(chunk))
         except sse.FrameTooLarge as error:
@@ -90,11 +95,15 @@ class GuardedExchange:
         """Only an observer needs `broken`: here, a reply that lacks its last event is dropped either way."""
         if self._is_over:
             return Finish()
+        if self._proof:
+            return self._prove(self._proof, Answer(0))
         rest = bytes(self._attempt.splitter.rest)
         return after(self._relay([rest])[0] if rest and sse.is_whole(rest) else b"", self._conclude())
 
     def replied(self, status: int, body: bytes, retry_after: float | None = None) -> Command:
         """The upstream answered with something other than a stream."""
+        if self._proof and status != UNAVAILABLE:
+            return self._prove(self._proof, Answer(status, body))
         frames = self.context.wire.frames_of(body) if status == 200 else None
         if frames is None:
             return self._upstream_refused(
@@ -157,7 +166,7 @@ class GuardedExchange:
         elif attempt.thinking and timers.out_of_time(attempt) and self._can_hurry():
             attempt.halted, self.progress = Ending.LENGTH, replace(self.progress, out_of_time=True)
         if attempt.halted:
-            return HangUp(self._conclude())
+            return HangUp(self.stream_ended() if self._proof else self._conclude())
         our_doing = self._client.streams and (bool(self.progress.taken) or self._client.queue.holds_content)
         if not timers.take_filler_turn(our_doing):
             return b""
@@ -197,14 +206,30 @@ class GuardedExchange:
         lessons = self.context.memory.lessons(self._timers.now)
         return RequestBuilder(self.context, lessons, self.progress)
 
-    def _ask(self, send: bytes = b"", delay: float = 0) -> Ask:
+    def _ask(self, send: bytes = b"", delay: float = 0) -> Command:
         builder = self._builder()
-        outgoing = builder.build()
-        self._attempt, self._pattern = Attempt(outgoing, self.progress, self._detector), None
-        self._client.begin(self._attempt, self.progress, builder.expects_seal)
         self._timers.new_attempt(delay)
+        self._begin(outgoing := builder.build(), delay)
+        command = after(send, self._prove(builder.with_prefill(outgoing), None))
+        return replace(command, delay=delay) if isinstance(command, Ask) else command
+
+    def _begin(self, outgoing: Outgoing, delay: float = 0) -> None:
+        self._attempt, self._pattern = Attempt(outgoing, self.progress, self._detector), None
+        self._client.begin(self._attempt, self.progress, self._builder().expects_seal)
         self.recorder.begin(self._attempt, self._timers.now + delay)
-        return Ask(outgoing.path, outgoing.body, send, delay)
+
+    def _prove(self, proof: Probing[Outgoing | None], answer: Answer | None) -> Command:
+        """Asks for the next rendering that the attempt's prefill needs, and at last for the attempt itself."""
+        try:
+            probe, self._proof = next(proof) if answer is None else proof.send(answer), proof
+            return Ask(probe.path, probe.body or b"", renders=True)
+        except StopIteration as done:
+            outgoing, self._proof = done.value, None
+        if outgoing is None:
+            return self._next_step_down(is_lesson=False, note="the server's template would not take the prefill")
+        if outgoing is not self._attempt.sent:
+            self._begin(outgoing)
+        return Ask(outgoing.path, outgoing.body)
 
     def _relay(self, frames: list[bytes]) -> tuple[bytes, list[bytes]]:
         """Returns what goes to the client now, and the frames that came after the attempt's end."""
@@ -244,8 +269,12 @@ class GuardedExchange:
         if plan and plan.step is Step.CONTINUE:
             turn.text, turn.leaked_call = self.progress.text + turn.text, None
         verdict = judge(turn, attempt.sent.cap, builder.window)
+        if verdict is Verdict.CUT_TEXT and plan and plan.constrained:  # it could not end, and is not to be continued
+            verdict, turn.leaked_call = Verdict.LEAKED_CALL, 0
         if verdict is Verdict.SILENT and attempt.reader.matched_stop and not plan:
             verdict = Verdict.ANSWERED
+        elif verdict is Verdict.SILENT and attempt.sent.only_thinks:
+            verdict = Verdict.CUT_DRAFT
         self._learn(turn, verdict, builder.allowance.small)
         self._drop_markup(turn)
         if attempt.foreign and verdict is not Verdict.DROPPED:
@@ -263,7 +292,7 @@ class GuardedExchange:
         memory.learn_from_reply(self._attempt, verdict, small, now)
         if plan is None:
             memory.learn_where_thoughts_come(self._attempt, now)
-        elif plan.step.prefills:
+        elif plan.step.prefills and not plan.by_token:
             first_prompt = next((entry.input_tokens for entry in self.record.attempts if entry.status == 200), None)
             memory.check_prefill(plan.step, self.progress.thought, first_prompt, turn.input_tokens, now)
 
@@ -283,10 +312,10 @@ class GuardedExchange:
         plan = next_step(found, self.progress.taken, builder.allowance, builder.abilities)
         if not plan.step.asks_again:
             return None
-        self._add_attempt(turn, verdict, drops_text=True)
+        self._add_attempt(turn, verdict, drops_text=not found.has_text)
         self.progress = replace(self.progress, facts=found)
         self.recorder.book(self._timers.now, verdict, plan.step, turn, "the reply only showed code")
-        return after(self._client.cut_off(keep_text=False), self._take(plan))
+        return after(self._client.cut_off(keep_text=found.has_text), self._take(plan))
 
     def _recover(self, turn: Turn, verdict: Verdict) -> Command:
         attempt, client, now = self._attempt, self._client, self._timers.now
@@ -338,7 +367,7 @@ class GuardedExchange:
                 self._succeed(Outcome.EMPTY if progress.facts.verdict is Verdict.LOOP else Outcome.CUT_SHORT, [])
                 return self._client.pass_cut(progress.tokens.usage())
             case Step.FAIL:
-                if self._attempt.error:
+                if self._attempt.error and not self._attempt.error.refusal:
                     context.memory.doubt_edits(self._attempt.sent.edits, self._timers.now)
                 return self._fail(self._attempt.error or _BROKE_OFF)
             case Step.DELIVER:
@@ -365,6 +394,7 @@ class GuardedExchange:
 
     def _upstream_refused(self, error: UpstreamError, response: Respond | None = None) -> Command:
         builder, plan, now, attempts = self._builder(), self.progress.plan, self._timers.now, self.record.attempts
+        self._proof = None
         found = facts.of_refusal(error, self._attempt, builder, attempts[-1].status if attempts else None)
         reaction = after_refusal(found, self.progress.retreat)
         self.progress = replace(self.progress, retreat=reaction.retreat)
@@ -392,7 +422,7 @@ class GuardedExchange:
         retreat = replace(retreat, failed_steps=retreat.failed_steps | {failed.ability})
         self.progress = replace(self.progress.before_last_step(), retreat=retreat)
         self._client.queue.release(lambda _: False)
-        plan = self._choose(self.progress.facts)
+        plan = self._choose(replace(self.progress.facts, has_token=False))
         if self.record.carried_from and not self.progress.taken and plan.step in (Step.REDO, Step.GIVE_UP):
             plan = Plan(Step.RETRY, free=True)  # the client's own request has not been tried yet
         self.recorder.book(self._timers.now, Verdict.UNKNOWN, plan.step, note=note, status=status)

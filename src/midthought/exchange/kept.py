@@ -44,6 +44,7 @@ class Kept(msgspec.Struct, frozen=True):
             inline_closer=attempt.inline.closer,
             form=progress.form if progress.thought else ThoughtForm.of(attempt),
             signed=progress.signed or (attempt.signed and builder.context.profile.checks_signatures),
+            token=attempt.reader.resumption_token,
             retreat=retreat,
         )
         return cls(progress, drops_text, dead)

@@ -56,6 +56,7 @@ class Lessons(msgspec.Struct, frozen=True, kw_only=True):
     refused: frozenset[RequestEdit] = frozenset()
     failed_prefills: frozenset[Step] = frozenset()
     signs: bool = False
+    shows_thought: bool = False
     unopened_closer: str | None = None
     """The closing marker, if thoughts come inline with no opening one. Empty if they come in any other way."""
 
@@ -100,8 +101,10 @@ class Memory:
         size = (reply.reader.input_tokens or 0) + (reply.reader.output_tokens or 0)
         if size > (self.lessons(now).window or size):  # it was one provider's, or one key's
             self._learn("window", None, now)
-        if reply.signed or (reply.thought and reply.reader.ending is Ending.STOP):
-            self._learn("signs", reply.signed, now)
+        if (signs := reply.signed or reply.is_summarised) or (reply.thought and reply.reader.ending is Ending.STOP):
+            self._learn("signs", signs, now)
+        if (is_whole := reply.shows_whole_thought) is not None:
+            self._learn("shows_thought", is_whole, now)
 
     def learn_from_retreat(self, retreat: Retreat, now: float) -> None:
         """The server took the request, so what we last took back was the cause, unless the error was a passing one."""

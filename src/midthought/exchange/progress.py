@@ -99,6 +99,8 @@ class Progress(msgspec.Struct, frozen=True, kw_only=True):
     notes_tokens: int = 0
     signed: bool = False
     """The client has a signed thought. A later one would be bound to a history without it, so it is withheld."""
+    token: str = ""
+    """The service's own handle on the last attempt's cut thought."""
     out_of_time: bool = False
     out_of_room: bool = False
     tokens: Tokens = Tokens()

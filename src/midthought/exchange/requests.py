@@ -22,8 +22,13 @@ from midthought.policy.bounds import (
 )
 from midthought.policy.refusals import RequestEdit
 from midthought.policy.steps import Abilities, Plan, Step
+from midthought.servers.known import hides_thought_by_name
+from midthought.servers.prefilling import Start, prove
+from midthought.servers.probes import Probing
 from midthought.servers.profile import Prefill
 from midthought.verdict import Verdict
+from midthought.wire.protocols import CHAT
+from midthought.wire.raw import RawThoughtReader
 from midthought.wire.reader import Reader
 from midthought.wire.said import sayings, with_text_before
 
@@ -70,6 +75,10 @@ class Outgoing(msgspec.Struct, frozen=True):
     edits: frozenset[RequestEdit] = frozenset()
     limits: Limits = Limits()
     streams: bool = True
+    trimmed: str = ""
+    """White space that the client has and the prompt lacks."""
+    only_thinks: bool = False
+    """It stops at the end of the thought."""
     needs_own_thought: bool = False
     """We stream for a client that does not. That is equal only if the server parses the opened thought."""
 
@@ -86,9 +95,22 @@ class RequestBuilder(msgspec.Struct, frozen=True):
     @property
     def expects_seal(self) -> bool:
         """Whether thoughts here are hidden or signed. A signature comes last, so this goes by the server's habit."""
+        if self.shows_thought:
+            return False
+        return self.signs or (
+            self.context.profile.checks_signatures and hides_thought_by_name(self.context.request.model)
+        )
+
+    @property
+    def signs(self) -> bool:
+        profile, has_signed = self.context.profile, self.lessons.signs or self.progress.retreat.checks_signatures
+        return profile.hides_thought or (profile.checks_signatures and has_signed)
+
+    @property
+    def shows_thought(self) -> bool:
+        """Whether the thought is known to be the model's whole one. A signature does not make that hidden."""
         profile = self.context.profile
-        signs = self.lessons.signs or self.progress.retreat.checks_signatures
-        return profile.hides_thought or (profile.checks_signatures and signs)
+        return (profile.shows_thought or self.lessons.shows_thought) and not profile.hides_thought
 
     @property
     def allowance(self) -> Allowance:
@@ -109,25 +131,29 @@ class RequestBuilder(msgspec.Struct, frozen=True):
         return Abilities(
             can_resume=self._prefill.resume and Step.RESUME not in failed,
             can_close=self._prefill.close and Step.CLOSE not in failed,
+            can_call_after_close=self._prefill.calls_after_close,
+            can_continue=self._prefill.continues_text and Step.CONTINUE not in failed,
             can_hand_back=Step.HAND_BACK not in failed,
             can_constrain=self._may(RequestEdit.CONSTRAINT) and bool(self.context.request.tools),
+            call_opener=self.context.profile.call_opener,
             can_lower_effort=any(change and self._may(edit) for edit, change in self._less_effort().items()),
             max_cap=self._max_cap if self._may(RequestEdit.CAP) else self.context.request.cap,
         )
 
     def build(self) -> Outgoing:
+        """Without its prefill, if the plan has one."""
         context, plan = self.context, self.progress.plan
         request, profile, cap = context.request, context.profile, self._cap(plan)
         edits = {edit: change for edit, change in self._wanted(plan, cap).items() if change and self._may(edit)}
         changes = request.with_cap(cap, profile) if cap and cap != request.cap else {}
         for change in edits.values():
             changes = jsonio.merged(changes, change)
-        if plan and plan.step.prefills:
-            changes |= self._prefill.request_fields
+        if plan and plan.by_token:
+            changes |= {"resumption": {"token": self.progress.token}}
         noted = self._with_notes() if self.progress.notes and self._may(RequestEdit.NOTES) else None
         own = noted or request.history
-        cleaned = history.cleaned(request, own, profile, self.expects_seal) if self._may(RequestEdit.HISTORY) else None
-        more = self._more_history(plan) if plan else []
+        cleaned = history.cleaned(request, own, profile, self.signs) if self._may(RequestEdit.HISTORY) else None
+        more = self._hand_back(plan) if plan and plan.step is Step.HAND_BACK else []
         others = {
             RequestEdit.CAP: cap and cap > (request.cap or 0),
             RequestEdit.HISTORY: cleaned is not None,
@@ -143,6 +169,25 @@ class RequestBuilder(msgspec.Struct, frozen=True):
             streams=self._streams,
             needs_own_thought=RequestEdit.STREAM in edits and not plan and profile.opens_thought and request.may_think,
         )
+
+    def with_prefill(self, outgoing: Outgoing) -> Probing[Outgoing | None]:
+        """None if the server's rendering shows that no way to prefill would work."""
+        context, progress, plan = self.context, self.progress, self.progress.plan
+        if not plan or not plan.step.prefills or plan.by_token:
+            return outgoing
+        start, profile = Start(progress.prefill(), None if plan.step.thinks_on else progress.text), context.profile
+        if RequestEdit.CONSTRAINT in outgoing.edits and self._prefill.opens_call and profile.call_opener:
+            start = replace(start, text=f"{progress.text}\n{profile.call_opener}")  # or any text may come before it
+        request = jsonio.loads(outgoing.body)
+        if context.wire is not CHAT or not profile.renderer or profile.renderer.gives_template:
+            return replace(outgoing, body=jsonio.dumps(context.request.prefilled(request, start, profile)))
+        proved = yield from prove(profile, self._prefill, request, start)
+        if not proved or (plan.step is Step.CLOSE and context.request.tools and not proved.allows_calls):
+            return None
+        outgoing = replace(outgoing, body=jsonio.dumps(proved.request), trimmed=proved.trimmed)
+        if proved.raw_path:
+            return replace(outgoing, path=proved.raw_path, reader=RawThoughtReader, streams=True, only_thinks=True)
+        return outgoing
 
     def _wanted(self, plan: Plan | None, cap: int | None) -> dict[RequestEdit, Json]:
         request, profile = self.context.request, self.context.profile
@@ -209,9 +254,11 @@ class RequestBuilder(msgspec.Struct, frozen=True):
         """It is raised only where that costs nothing, and where a loop under it could be stopped."""
         request, profile, allowance = self.context.request, self.context.profile, self.allowance
         bounds = allowance.bounds
-        if request.cap is None or allowance.small or not bounds.raise_cap:
+        if allowance.small or not bounds.raise_cap or request.enables_resumption:
             return request.cap
         wanted = allowance.raised_cap(self.window and self._room_after(len(self.progress.notes)))
+        if request.cap is None:
+            return wanted if profile.needs_cap and self._streams else None
         if self._streams and (profile.self_hosted or (profile.cap_is_free and self.lessons.was_cut)):
             return max(request.cap, wanted)
         budget = request.budget if bounds.fit_budget else None
@@ -254,7 +301,7 @@ class RequestBuilder(msgspec.Struct, frozen=True):
     def _less_effort(self) -> dict[RequestEdit, Json]:
         request, profile, wire = self.context.request, self.context.profile, self.context.wire.name
         return {
-            RequestEdit.EFFORT: profile.less_effort.get(wire) or request.with_less_effort(),
+            RequestEdit.EFFORT: request.with_less_effort(profile.less_effort.get(wire, {})),
             RequestEdit.NO_THINKING: {} if self.progress.facts.sealed else profile.no_thinking.get(wire, {}),
         }
 
@@ -263,17 +310,9 @@ class RequestBuilder(msgspec.Struct, frozen=True):
         notes = words.GO_ON_NOTES.format(thought=progress.notes)
         return with_text_before(request.history, sayings(request)[-1], notes, request.text_block)
 
-    def _more_history(self, plan: Plan) -> list[Json]:
-        request, progress = self.context.request, self.progress
-        if plan.step.prefills:
-            text = None if plan.step.thinks_on else progress.text or self._prefill.closing_text
-            return request.prefill(progress.prefill(), text, self._prefill)
-        if plan.step is Step.HAND_BACK:
-            notes = (
-                [words.NOTES.format(thought=progress.thought)]
-                if progress.thought.strip() and not progress.facts.sealed
-                else []
-            )
-            said = "\n\n".join([*notes, progress.text]).strip() or words.NO_NOTES
-            return request.hand_back(said, plan.words, self.context.profile)
-        return []
+    def _hand_back(self, plan: Plan) -> list[Json]:
+        progress = self.progress
+        may_quote = progress.thought.strip() and not progress.facts.sealed
+        notes = words.NOTES.format(thought=progress.thought) if may_quote else ""
+        said = f"{notes}\n\n{progress.text}".strip() or words.NO_NOTES
+        return self.context.request.hand_back(said, plan.words, self.context.profile)

@@ -72,8 +72,9 @@ class LiveTurn:
     def attempt_ended(self) -> Future[bool] | None:
         """If there is a thought to save, the driver waits for this before it goes on."""
         record = self.exchange.record
+        only_rendered = self._logged == len(record.attempts)
         self._log()
-        if record.outcome.usable or not record.judged_faulty:
+        if record.outcome.usable or not record.judged_faulty or only_rendered:
             return None
         record.settings = self._settings.in_force()
         thought = record.thought if self._settings.thoughts else ""

@@ -6,6 +6,7 @@ from enum import Enum, IntEnum, auto
 import msgspec
 from msgspec.structs import replace
 
+from midthought.policy.bounds import STAY_OUT_CAP
 from midthought.policy.steps import OUTAGE_WAITS, Step
 from midthought.servers.errors import UpstreamError
 
@@ -36,7 +37,7 @@ _NAMED_BY = {
     RequestEdit.STREAM: re.compile(r"\bstream", re.I),
     RequestEdit.SAMPLING: re.compile(r"temperature|penalty|dry_", re.I),
     RequestEdit.CONSTRAINT: re.compile(r"tool.choice|grammar", re.I),
-    RequestEdit.NO_THINKING: re.compile(r"chat_template|enable_thinking", re.I),
+    RequestEdit.NO_THINKING: re.compile(r"chat_template|enable_thinking|disabled", re.I),
     RequestEdit.CAP: re.compile(r"max_\w*tokens|maxOutputTokens|output tokens|tokens? per|\bTPM\b|quota", re.I),
     RequestEdit.BUDGET: re.compile(r"budget", re.I),
     RequestEdit.EFFORT: re.compile(r"effort|thinking", re.I),
@@ -117,6 +118,8 @@ def after_refusal(facts: RefusalFacts, retreat: Retreat) -> Reaction:
     is_our_stream = step is None and RequestEdit.STREAM in facts.edits
     if error.broken_call and not (facts.history_has_broken_call or is_our_stream):
         return Reaction(Action.RECOVER_CALL, retreat)
+    if error.refusal:
+        return Reaction(Action.FAIL, retreat)
     if facts.names_prefill:
         return Reaction(Action.NEXT_STEP, retreat)
     if facts.history_has_unsigned and not retreat.checks_signatures:
@@ -126,7 +129,9 @@ def after_refusal(facts: RefusalFacts, retreat: Retreat) -> Reaction:
         return Reaction(Action.ASK_AGAIN, replace(retreat, waits=retreat.waits + 1), min(wait, _LONGEST_WAIT))
     if further := undo_edit(facts, retreat):
         return Reaction(Action.ASK_AGAIN, replace(further, count=retreat.count + 1))
-    if adds_history and (facts.blames_request or error.overflow or facts.repeated_server_error):
+    if smaller := _cap_that_may_fit(facts):
+        return Reaction(Action.ASK_AGAIN, replace(retreat, fitting_cap=smaller))
+    if adds_history and (facts.blames_request or error.overflow or facts.repeated_server_error or error.status == 404):
         return Reaction(Action.NEXT_STEP, retreat)
     return Reaction(Action.OVERFLOW if error.overflow else Action.FAIL, retreat)
 
@@ -145,6 +150,15 @@ def undo_edit(facts: RefusalFacts, retreat: Retreat) -> Retreat | None:
     if not suspects:
         return None
     return replace(retreat, undone=retreat.undone | suspects, suspects=suspects, was_named=suspects == {named})
+
+
+def _cap_that_may_fit(facts: RefusalFacts) -> int | None:
+    """The client's own cap is refused, so its request fails as it is. With little room left it should compact."""
+    error, cap = facts.error, facts.cap or 0
+    if error.max_cap and STAY_OUT_CAP <= error.max_cap < cap:
+        return error.max_cap
+    half = min(cap, error.window or cap) // 2
+    return half if error.overflow and error.counts_cap and half >= _LEAST_CAP_TO_SHRINK and not facts.step else None
 
 
 def _make_room(facts: RefusalFacts, retreat: Retreat, raised: bool) -> Retreat | None:

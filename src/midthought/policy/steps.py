@@ -16,6 +16,8 @@ _LEAST_PROGRESS = 200
 _ROOM_TO_FINISH = 4_096
 """For a model that has done its thinking, and only has to say or do the last thing."""
 _TRIES_WITH_THE_THOUGHT = 2
+_AMPLE_ROOM = 1.5
+"""A redo that gets less than this many times the room of the cut attempt would most likely be cut too."""
 
 
 class Step(StrEnum):
@@ -45,9 +47,7 @@ class Step(StrEnum):
     @property
     def ability(self) -> "Step":
         """The plainest step that needs the same of a server."""
-        if self.thinks_on:
-            return Step.RESUME
-        return Step.CLOSE if self.prefills else self
+        return Step.RESUME if self.thinks_on else self
 
     @property
     def asks_again(self) -> bool:
@@ -78,8 +78,11 @@ _MEANINGS = {
 class Abilities(msgspec.Struct, frozen=True, kw_only=True):
     can_resume: bool = False
     can_close: bool = False
+    can_call_after_close: bool = True
+    can_continue: bool = False
     can_hand_back: bool = True
     can_constrain: bool = False
+    call_opener: str = ""
     can_lower_effort: bool = False
     max_cap: int | None = None
 
@@ -101,7 +104,7 @@ class AttemptFacts(msgspec.Struct, frozen=True, kw_only=True):
     means_to_call: bool = False
     """In this attempt or an earlier one, the model wrote a call in its text or its thought, or announced one."""
     only_shows_code: bool = False
-    """A follow-up ended in text with a block of code, where the model was to act. The client has not seen it."""
+    """A follow-up ended in text with a block of code, where the model was to act."""
     is_question: bool = False
     has_tools: bool = False
     may_be_stop_string: bool = False
@@ -113,6 +116,13 @@ class AttemptFacts(msgspec.Struct, frozen=True, kw_only=True):
     """We stopped the first attempt for a loop before the client's cap would have, and may have been wrong."""
     sealed: bool = False
     """The thought is hidden, or signed by a server that checks."""
+    under_cap: bool = False
+    """The server stopped it short of its cap, so a larger one would not help."""
+    thought_ended: bool = False
+    """The attempt was only to finish the thought, and has."""
+    has_token: bool = False
+    """The client enabled the service's own resumption, and the reply came with a token for it."""
+    may_use_token: bool = False
     out_of_time: bool = False
     out_of_room: bool = False
     """The thought filled the window, and has been cut back to leave room for the answer."""
@@ -132,6 +142,7 @@ class Plan(msgspec.Struct, frozen=True):
     vary_sampling: bool = False
     constrained: bool = False
     """The server is to allow nothing but a tool call."""
+    by_token: bool = False
 
 
 def next_step(facts: AttemptFacts, taken: tuple[Plan, ...], allowance: Allowance, abilities: Abilities) -> Plan:
@@ -141,6 +152,10 @@ def next_step(facts: AttemptFacts, taken: tuple[Plan, ...], allowance: Allowance
         return _Recovery(facts, taken, allowance, abilities).plan() or Plan(Step.DELIVER)
     if verdict in (Verdict.ANSWERED, Verdict.REFUSED):
         return Plan(Step.DELIVER)
+    if facts.has_token:  # wherever we cannot use it, the client can
+        may_go_on = facts.new_tokens >= _LEAST_PROGRESS and allowance.thinking_left >= STAY_OUT_CAP
+        is_ours = facts.may_use_token and may_go_on and verdict is Verdict.CUT_DRAFT and not allowance.small
+        return Plan(Step.RESUME, free=True, by_token=True) if is_ours else Plan(Step.DELIVER)
     if facts.sent_copies:
         return Plan(Step.GIVE_UP)
     if facts.whole_calls:
@@ -188,6 +203,8 @@ class _Recovery(msgspec.Struct):
         if facts.only_shows_code:  # asked once, and without force: showing it may have been the task
             asked = any(plan.words in (words.USE_THE_CODE, words.ASK_TO_USE_CODE) for plan in self.taken)
             return None if asked or facts.sealed else self._act(words.USE_THE_CODE, words.ASK_TO_USE_CODE, hurry=True)
+        if facts.thought_ended and self._can_close():
+            return Plan(Step.CLOSE, self._within(self.allowance.total_left), free=True)
         if facts.cut_in == "text":
             return self._continue_text()
         if facts.verdict is Verdict.DROPPED and not (facts.has_thought or facts.has_text):
@@ -207,7 +224,7 @@ class _Recovery(msgspec.Struct):
 
     def _continue_text(self) -> Plan | None:
         facts = self.facts
-        cannot = facts.sealed or facts.structured or self.allowance.small or not self.abilities.can_close
+        cannot = facts.sealed or facts.structured or self.allowance.small or not self.abilities.can_continue
         if cannot or facts.verdict is Verdict.LOOP:
             return None
         return Plan(Step.CONTINUE, self._within(self.allowance.total_left), free=self._is_progressing())
@@ -234,12 +251,15 @@ class _Recovery(msgspec.Struct):
     def _act(self, closing: str, request: str, hurry: bool = False) -> Plan | None:
         """Ends the thinking: by prefill if that can still work, else in a message, and at last without the thought."""
         facts, abilities, left = self.facts, self.abilities, self.allowance.total_left
+        if facts.means_to_call and abilities.call_opener:  # a constraint alone lets the same mistake run to the cap
+            request = words.ASK_FOR_CALL + words.BEGIN_WITH.format(opener=abilities.call_opener)
         constrained = facts.means_to_call and abilities.can_constrain
         if constrained:  # such a reply cannot end until it is a call, so it may run on
             left = min(left, max(_ROOM_TO_FINISH // 4, 2 * facts.call_tokens) if facts.call_tokens else _ROOM_TO_FINISH)
         thought_failed = self._recoveries_used() >= _TRIES_WITH_THE_THOUGHT or not abilities.can_hand_back
-        closed_so = any(plan.step is Step.CLOSE and plan.words == closing for plan in self.taken)
-        if abilities.can_close and facts.has_thought and not (closed_so or self._took(Step.HAND_BACK, Step.REDO)):
+        closed_so = any(plan.step is Step.CLOSE and plan.words == closing and not plan.free for plan in self.taken)
+        has_answered = facts.only_shows_code and facts.has_text
+        if self._can_close() and not (closed_so or has_answered or self._took(Step.HAND_BACK, Step.REDO)):
             return Plan(Step.CLOSE, self._within(left), closing, constrained=constrained)
         if thought_failed and not self._took(Step.REDO) and (abilities.can_lower_effort or facts.alarmed_early):
             return Plan(Step.REDO, self._within(left), less_effort=True, constrained=constrained)
@@ -254,6 +274,10 @@ class _Recovery(msgspec.Struct):
             left = max(left - answer_room, min(left, answer_room))
         return Plan(Step.HAND_BACK, self._thinking_cap(left), request, less_effort=hurry)
 
+    def _can_close(self) -> bool:
+        may_act = self.abilities.can_call_after_close or not self.facts.has_tools
+        return self.abilities.can_close and may_act and self.facts.has_thought
+
     def _wrap_up(self) -> tuple[str, str]:
         """What ends the thinking in a prefill, and what in a message."""
         closing, request = words.WRAP_UP, words.ASK_FOR_ACTION
@@ -266,15 +290,19 @@ class _Recovery(msgspec.Struct):
 
     def _redo(self) -> Plan | None:
         facts, allowance = self.facts, self.allowance
-        if self._took(Step.REDO):
-            return None
-        # Nothing is carried, so the whole of the window is free again.
-        cap = self._within(replace(allowance, held=0).total_left)
-        constrained = facts.means_to_call and self.abilities.can_constrain
+        redone = [plan for plan in self.taken if plan.step is Step.REDO]
+        can_lower, constrained = self.abilities.can_lower_effort, facts.means_to_call and self.abilities.can_constrain
+        if redone:
+            is_last_resort = can_lower and facts.verdict is Verdict.CUT_DRAFT and not redone[-1].less_effort
+            room = min(allowance.bounds.answer_room, redone[-1].cap or 0)
+            return Plan(Step.REDO, room, less_effort=True) if is_last_resort else None
+        # Nothing is carried, so any thought under the ceiling has to fit, and the whole of the window is free again.
+        cap = self._within(replace(allowance, held=0, spent=0).total_left)
         more_room = not allowance.small and cap > allowance.spent
-        if more_room or constrained or facts.verdict is Verdict.DROPPED:
+        is_ample = more_room and cap >= _AMPLE_ROOM * allowance.spent and not facts.under_cap
+        if is_ample or constrained or facts.verdict is Verdict.DROPPED or (more_room and not can_lower):
             return Plan(Step.REDO, cap, constrained=constrained)
-        return Plan(Step.REDO, cap, less_effort=True) if self.abilities.can_lower_effort else None
+        return Plan(Step.REDO, cap, less_effort=True) if can_lower else None
 
     def _is_progressing(self) -> bool:
         """A trickle counts as a recovery, or it could take thousands of requests to reach the ceiling."""

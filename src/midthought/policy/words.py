@@ -52,6 +52,7 @@ ASK_FOR_CALL = (
     "Your tool call did not arrive whole, so it was not run. If it is very long, split the work into smaller calls. "
     f"Make the tool call now, {_AND_NO_MORE}"
 )
+BEGIN_WITH = " Begin your reply with {opener}."
 
 # Harnesses retry or compact on digits and on many stock phrases. Try any change to these on the real harnesses.
 KEPT_THINKING = "the model kept thinking and gave no answer. Raise --max-thinking, or ask for less reasoning effort."

@@ -9,7 +9,8 @@ from midthought.guard.callers import credentials_in
 from midthought.guard.upstream import Upstream
 from midthought.proxy import upstream_client
 from midthought.proxy.upstream_client import UpstreamClient
-from midthought.servers.detect import PROBE_SECONDS, UNAVAILABLE, Answer, Detection, Probe
+from midthought.servers.detect import Detection
+from midthought.servers.probes import PROBE_SECONDS, UNAVAILABLE, Answer, Probe
 from midthought.servers.profile import ServerProfile
 
 _MOST_BYTES = 16 * 2**20

@@ -8,7 +8,6 @@ from midthought.reading.inline import InlineThought, opening_quoted, split_unope
 from midthought.servers import errors
 from midthought.servers.errors import UpstreamError
 from midthought.turn import Call, Ending, Turn, estimate_tokens, is_whole_json
-from midthought.wire import sse
 from midthought.wire.events import CALL, DELTA, TEXT, THOUGHT, Event, Kind, Part, Phase
 from midthought.wire.reader import Reader
 from midthought.wire.request import Request
@@ -18,6 +17,9 @@ _REVIEW_EVERY = 128
 _TOKENS_AROUND_A_CALL = 6
 """Its envelope and its name, at the least."""
 _ASKS_FOR_DATA = re.compile(r"\b(?:json|dict|object|schema)", re.IGNORECASE)
+_LEAST_SUMMARISED = 1_000
+"""Tokens. A shorter thought may be shown whole by a service that summarises long ones."""
+_SHARE_OF_A_WHOLE_THOUGHT = 0.6
 _PLACEHOLDER = 16
 """A count this many times below our estimate is not the server's real one."""
 
@@ -26,7 +28,7 @@ class ReplyReading:
     def __init__(self, reader: Reader, inline: InlineThought | None = None) -> None:
         self.reader = reader
         self.inline = inline or InlineThought()
-        self.splitter = sse.Splitter()
+        self.splitter = reader.splitter()
         self.thought: list[str] = []
         self.text: list[str] = []
         self.said: list[str] = []
@@ -83,6 +85,19 @@ class ReplyReading:
         return any(part.signed for part in self.reader.parts)
 
     @property
+    def is_summarised(self) -> bool:
+        return any(part.summary for part in self.reader.parts)
+
+    @property
+    def shows_whole_thought(self) -> bool | None:
+        """Whether what streamed accounts for the tokens that were billed, as no summary does. None if unclear."""
+        billed = self.reader.output_tokens or 0
+        thinking = billed - self.estimate * (1 - self.thought_characters / max(self.characters, 1))
+        if thinking < _LEAST_SUMMARISED or thinking < billed / 2:
+            return None
+        return self.estimate - (billed - thinking) >= _SHARE_OF_A_WHOLE_THOUGHT * thinking
+
+    @property
     def calls(self) -> list[Part]:
         return [part for part in self.reader.parts if part.kind is CALL]
 
@@ -120,6 +135,8 @@ class ReplyReading:
             part.damaged |= not part.arguments and not part.freeform
         if reader.error is not None:
             self.error = errors.from_event(reader.error)
+        if self.error and self.error.cap_hit:
+            self.error, reader.ending = None, Ending.LENGTH
         turn = Turn(
             thought="".join(self.thought),
             text="".join(self.text),

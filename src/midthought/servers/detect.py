@@ -1,86 +1,97 @@
-"""Finds out which server is there and what it can do, without generating a token.
-
-No I/O: `detect` yields each request that it wants made, and is sent the answer.
-"""
+"""Finds out which server is there and what it can do, without generating a token."""
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatch
 
-import msgspec
+from msgspec.structs import replace
 
 from midthought import jsonio
 from midthought.markup.thoughts import MARKERS
+from midthought.servers import rendering
 from midthought.servers.known import UNKNOWN
-from midthought.servers.profile import ServerProfile
+from midthought.servers.prefilling import Start, prove
+from midthought.servers.probes import Probe, Probing
+from midthought.servers.profile import Prefill, Renderer, ServerProfile, Sign
+from midthought.servers.rendering import SAMPLE_THOUGHT, TAG, last_marker, render, sample_request
 
-PROBE_SECONDS = 3
-UNAVAILABLE = 503
-"""A server that is down or still loading. Its answers mean nothing, so a driver stops there."""
-_MARKER = "midthought probe"
-
-
-class Probe(msgspec.Struct, frozen=True):
-    path: str
-    body: bytes | None = None
-    """None for a GET."""
-
-
-class Answer(msgspec.Struct, frozen=True):
-    status: int
-    body: bytes = b""
-
-
-Detection = Generator[Probe, Answer, ServerProfile]
+Detection = Probing[ServerProfile]
 
 
 def detect(host: str, model: str, profiles: Sequence[ServerProfile], chosen: ServerProfile | None = None) -> Detection:
     pages: dict[str, bytes] = {}
-    profile = chosen or (yield from _identify(host, profiles, pages))
+    profile = chosen or (yield from _identify(host, model, profiles, pages))
     if profile.window is None and (lookup := profile.window_from):
         page = yield from _get(lookup.path, pages)
-        profile = msgspec.structs.replace(profile, window=_number(page, lookup.key, model))
-    if profile.template_path:
-        profile = yield from _try_template(profile, model)
-    return profile
+        profile = replace(profile, window=_number(page, lookup.key, model))
+    if profile.cuts_prompt_if and (yield from _holds(profile.cuts_prompt_if, pages)):
+        profile = replace(profile, prefill={w: replace(how, cuts_prompt=True) for w, how in profile.prefill.items()})
+    renderer = profile.renderer
+    if renderer and renderer.loads_model and profile.window is None:  # each prefill is still proved when it is needed
+        return replace(profile, prefill={wire: replace(how, resume=False) for wire, how in profile.prefill.items()})
+    return (yield from _try_template(profile, renderer, model)) if renderer else profile
 
 
-def _identify(host: str, profiles: Sequence[ServerProfile], pages: dict[str, bytes]) -> Detection:
+def _identify(host: str, model: str, profiles: Sequence[ServerProfile], pages: dict[str, bytes]) -> Detection:
     for profile in profiles:
         if any(fnmatch(host, pattern) for pattern in profile.hosts):
             return profile
     for profile in profiles:
         for sign in profile.signs:
-            page = yield from _get(sign.path, pages)
-            if page and re.search(sign.pattern, page.decode(errors="replace")):
+            if fnmatch(model, sign.model) and (yield from _holds(sign, pages)):
                 return profile
     return UNKNOWN
 
 
-def _get(path: str, pages: dict[str, bytes]) -> Generator[Probe, Answer, bytes]:
+def _holds(sign: Sign, pages: dict[str, bytes]) -> Probing[bool]:
+    page = yield from _get(sign.path, pages)
+    return bool(page and re.search(sign.pattern, page.decode(errors="replace")))
+
+
+def _get(path: str, pages: dict[str, bytes]) -> Probing[bytes]:
     if path not in pages:
         answer = yield Probe(path)
         pages[path] = answer.body if answer.status == 200 else b""
     return pages[path]
 
 
-def _try_template(profile: ServerProfile, model: str) -> Detection:
-    """The server can resume only if the rendered prompt ends with the prefilled thought."""
-    question = {"role": "user", "content": "Hello"}
-    prompt = yield from _render(profile, {"model": model, "messages": [question]})
-    if opener := next((marker for marker in MARKERS if prompt.rstrip().endswith(marker)), None):
-        profile = msgspec.structs.replace(profile, opens_thought=True, thought_closer=MARKERS[opener])
-    if prefill := profile.prefill.get("chat"):
-        thought = {"role": "assistant", "content": "", prefill.thought_field: _MARKER}
-        prompt = yield from _render(profile, {"model": model, "messages": [question, thought]} | prefill.request_fields)
-        if not prompt.endswith(_MARKER):
-            return msgspec.structs.replace(profile, prefill={})
-    return profile
+def _try_template(profile: ServerProfile, renderer: Renderer, model: str) -> Detection:
+    """Learns the model's markers, and keeps only the steps that a sample request proves."""
+    plain = yield from render(renderer, sample_request(model, thinks=False))
+    thinking = plain and (yield from render(renderer, sample_request(model)))
+    if not (plain and thinking):
+        return replace(profile, prefill={})
+    shown = yield from rendering.render_a_call(renderer, model)
+    spelling = rendering.spelling_in(shown, thinking.text)
+    profile = replace(profile, spelling=spelling, call_opener=rendering.call_opener_in(shown))
+    if opener := last_marker(plain.text):
+        profile = replace(profile, opens_thought=True, thought_closer=MARKERS[opener])
+    elif spelling and plain.text.rstrip().endswith(spelling.opener):
+        profile = replace(profile, opens_thought=True, thought_closer=spelling.closer)
+    if renderer.gives_template:  # the server appends a prefill as it is, and its parser knows only a pair of tags
+        return profile if spelling and len(TAG.findall(spelling.opening)) <= 1 else replace(profile, prefill={})
+    chat = profile.prefill.get("chat")
+    if chat is None:
+        return profile
+    proved = yield from _proved(profile, chat, model)
+    # The other protocols cannot be rendered, but the server makes an assistant's Chat message of their prefill.
+    in_message = (yield from _proved(profile, replace(chat, tail=False), model)) if chat.tail else proved
+    prefill = {wire: _both(how, proved if wire == "chat" else in_message) for wire, how in profile.prefill.items()}
+    return replace(profile, prefill={wire: how for wire, how in prefill.items() if how.resume or how.continues_text})
 
 
-def _render(profile: ServerProfile, request: jsonio.Json) -> Generator[Probe, Answer, str]:
-    answer = yield Probe(profile.template_path, jsonio.dumps(request))
-    return str((jsonio.loads_object(answer.body) or {}).get("prompt", "")) if answer.status == 200 else ""
+def _proved(profile: ServerProfile, how: Prefill, model: str) -> Probing[Prefill]:
+    request = sample_request(model)
+    close = yield from prove(profile, how, request, Start(SAMPLE_THOUGHT, ""))
+    resume = yield from prove(profile, replace(how, close=close is not None), request, Start(SAMPLE_THOUGHT))
+    text = close or (yield from prove(profile, how, request, Start("", SAMPLE_THOUGHT)))
+    allows_calls = close is not None and close.allows_calls
+    return Prefill(resume=bool(resume), close=bool(close), calls_after_close=allows_calls, text=bool(text))
+
+
+def _both(how: Prefill, proved: Prefill) -> Prefill:
+    steps = {"resume": how.resume and proved.resume, "close": how.close and proved.close}
+    return replace(how, **steps, calls_after_close=proved.calls_after_close, text=how.close and proved.text)
 
 
 def _number(page: bytes, key: str, model: str) -> int | None:

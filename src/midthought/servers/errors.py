@@ -16,8 +16,10 @@ _MAX_CAP = [pattern for profile in KNOWN for pattern in profile.errors.max_cap]
 _CAP_BOUND = [pattern for profile in KNOWN for pattern in profile.errors.cap_bound]
 _ALLOWANCE = [pattern for profile in KNOWN for pattern in profile.errors.allowance]
 _WINDOW = [pattern for profile in KNOWN for pattern in profile.errors.window]
-_OVERFLOW = "|".join(pattern for profile in KNOWN for pattern in profile.errors.overflow)
-_BROKEN_CALL = re.compile(r"(failed to parse|error parsing) (tool call|input at pos)|invalid tool call arg", re.I)
+_OVERFLOW, _COUNTS_CAP, _CAP_HIT, _REFUSAL, _BROKEN_CALL = (
+    re.compile("|".join(pattern for profile in KNOWN for pattern in getattr(profile.errors, kind)), re.IGNORECASE)
+    for kind in ("overflow", "counts_cap", "cap_hit", "refusal", "broken_call")
+)
 _PREFILL = re.compile(r"prefill|prefix|\bpartial|continue_final|generation_prompt|(last|final) message|jinja", re.I)
 _CLIENT_FAULT = re.compile(r"^4(?!08|09|29)\d\d\b|invalid_|authentication|permission|not_found|quota|policy|content_f")
 
@@ -32,6 +34,10 @@ class UpstreamError(msgspec.Struct, frozen=True, kw_only=True):
     ours: bool = False
     """We wrote the message, so it is safe to store."""
     overflow: bool = False
+    counts_cap: bool = False
+    """It was the prompt and the cap together that did not fit."""
+    cap_hit: bool = False
+    refusal: bool = False
     broken_call: bool = False
     about_prefill: bool = False
     about_signature: bool = False
@@ -39,6 +45,8 @@ class UpstreamError(msgspec.Struct, frozen=True, kw_only=True):
     excess: int | None = None
     """By how many tokens the request is over a rate limit."""
     window: int | None = None
+    fields: jsonio.Json = {}
+    """The server's own error object. A client may act on any of it."""
 
     @property
     def summary(self) -> str:
@@ -82,20 +90,27 @@ def _read(error: Any, retryable: bool | None) -> UpstreamError:
     fields = error if isinstance(error, dict) else {"message": error}
     message = str(fields.get("message") or fields.get("detail") or error)[:_LONGEST_MESSAGE]
     labels = f"{fields.get('code')} {fields.get('type')}"
+    kinds = " ".join(str(entry["error_type"]) for entry in jsonio.objects(fields) if "error_type" in entry)
+    said = f"{labels} {kinds} {message}"
+    is_refusal = bool(_REFUSAL.search(said))
     window = _first(_WINDOW, message)
     exclusive = _first(_CAP_BOUND, message)
     limit = exclusive - 1 if exclusive else _first(_MAX_CAP, message)
     over = next((found for pattern in _ALLOWANCE if (found := re.search(pattern, message))), None)
     return UpstreamError(
         message=message,
-        retryable=not _CLIENT_FAULT.search(labels) if retryable is None else retryable,
-        overflow=bool(window or re.search(_OVERFLOW, f"{labels} {message}", re.IGNORECASE)),
-        broken_call=bool(_BROKEN_CALL.search(message)),
+        retryable=not (is_refusal or _CLIENT_FAULT.search(labels)) if retryable is None else retryable,
+        overflow=bool(window or _OVERFLOW.search(said)),
+        counts_cap=bool(_COUNTS_CAP.search(said)),
+        cap_hit=bool(_CAP_HIT.search(said)),
+        refusal=is_refusal,
+        broken_call=bool(_BROKEN_CALL.search(said)),
         about_prefill=bool(_PREFILL.search(message)),
         max_cap=limit if not window and "token" in f"{message} {fields.get('param')}".lower() else None,
         excess=max(int(over[2]) - int(over[1]), 0) if over else None,
         about_signature="signature" in message,
         window=window,
+        fields=fields if isinstance(error, dict) else {},
     )
 
 

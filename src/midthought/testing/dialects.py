@@ -19,7 +19,15 @@ class Dialect(msgspec.Struct, frozen=True, kw_only=True):
     pages: dict[str, Json] = {}
     wires: tuple[str, ...] = ("chat", "messages", "responses")
     thought_field: str = "reasoning_content"
-    prefill: Literal["ignores", "refuses", "resumes", "echoes", "closes", "in_content"] = "ignores"
+    prefill: Literal["ignores", "refuses", "resumes", "echoes", "closes", "in_content", "in_tail", "in_prefix"] = (
+        "ignores"
+    )
+    renders: Literal["no", "prompt", "tokens", "debug"] = "no"
+    opens_thought: bool = False
+    keeps_thoughts: bool = True
+    """Its template shows the thoughts of earlier turns."""
+    text_channel: str = ""
+    """What its template puts between a closed thought and the text."""
     prefill_needs: tuple[str, ...] = ()
     """Fields of a Chat request, or of its last message, without which a prefill is ignored."""
     cap_fields: tuple[str, ...] = ("max_completion_tokens", "max_tokens", "max_output_tokens")
@@ -50,11 +58,14 @@ def _models(owner: str, **fields: object) -> dict[str, Json]:
 
 
 _CONTINUE = ("continue_final_message",)
+_OPENS_THOUGHT = "{% for each in messages %}<|{{ each.role }}|>{{ each.content }}{% endfor %}<|assistant|><think>"
 _TOO_LONG = "This model's maximum context length is {window} tokens. However, you requested {total} tokens."
 _HOSTED = Dialect(wires=("chat",), reports_usage="always", window_error=_TOO_LONG)
 _LLAMA = Dialect(
     pages={"/props": {"default_generation_settings": {"n_ctx": WINDOW}}, **_models("llamacpp")},
     prefill="resumes",
+    renders="prompt",
+    opens_thought=True,
     reports_usage="always",
     labels_responses=False,
     no_text="",
@@ -67,15 +78,33 @@ DIALECTS = {
     "vllm": Dialect(
         pages=_models("vllm", max_model_len=WINDOW),
         thought_field="reasoning",
-        prefill="closes",
+        prefill="in_tail",
         prefill_needs=_CONTINUE,
+        renders="tokens",
         signs="fake",
     ),
     "sglang": Dialect(
         pages=_models("sglang", max_model_len=WINDOW),
         prefill="in_content",
         prefill_needs=_CONTINUE,
+        renders="tokens",
         window_error=_TOO_LONG,
+    ),
+    "tabbyapi": Dialect(
+        pages={
+            "/props": {"default_generation_settings": {"n_ctx": WINDOW}, "chat_template": _OPENS_THOUGHT},
+            **_models("tabbyAPI"),
+        },
+        wires=("chat",),
+        prefill="in_prefix",
+        opens_thought=True,
+    ),
+    "mlx-lm": Dialect(
+        pages={"/v1/models": {"object": "list", "data": [{"id": "scripted", "object": "model", "created": 1}]}},
+        wires=("chat",),
+        thought_field="reasoning",
+        default_cap=512,
+        drops_cut_call=True,
     ),
     "ollama": Dialect(
         pages={
@@ -85,6 +114,8 @@ DIALECTS = {
         },
         thought_field="reasoning",
         prefill="closes",
+        renders="debug",
+        keeps_thoughts=False,
         cap_fields=("max_tokens", "max_output_tokens"),
         labels_responses=False,
         drops_cut_call=True,

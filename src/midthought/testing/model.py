@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from midthought import jsonio
 from midthought.errors import UsageError
+from midthought.jsonio import Json
 from midthought.servers.known import UNKNOWN
-from midthought.testing import checks
+from midthought.testing import checks, template
 from midthought.testing.dialects import DIALECTS, WINDOW
 from midthought.testing.prompt import Prompt
 from midthought.testing.prose import tokens
@@ -19,6 +20,7 @@ from midthought.testing.streams import STREAMS, Block, Generated
 from midthought.wire.protocols import wire_for
 
 _AFTER_NOTES = "My notes above settle it."
+_RENDERS_AT = {"prompt": "/apply-template", "tokens": "/tokenize", "debug": "/v1/chat/completions"}
 _SERVER_CAP = 1_024
 """What a reply that ends on `cap` reports when the request named none."""
 
@@ -48,8 +50,9 @@ class Model:
         if method == "GET" and path in self.dialect.pages:
             page = json.dumps(self.dialect.pages[path]).replace(f'"{WINDOW}"', str(self.dialect.window))
             return Response(200, page.encode())
-        if request and path == "/apply-template" and "/props" in self.dialect.pages:
-            return self._render(Prompt.read("chat", request, {}))
+        request = request and template.with_prefill_as_message(request, self.dialect)
+        if request and (rendered := self._render(path, request)):
+            return rendered
         if method != "POST" or wire is None or wire.name not in self.dialect.wires:
             return _error(Failure(404, "Not found."))
         if request is None:
@@ -67,11 +70,21 @@ class Model:
         assembler.feed(b"".join(frames))
         return Response(200, assembler.body(), reply=reply)
 
-    def _render(self, prompt: Prompt) -> Response:
+    def _render(self, path: str, request: Json) -> Response | None:
+        how = self.dialect.renders
+        if (how, path) == ("tokens", "/detokenize"):  # vLLM's key, and SGLang's
+            return Response(200, jsonio.dumps(dict.fromkeys(("prompt", "text"), "".join(map(chr, request["tokens"])))))
+        if path != _RENDERS_AT.get(how) or (how == "debug" and not request.get("_debug_render_only")):
+            return None
+        prompt = Prompt.read("chat", request, {})
         if prompt.prefill and self.dialect.prefill == "refuses":
             return _error(Failure(400, "Assistant response prefill is incompatible with enable_thinking."))
-        thought = "".join(text for text, _ in prompt.prefill.thoughts) if prompt.prefill else ""
-        return Response(200, jsonio.dumps({"prompt": f"<|user|>{prompt.text}<|assistant|><think>{thought}"}))
+        text = template.render(prompt, self.dialect, self._prefilled(prompt))
+        if how == "tokens":
+            return Response(200, jsonio.dumps({"tokens": list(map(ord, text)), "count": len(text)}))
+        return Response(
+            200, jsonio.dumps({"_debug_info": {"rendered_template": text}} if how == "debug" else {"prompt": text})
+        )
 
     def _cap(self, prompt: Prompt) -> int | None:
         named = (prompt.body[name] for name in self.dialect.cap_fields if prompt.body.get(name))
@@ -88,14 +101,21 @@ class Model:
         if message is None or dialect.prefill in ("ignores", "refuses"):
             return None
         chat = prompt.wire == "chat"
+        if dialect.prefill == "in_tail" and prompt.wire == "responses":
+            is_continued = prompt.body["input"][-1].get("status") == "in_progress"
+            return ("".join(text for text, _ in message.thoughts), message.text) if is_continued else None
         if dialect.prefill_needs and not (
             chat and all((prompt.body | prompt.body["messages"][-1]).get(name) for name in dialect.prefill_needs)
         ):
             return None
         if dialect.prefill == "in_content":
+            if not (dialect.opens_thought or "<think>" in (message.text or "")):
+                return "", message.text
             thought, closed, text = (message.text or "").removeprefix("<think>").partition("</think>")
             return thought, text if closed else None
         thought = "".join(text for text, field in message.thoughts if not chat or field == dialect.thought_field)
+        if dialect.prefill in ("in_tail", "in_prefix"):
+            return thought, message.text
         return thought, (message.text or "") if dialect.prefill == "closes" else message.text or None
 
     def _generate(self, reply: Reply, prompt: Prompt) -> Generated:

@@ -56,6 +56,8 @@ class Part(msgspec.Struct, eq=False):
     """A thought that streams as a summary."""
     summary_index: int = 0
     filled: bool = False
+    incomplete: bool = False
+    """The service has marked it as cut, and will send it again if the turn is resumed."""
     damaged: bool = False
     """One of its deltas did not parse, so a piece is missing."""
 

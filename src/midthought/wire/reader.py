@@ -17,6 +17,7 @@ _ENDINGS = {
     "length": Ending.LENGTH,
     "max_tokens": Ending.LENGTH,
     "max_output_tokens": Ending.LENGTH,
+    "server_timeout": Ending.LENGTH,
     "model_length": Ending.WINDOW,
     "model_context_window_exceeded": Ending.WINDOW,
     "content_filter": Ending.REFUSAL,
@@ -25,6 +26,9 @@ _ENDINGS = {
     "safety": Ending.REFUSAL,
     "recitation": Ending.REFUSAL,
     "prohibited_content": Ending.REFUSAL,
+    "steered": Ending.REFUSAL,  # The service means these three, and more room would not change them.
+    "max_messages": Ending.REFUSAL,
+    "schema_enforcement_failed": Ending.REFUSAL,
     "repetition": Ending.REPETITION,
     "repetition_truncation": Ending.REPETITION,
     "repetition_detected": Ending.REPETITION,
@@ -52,6 +56,8 @@ def count(usage: Json, *names: str) -> int | None:
 class Reader(ABC):
     """Reads one attempt's frames into events, and notes how the attempt ended."""
 
+    splitter = sse.Splitter
+
     def __init__(self, prefilled: bool = False) -> None:
         self.prefilled = prefilled
         """Closing frames may then describe the prefill too, even parts that never streamed."""
@@ -72,6 +78,8 @@ class Reader(ABC):
         self.output_tokens: int | None = None
         self.thought_tokens: int | None = None
         self.bad_frames = 0
+        self.resumption_token = ""
+        """With this the service goes on exactly where it stopped."""
 
     def read(self, frame: bytes) -> list[Event]:
         data = sse.data_of(frame)
@@ -98,6 +106,10 @@ class Reader(ABC):
     def _count(self, usage: Json, input_name: str, output_name: str) -> None:
         self.thought_tokens = count(usage.get(f"{output_name}_details") or {}, "reasoning_tokens")
         self.usage, self.input_tokens, self.output_tokens = usage, count(usage, input_name), count(usage, output_name)
+        # Gemini and xAI leave the thought out of the output, but not out of the total.
+        unlisted = (count(usage, "total_tokens") or 0) - (self.input_tokens or 0) - (self.output_tokens or 0)
+        if unlisted > 0 and self.input_tokens:
+            self.output_tokens, self.thought_tokens = (self.output_tokens or 0) + unlisted, unlisted
 
     def _new_part(self, kind: Kind, head: Json, name: object = "") -> Part:
         part = Part(kind, head, name=str(name or ""))

@@ -11,7 +11,8 @@ import msgspec
 from midthought import jsonio
 from midthought.jsonio import Json
 from midthought.servers.known import KNOWN
-from midthought.servers.profile import Prefill, ServerProfile
+from midthought.servers.prefilling import Start
+from midthought.servers.profile import ServerProfile
 
 _split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -25,6 +26,7 @@ _FORMATS = (
     *((name,) for name in ("guided_json", "guided_regex", "guided_choice", "guided_grammar", "regex", "ebnf")),
 )
 _SIGNED = re.compile(rb'"(?:signature|encrypted_content)":\s*"[^"]')
+_PARSED_THOUGHT = re.compile(rb'"reasoning(?:_content)?":\s*"[^"]')
 _LEAST_BUDGET = 1_024
 
 
@@ -110,6 +112,11 @@ class Request(ABC):
         """Whether the request shows that this model's thoughts are signed, or only summarised."""
         return self.get("thinking", "display") == "summarized" or _SIGNED.search(self.body) is not None
 
+    @property
+    def replays_parsed_thought(self) -> bool:
+        """Whether the history shows that this server takes thoughts out of the text."""
+        return _PARSED_THOUGHT.search(self.body) is not None
+
     @cached_property
     def user_text(self) -> str:
         """What the user has just said. Empty if the request ends in a tool's result."""
@@ -129,6 +136,11 @@ class Request(ABC):
     @property
     def wants_usage(self) -> bool:
         return True
+
+    @property
+    def enables_resumption(self) -> bool:
+        """The client has asked for a token with which to go on from a cut."""
+        return False
 
     def reason_to_stay_out(self, profile: ServerProfile) -> str:
         return "the client sent its own prefill" if self.item(-1).get("role") == "assistant" else ""
@@ -158,8 +170,10 @@ class Request(ABC):
         own = {name: value if isinstance(value := self.get(name), int | float) else 0 for name in allowed}
         return {name: max(least[name], own[name]) for name in allowed}
 
-    def with_less_effort(self) -> Json:
-        """Lowers the switches that the client itself uses, since the server is known to take those."""
+    def with_less_effort(self, otherwise: Json) -> Json:
+        """Lowers the switches that the client itself uses. A second one beside them is often refused."""
+        if not self.budget and all(self.get(*path) is None for path in _EFFORTS):
+            return otherwise
         changes: Json = {}
         for path in _EFFORTS:
             if self.get(*path) not in (None, "none", "minimal", "low"):
@@ -182,14 +196,15 @@ class Request(ABC):
     def edited(self, changes: Json, history: list[Any] | None = None) -> bytes:
         if not changes and history is None:
             return self.body
-        fields = self._fields | jsonio.merged({name: self.get(name) for name in changes}, changes)
+        changed = jsonio.merged({name: self.get(name) for name in changes}, changes)
+        fields = self._fields | _without_nulls(changed, changes)
         if history is not None:
             fields[self.history_field] = history
         return jsonio.dumps(fields)
 
     @abstractmethod
-    def prefill(self, thought: str, text: str | None, how: Prefill) -> list[Json]:
-        """The items that start the reply. With `text` the thought is closed; without, it stays open."""
+    def prefilled(self, request: Json, start: Start, profile: ServerProfile) -> Json:
+        """`request`, with what makes its reply begin so."""
 
     @abstractmethod
     def hand_back(self, notes: str, request: str, profile: ServerProfile) -> list[Json]: ...
@@ -200,6 +215,14 @@ class Request(ABC):
         if isinstance(history, list):
             return history
         raise ValueError(f"the request has no list of {self.history_field}")
+
+
+def _without_nulls(value: Any, changes: Any) -> Any:
+    """A change to None takes the field out. The client's own nulls stay."""
+    if not (isinstance(value, dict) and isinstance(changes, dict)):
+        return value
+    kept = (name for name in value if changes.get(name, ...) is not None)
+    return {name: _without_nulls(value[name], changes.get(name)) for name in kept}
 
 
 def _required(tool: Json) -> list[str]:

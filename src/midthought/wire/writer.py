@@ -160,7 +160,8 @@ class Writer(ABC):
         if self.drops_signatures and part.kind is THOUGHT:
             part.head, part.final = part.head | self._head(THOUGHT), {}
         # A signature covers one upstream block, so where they are checked each thought gets a block of its own.
-        if slot and (part.kind is TEXT or not self.checks_signatures):
+        goes_on = slot is not None and self.prefilled and slot.parts[-1].incomplete
+        if slot and (part.kind is TEXT or not self.checks_signatures or goes_on):
             slot.parts.append(part)
             slot.owned, self._slot_of[part] = True, slot
             is_new_paragraph = part.kind is TEXT and not self.prefilled and not "".join(slot.pieces).endswith("\n")

@@ -2,9 +2,12 @@
 
 import contextlib
 import hashlib
+import importlib.metadata
 import os
+import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -22,6 +25,13 @@ HARNESS_PACKAGES = (
 # OpenCode and pi try to download ripgrep when it is missing.
 NODE_PACKAGES = ("nodejs>=22.19,<25", "ripgrep")
 
+VLLM_PACKAGES = ("vllm==0.36.0", "xgrammar==0.2.9", "apache-tvm-ffi==0.1.11")
+_TORCH = "torch==2.13.0"
+_FOR_A_GPU = re.compile(
+    "torch|numba|xgrammar|apache-tvm|pynv|nvidia|nvtx|flashinfer|tilelang|quack|tokenspeed|humming|fastsafe|instantt",
+    re.IGNORECASE,
+)
+
 CACHE = Path(os.environ.get("MIDTHOUGHT_TEST_CACHE") or platformdirs.user_cache_path("midthought") / "tests").resolve()
 
 
@@ -34,6 +44,7 @@ def install_everything() -> None:
     llama_server(LLAMA_WITH_PREFILL)
     llama_server(LLAMA_WITHOUT_PREFILL)
     ollama()
+    vllm()
     harness_directories()
     nginx_program()
 
@@ -44,6 +55,27 @@ def llama_server(build: int) -> Path:
 
 def ollama() -> Path:
     return _conda_packages("ollama", "ollama=0.24.0=cpu*") / "bin/ollama"
+
+
+def vllm() -> Path:
+    """The makers' package in an environment of its own, without its GPU libraries."""
+
+    def install(folder: Path) -> None:
+        _run(sys.executable, "-m", "venv", str(folder))
+        pip = (str(folder / "bin/pip"), "install", "--quiet", "--no-compile", "--no-warn-conflicts")
+        _run(*pip, _TORCH)
+        _run(*pip, "--no-deps", *VLLM_PACKAGES)
+        (packages,) = folder.glob("lib/python*/site-packages")
+        needed = next(importlib.metadata.distributions(name="vllm", path=[str(packages)])).requires or []
+        _run(*pip, _TORCH, *(each for each in needed if "extra ==" not in each and not _FOR_A_GPU.match(each)))
+        for kernels in (packages / "vllm").rglob("*.so"):
+            kernels.unlink()
+        plugin = packages / "no_device-0.dist-info"  # vLLM finds a platform through an entry point
+        plugin.mkdir()
+        (plugin / "METADATA").write_text("Metadata-Version: 2.1\nName: no-device\nVersion: 0\n")
+        (plugin / "entry_points.txt").write_text("[vllm.platform_plugins]\nno_device = no_device:register\n")
+
+    return cached("vllm", VLLM_PACKAGES, install)
 
 
 def harness_directories() -> list[Path]:

@@ -37,7 +37,7 @@ class LlamaServer:
 def serve(
     model: Path, *options: str, build: int = installs.LLAMA_WITH_PREFILL, env: dict[str, str] | None = None
 ) -> Iterator[LlamaServer]:
-    port = _free_port()
+    port = free_port()
     log_file = model.with_name(f"llama-{port}.log")
     place = ["--host", "127.0.0.1", "--port", str(port)]
     command = [installs.llama_server(build), "--model", model, "--metrics", *place, *FAST, *options]
@@ -52,7 +52,7 @@ def serve(
         process.wait()
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
 

@@ -10,6 +10,7 @@ import psutil
 
 from tests.real.rig import installs
 from tests.real.rig.gguf_model import ANSWER_SCENE, HANDED_BACK_SCENE, THOUGHT_SCENE
+from tests.real.rig.llama import free_port
 from tests.support.live import eventually
 
 MODEL = "scripted"
@@ -45,7 +46,7 @@ _TEMPLATE = """\
 @contextmanager
 def serve(model: Path, window: int) -> Iterator[str]:
     """Yields the URL. As with any fresh Ollama, the model is loaded by the first request."""
-    port, folder, program = _free_port(), model.parent, installs.ollama()
+    port, folder, program = free_port(), model.parent, installs.ollama()
     env = {"HOME": str(folder), "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_CONTEXT_LENGTH": str(window)}
     (folder / "Modelfile").write_text(f'FROM {model}\nPARAMETER num_thread 1\nTEMPLATE """{_TEMPLATE}"""\n')
     with (folder / "ollama.log").open("wb") as log:
@@ -64,8 +65,3 @@ def serve(model: Path, window: int) -> Iterator[str]:
 def _listens(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]

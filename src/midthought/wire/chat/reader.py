@@ -12,6 +12,7 @@ THOUGHT_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking"
 DETAIL_FIELDS = ("reasoning_details", "thinking_blocks", "encrypted_content", "reasoning_opaque")
 """These repeat the thought, or sign it."""
 _FOREIGN_FIELDS = ("audio", "images")
+_SUMMARISED_FORMATS = ("anthropic-", "openai-", "azure-openai-", "google-")
 _EMPTY: Json = {}
 _LISTED: Json = {"field": "content"}
 
@@ -26,7 +27,7 @@ class ChatReader(Reader):
         choices = body.get("choices")
         if body.get("error") or (not choices and body.get("object") == "error"):
             return self._failed(body, frame)
-        if body.get("usage") or "timings" in body:
+        if body.get("usage") or "timings" in body or "x_groq" in body:
             self._count_any(body)
         if not choices:
             return [Event(Phase.END if self.ending else Phase.NOISE, frame)]
@@ -78,6 +79,7 @@ class ChatReader(Reader):
         text = delta[field] if field else "".join(d.get("text") or d.get("summary") or "" for d in details)
         events = self._prose(THOUGHT, text, frame, {"field": field, "details": delta.get("reasoning_details")})
         self.parts[-1].signed |= any(detail.get("signature") or detail.get("data") for detail in details)
+        self.parts[-1].summary |= any(_is_summary(detail) for detail in details)
         return events
 
     def _content_parts(self, parts: list[Json], frame: bytes) -> list[Event]:
@@ -115,9 +117,9 @@ class ChatReader(Reader):
         return [Event(Phase.OPEN, frame, part), Event(Phase.DETAIL, frame, part)]
 
     def _count_any(self, body: Json) -> None:
-        if usage := body.get("usage"):
+        if usage := body.get("usage") or (body.get("x_groq") or _EMPTY).get("usage"):
             self._count(usage, "prompt_tokens", "completion_tokens")
-        elif timings := body["timings"]:
+        elif timings := body.get("timings"):
             self.input_tokens, self.output_tokens = count(timings, "cache_n", "prompt_n"), count(timings, "predicted_n")
 
 
@@ -127,6 +129,11 @@ def begins_another(fragment: Json, call_id: object, tail: str) -> bool:
     if fragment.get("id"):
         return bool(function.get("name")) and fragment["id"] != call_id
     return bool(function.get("name")) and tail.endswith("}") and str(function.get("arguments")).startswith("{")
+
+
+def _is_summary(detail: Json) -> bool:
+    """OpenRouter names the maker's format long before a signature comes."""
+    return detail.get("type") == "reasoning.summary" or str(detail.get("format")).startswith(_SUMMARISED_FORMATS)
 
 
 def _listed(value: Any) -> list[Json]:

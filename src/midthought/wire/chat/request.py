@@ -1,5 +1,6 @@
 from midthought.jsonio import Json
-from midthought.servers.profile import Prefill, ServerProfile
+from midthought.servers.prefilling import Start, unproved
+from midthought.servers.profile import ServerProfile, Spelling
 from midthought.wire.request import Request
 
 
@@ -16,13 +17,8 @@ class ChatRequest(Request):
     def reason_to_stay_out(self, profile: ServerProfile) -> str:
         return "n is above 1" if self.get("n") not in (None, 1) else super().reason_to_stay_out(profile)
 
-    def prefill(self, thought: str, text: str | None, how: Prefill) -> list[Json]:
-        message: Json = {"role": "assistant", "content": text or ""} | how.message_fields
-        if how.thought_field != "content":
-            message[how.thought_field] = thought
-        elif thought:
-            message["content"] = f"<think>{thought}" + ("" if text is None else f"</think>{text}")
-        return [message]
+    def prefilled(self, request: Json, start: Start, profile: ServerProfile) -> Json:
+        return unproved(request, start, profile.prefill["chat"], profile.spelling or Spelling(), profile.opens_thought)
 
     def hand_back(self, notes: str, request: str, profile: ServerProfile) -> list[Json]:
         thought = {"reasoning_content": " "} if profile.needs_thought_in_history else {}

@@ -23,10 +23,14 @@ class MessagesReader(Reader):
     def _events(self, body: Json, frame: bytes) -> list[Event]:
         match body.get("type"):
             case "content_block_delta":
+                if self.prefilled and self._is_replayed_thought(body):
+                    return []
                 return self._delta(body["index"], body["delta"], frame)
             case "content_block_start":
                 return join(self._open(body["index"], body["content_block"], frame))
             case "content_block_stop":
+                if body.get("incomplete") and body["index"] in self._blocks:
+                    self._blocks[body["index"]].incomplete = True
                 return self._close(body["index"], frame)
             case "message_start":
                 self._add_usage(shaped(body["message"], dict).get("usage") or {})
@@ -45,6 +49,9 @@ class MessagesReader(Reader):
                 if reason := body["delta"].get("stop_reason"):
                     self.ending = ending_named(reason)
                     self.announced_call = reason == "tool_use"
+                    match body["delta"].get("stop_details"):
+                        case {"resumption": {"type": "available", "token": str(token)}}:
+                            self.resumption_token = token
                     self.matched_stop = reason == "stop_sequence" or bool(body["delta"].get("stop_sequence"))
                 return [Event(Phase.END, frame)]
             case "message_stop":
@@ -54,6 +61,9 @@ class MessagesReader(Reader):
         if "error" in body or frame.lstrip().startswith((b"event: error", b"event:error")):
             return self._failed(body, frame)
         return [Event(Phase.NOISE, frame)]
+
+    def _is_replayed_thought(self, body: Json) -> bool:
+        return bool(body.get("replayed") or body["delta"].get("replayed")) and "thinking" in body["delta"]
 
     def _delta(self, index: int, delta: Json, frame: bytes) -> list[Event]:
         part, field = self._blocks.get(index), _FIELDS.get(delta["type"])

@@ -3,7 +3,8 @@ from typing import Any, ClassVar
 
 from midthought import jsonio
 from midthought.jsonio import Json
-from midthought.servers.profile import Prefill, ServerProfile
+from midthought.servers.prefilling import Start
+from midthought.servers.profile import ServerProfile
 from midthought.wire.request import Request, decoded
 
 _UNSIGNED = re.compile(rb'"signature":\s*""')
@@ -14,10 +15,23 @@ class MessagesRequest(Request):
     sampling_fields = ("temperature", "top_p", "top_k")
     forced_call: ClassVar[Json] = {"tool_choice": {"type": "any"}}
 
-    def prefill(self, thought: str, text: str | None, how: Prefill) -> list[Json]:
-        blocks = [{"type": "thinking", "thinking": thought, "signature": ""}] if thought else []
-        blocks += [] if text is None else [{"type": "text", "text": text}]
-        return [{"role": "assistant", "content": blocks} | how.message_fields]
+    @property
+    def enables_resumption(self) -> bool:
+        return bool(self.get("resumption", "type") == "enabled")
+
+    def reason_to_stay_out(self, profile: ServerProfile) -> str:
+        if self.get("thread"):
+            return "the server stores this response"
+        return (
+            "the client is resuming a reply" if self.get("resumption", "token") else super().reason_to_stay_out(profile)
+        )
+
+    def prefilled(self, request: Json, start: Start, profile: ServerProfile) -> Json:
+        how = profile.prefill["messages"]
+        blocks = [{"type": "thinking", "thinking": start.thought, "signature": ""}] if start.thought else []
+        blocks += [] if start.text is None else [{"type": "text", "text": start.text or how.closing_text}]
+        message = {"role": "assistant", "content": blocks} | how.message_fields
+        return request | how.request_fields | {"messages": [*request["messages"], message]}
 
     def may_hold_unsigned(self) -> bool:
         return _UNSIGNED.search(self.body) is not None

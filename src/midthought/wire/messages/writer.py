@@ -34,11 +34,13 @@ class MessagesWriter(Writer):
         return sse.named_frame(sse.payload(frame) | {"index": slot.index})
 
     def _closing(self, slot: Slot, told: bool) -> bytes:
-        frames = b""
+        frames, stop = b"", {"type": "content_block_stop", "index": slot.index}
+        if slot.parts[-1].incomplete:
+            return sse.named_frame(stop | {"incomplete": True})
         if slot.head["type"] == "thinking" and not told:
             delta = {"type": "signature_delta", "signature": slot.final.get("signature", "")}
             frames = sse.named_frame({"type": "content_block_delta", "index": slot.index, "delta": delta})
-        return frames + sse.named_frame({"type": "content_block_stop", "index": slot.index})
+        return frames + sse.named_frame(stop)
 
     def _filler(self) -> bytes:
         slots = [slot for slot in self._open_prose() if slot.kind is TEXT or slot.head["type"] == "thinking"]

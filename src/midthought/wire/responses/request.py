@@ -4,7 +4,8 @@ import msgspec
 
 from midthought import jsonio
 from midthought.jsonio import Json
-from midthought.servers.profile import Prefill, ServerProfile
+from midthought.servers.prefilling import Start
+from midthought.servers.profile import ServerProfile
 from midthought.wire.request import Request, decoded
 
 
@@ -25,10 +26,12 @@ class ResponsesRequest(Request):
     def may_be_stored(self, profile: ServerProfile) -> bool:
         return self.get("store") is None and profile.keeps_responses == "by_default"
 
-    def prefill(self, thought: str, text: str | None, how: Prefill) -> list[Json]:
-        reasoning = {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": thought}]}
-        items: list[Json] = [reasoning] if thought else []
-        return items + ([] if text is None else [_message("assistant", "output_text", text) | how.message_fields])
+    def prefilled(self, request: Json, start: Start, profile: ServerProfile) -> Json:
+        how, content = profile.prefill["responses"], [{"type": "reasoning_text", "text": start.thought}]
+        items: list[Json] = [{"type": "reasoning", "summary": [], "content": content}] if start.thought else []
+        if start.text is not None:
+            items.append(_message("assistant", "output_text", start.text or how.closing_text) | how.message_fields)
+        return request | how.request_fields | {"input": [*request["input"], *items]}
 
     def may_hold_unsigned(self) -> bool:
         return b'"encrypted_content"' in self.body
