@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from midthought.errors import UsageError
 from midthought.salvage import Change, salvage
-from midthought.salvage.writing import apply
+from midthought.salvage.output.apply import apply
 from tests.salvage.bundles import load_cases, read_tree, write_tree
 
 CASES = load_cases()

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 import click
 
 from midthought.cli.terminal import one_line, plain
-from midthought.salvage import Placement, Salvaged, saving
+from midthought.salvage import Placement, Salvaged
+from midthought.salvage.output import save
+from midthought.salvage.output.apply import apply
 from midthought.salvage.salvager import Salvager
 from midthought.salvage.source import read_source
-from midthought.salvage.writing import apply
 
 if TYPE_CHECKING:
-    from midthought.salvage.checking import Run
+    from midthought.salvage.output.check import Run
 
 _CHECK_FAILED = 1
 _NOTHING_USABLE = 3
@@ -58,25 +59,25 @@ def command(
       midthought salvage 3fa9 --repo ~/ledger --check "go test ./..." --apply
     """
     if out:
-        saving.require_empty(out)
+        save.require_empty(out)
     found = read_source(source)
     if found.description:
         _say(found.description)
     salvager = Salvager(found.thought, repo, found.written_later)
     result, passed = salvager.without(), None
     if check and result.patch:
-        from midthought.salvage import checking
+        from midthought.salvage.output.check import check_patches
 
-        passing = checking.check(salvager, result, check, check_timeout, _tell_run)
+        passing = check_patches(salvager, result, check, check_timeout, _tell_run)
         result, passed = passing or result, passing is not None
     _tell_blocks(result)
     if out:
-        saving.save(result, passed, out)
+        save.save(result, passed, out)
         _say(f"Saved every block in {out}.")
     if applies and result.patch and passed is not False:
         apply(result.changes, repo)
     if as_json:
-        click.echo(json.dumps(saving.report(result, passed), indent=2))
+        click.echo(json.dumps(save.report(result, passed), indent=2))
     else:
         _print_patch(result.patch)
     _conclude(result, repo, passed, applies=applies)

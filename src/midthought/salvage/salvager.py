@@ -5,12 +5,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from midthought.errors import UsageError
-from midthought.salvage.blocks import blocks_of
-from midthought.salvage.placing import Placer
-from midthought.salvage.repository import Repository
+from midthought.salvage.code.repository import Repository
+from midthought.salvage.place.placing import Placer
+from midthought.salvage.place.search import Search
+from midthought.salvage.place.workspace import Workspace
 from midthought.salvage.result import Salvaged
-from midthought.salvage.search import Search
-from midthought.salvage.workspace import Workspace
+from midthought.salvage.thought.blocks import blocks_of
 
 LONGEST_THOUGHT = 2_000_000
 MOST_BLOCKS = 500

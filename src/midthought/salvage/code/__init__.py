@@ -1,0 +1,1 @@
+"""Reads source files and drafts: their lines, definitions, imports and syntax."""

@@ -1,0 +1,1 @@
+"""What is done with a result: a patch, a check, writing it and saving it."""

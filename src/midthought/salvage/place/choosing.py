@@ -1,0 +1,203 @@
+"""Chooses the file for a block: the one that the thought names, else the one that the code itself points to."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from midthought.drafts.languages import suits
+from midthought.salvage.code.document import Document
+from midthought.salvage.code.lines import words
+from midthought.salvage.code.outline import DATA, outline, outline_of_draft
+from midthought.salvage.errors import CannotPlace, NoMatch
+from midthought.salvage.place import creating, new_files
+from midthought.salvage.place.fitting import fit
+from midthought.salvage.place.search import Search
+from midthought.salvage.place.snippets import Fit
+from midthought.salvage.place.workspace import Workspace
+from midthought.salvage.thought.blocks import Block
+from midthought.salvage.thought.mentions import Mentions
+
+# Evidence counts the lines and names that bear a place out. Data and prose need more, since they are often examples.
+_SOME_EVIDENCE = 0.9
+_CLEAR_EVIDENCE = 2
+_EVIDENCE_FOR_DATA = 3
+_RIVAL = 0.9
+_MOST_TRIED = 8
+_LONG_INTRO = 80
+
+
+class Choice(NamedTuple):
+    fit: Fit
+    why: str
+    is_named: bool = False
+
+
+class Chooser:
+    def __init__(self, blocks: Sequence[Block], workspace: Workspace, search: Search) -> None:
+        self.workspace, self.search = workspace, search
+        self._blocks = {block.number: block for block in blocks}
+        self.mentions = Mentions(blocks)
+
+    def candidates(self, block: Block) -> list[str]:
+        """The only files that are ever parsed for this block."""
+        named = [path for mention in block.named_paths for path in self.workspace.matching(mention)]
+        drafted = words([*block.all_lines, block.prose.intro])
+        changed = (each for each in self.workspace.changed.values() if suits(block.language, each.path))
+        ours = sorted(((len(drafted & each.new_words), each.path) for each in changed), reverse=True)[:2]
+        likely = [*named[:_MOST_TRIED], *self._recent(block)[:2], *(path for _, path in ours)]
+        return list(dict.fromkeys([*likely, *self.search.candidates(block)]))
+
+    def choose(self, block: Block) -> Choice:
+        """Raises `CannotPlace` unless the thought or the code points at one file."""
+        existing = [path for mention in block.named_paths for path in self.workspace.matching(mention)]
+        absent = [mention for mention in block.named_paths if not self.workspace.matching(mention)]
+        if absent and (block.draft.path or self._is_a_file_of_its_own(block, existing)):
+            return self._create(absent[0], block)
+        if block.draft.path and block.named_paths[0] in existing:
+            existing = block.named_paths
+        if not existing:
+            return self._unnamed(block, absent)
+        try:
+            return self._among_named(block, existing)
+        except CannotPlace:
+            with suppress(CannotPlace):
+                if not block.draft.path and (other := self._unnamed(block, absent)).fit.evidence >= _CLEAR_EVIDENCE:
+                    return other
+            raise
+
+    def by_company(self, block: Block, *, or_recent: bool) -> Choice:
+        """For new definitions that point nowhere: the file that uses them, else a file under discussion."""
+        if block.named_paths or not block.language:
+            raise CannotPlace("the thought names another file")
+        users = [
+            each
+            for each in self.workspace.changed.values()
+            if each.new_words.intersection(block.top_names) and suits(block.language, each.path)
+            if not self._imports_it(block, each)
+        ]
+        if len(users) == 1 and new_files.suits_role(block, users[0].path):
+            return Choice(fit(block, users[0]), "new code in this file uses it")
+        if self._may_be_for_a_new_file(block):
+            raise CannotPlace("it may be meant for a new file")
+        recent = [path for path in self._recent(block)[:3] if or_recent and self._is_kin(block, path)]
+        if not (paths := recent or self._like_tests(block) * or_recent):
+            raise CannotPlace("nothing says which file it belongs in")
+        path = max(paths, key=lambda path: self._shared_words(block, path))
+        why = "the thought was working in this file" if recent else "this file has tests like it"
+        return Choice(fit(block, self.workspace.document(path)), why)
+
+    def _may_be_for_a_new_file(self, block: Block) -> bool:
+        planned = (each.path for each in self.mentions.before(block)[:1] if each.says_new)
+        return any(new_files.suits_role(block, path) and not self.workspace.matching(path) for path in planned)
+
+    def _imports_it(self, block: Block, document: Document) -> bool:
+        """A file whose own draft imports a name is not where that name is defined."""
+        drafts = (self._blocks[origin] for origin in set(document.origins) - {0})
+        return any(each.name in block.top_names for draft in drafts for each in draft.without_imports(document)[1])
+
+    def _like_tests(self, block: Block) -> list[str]:
+        tests = filter(new_files.is_test_path, self.search.candidates(block) if block.is_test else ())
+        is_own_file = block.starts_a_file and block.language != "rust"
+        return [
+            path for path in tests if not is_own_file and self._shared_words(block, path) * 2 > len(words(block.lines))
+        ]
+
+    def _is_kin(self, block: Block, path: str) -> bool:
+        if block.language not in DATA:
+            return new_files.suits_role(block, path)
+        # `[tasks.lint]` belongs with `[tasks.test]`. Other data may as well be an example.
+        drafted, present = outline_of_draft(block.lines, block.language), outline(self.workspace.document(path))
+        stems = {each.name.partition(".")[0] for each in present}
+        return bool(drafted) and all("." in each.name and each.name.partition(".")[0] in stems for each in drafted)
+
+    def _is_a_file_of_its_own(self, block: Block, existing: list[str]) -> bool:
+        if not block.starts_a_file or block.is_elided:
+            return False
+        return all(each.evidence < _CLEAR_EVIDENCE for each in self._fits(block, existing[:_MOST_TRIED])[0])
+
+    def _among_named(self, block: Block, paths: list[str]) -> Choice:
+        if len(paths) > _MOST_TRIED:
+            paths = [path for path in self.search.candidates(block) if path in paths]
+        fits, errors = self._fits(block, paths)
+        if not fits:
+            raise errors[0] if errors else CannotPlace(f"many files are named {block.named_paths[0]}")
+        best = self._best(fits, block)
+        if best.evidence < _SOME_EVIDENCE and not block.draft.path and len(block.prose.intro) > _LONG_INTRO:
+            # A long paragraph may name a file in passing, so a clear match elsewhere counts for more.
+            with suppress(CannotPlace):
+                if (found := self._by_evidence(block)).fit.evidence >= _CLEAR_EVIDENCE:
+                    return found
+        return Choice(best, "the thought names the file", is_named=True)
+
+    def _unnamed(self, block: Block, absent: list[str]) -> Choice:
+        is_announced = bool(absent) and block.prose.creates and not block.is_elided
+        name = absent[0] if is_announced else creating.unspoken_name(block, self.mentions, self.workspace.repository)
+        try:
+            found = self._by_evidence(block)
+        except CannotPlace:
+            if name:
+                return self._create(name, block)
+            if absent:
+                raise CannotPlace(f"it is part of {absent[0]}, which is not in the repository") from None
+            raise
+        is_mostly_new = found.fit.evidence < 1 + len(block.keys) / 4
+        is_ours = is_announced and self._is_only_drafted(block, found.fit.document.path)
+        return self._create(name, block) if name and (is_mostly_new or is_ours) else found
+
+    def _is_only_drafted(self, block: Block, path: str) -> bool:
+        """Whether what the block defines is in that file only because an earlier draft put it there."""
+        on_disk = words(self.workspace.repository.document(path).lines)
+        return bool(block.top_names) and on_disk.isdisjoint(block.top_names)
+
+    def _by_evidence(self, block: Block) -> Choice:
+        fits, errors = self._fits(block, self.candidates(block))
+        is_data = block.language in (*DATA, "markdown", "shell", "") and not (block.draft.edits or block.top_names)
+        at_hand = self._recent(block)[:1]
+        fits = [
+            each
+            for each in fits
+            if each.evidence
+            >= (_EVIDENCE_FOR_DATA if is_data and each.document.path not in at_hand else _SOME_EVIDENCE)
+        ]
+        if not fits:
+            raise next(
+                (each for each in errors if not isinstance(each, NoMatch)), CannotPlace("nothing says where it belongs")
+            )
+        return Choice(self._best(fits, block), "the code points to this file")
+
+    def _fits(self, block: Block, paths: Iterable[str]) -> tuple[list[Fit], list[CannotPlace]]:
+        fits, errors = [], []
+        for path in dict.fromkeys(paths):
+            try:
+                fits.append(fit(block, self.workspace.document(path)))
+            except CannotPlace as error:
+                errors.append(error)
+        return fits, errors
+
+    def _best(self, fits: list[Fit], block: Block) -> Fit:
+        most = max(each.evidence for each in fits)
+        rivals = {each.document.path: each for each in fits if each.evidence >= _RIVAL * most}
+        if len(rivals) == 1:
+            return next(iter(rivals.values()))
+        if latest := next((path for path in (*self._recent(block), *block.named_paths) if path in rivals), None):
+            return rivals[latest]
+        first, second, *_ = sorted(((self._shared_words(block, path), path) for path in rivals), reverse=True)
+        if first[0] > second[0]:
+            return rivals[first[1]]
+        raise CannotPlace(f"it fits {second[1]} and {first[1]} equally well")
+
+    def _shared_words(self, block: Block, path: str) -> int:
+        return len(words(block.lines) & self.workspace.document(path).words)
+
+    def _recent(self, block: Block) -> list[str]:
+        """The files that the thought named or showed before this block, the latest first."""
+        mentions = dict.fromkeys(each.path for each in self.mentions.before(block))
+        return list(dict.fromkeys(paths[0] for each in mentions if len(paths := self.workspace.matching(each)) == 1))
+
+    def _create(self, mention: str, block: Block) -> Choice:
+        if ours := self.workspace.matching(mention):
+            return Choice(fit(block, self.workspace.document(ours[0])), "the thought names the file", is_named=True)
+        repository, near = self.workspace.repository, [*self._recent(block), *self.search.candidates(block)]
+        path = new_files.path_for(mention, block, self.mentions.paths, near, repository)
+        why = "the thought names the file" + ("" if mention.endswith(path) else ", and its folder is inferred")
+        return Choice(creating.create(block, self.workspace.document(path), repository), why, is_named=True)

@@ -1,0 +1,1 @@
+"""Reads a thought: its blocks, the words around them, and which of them the model meant."""
