@@ -1,7 +1,8 @@
 """Reads the model-written cases in `cases/`.
 
 `==== name` starts a case and its thought. `---- path` starts a file, in which a line that begins with `+|` is there
-only after the patch, and one that begins with `-|` only before it. A file of only `+|` lines is new.
+only after the patch, and one that begins with `-|` only before it. A file of only `+|` lines is new. A line that begins
+with `?|` is drafted but has no sure place, so it is there neither before nor after.
 """
 
 import re
@@ -33,7 +34,7 @@ def _case(name: str, text: str) -> Case:
 
 def _side(files: dict[str, str], own: str, other: str) -> dict[str, str]:
     texts = {
-        path: "".join(line.removeprefix(own) for line in text.splitlines(True) if not line.startswith(other))
+        path: "".join(line.removeprefix(own) for line in text.splitlines(True) if not line.startswith((other, "?|")))
         for path, text in files.items()
     }
     return {path: text for path, text in texts.items() if text}

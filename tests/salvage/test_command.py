@@ -1,8 +1,10 @@
 import json
+import os
 import shlex
 import subprocess
 import sys
 
+import psutil
 import pytest
 from click.testing import CliRunner
 
@@ -41,7 +43,17 @@ def test_the_default_prints_a_marked_patch_and_touches_nothing(repo):
 def test_no_usable_code_exits_3_with_nothing_on_stdout(repo, thought):
     done = run(repo, thought)
     assert (done.exit_code, done.stdout) == (3, "")
-    assert done.stderr.splitlines()[-1].startswith("The thought holds no code")
+    assert "The thought holds no code" in done.stderr
+    assert ("midthought run --resume FILE -- " in done.stderr) == bool(thought)
+
+
+def test_the_resume_command_is_printed_only_when_something_is_left(repo, tmp_path):
+    (source := tmp_path / "my thought.txt").write_text(draft("net + 2"))
+    assert "--resume" not in run(repo, "", source=source).stderr
+    source.write_text(draft("net + 2") + "And:\n\n```python\n    rate = lookup(region)\n```\n\nSo.")
+    done = run(repo, "", source=source)
+    assert done.exit_code == 0
+    assert shlex.split(done.stderr.splitlines()[-1])[:5] == ["midthought", "run", "--resume", str(source), "--"]
 
 
 def test_apply_writes_and_keeps_the_mode(repo):
@@ -49,6 +61,38 @@ def test_apply_writes_and_keeps_the_mode(repo):
     assert run(repo, draft("net + 2"), "--apply").exit_code == 0
     assert read_tree(repo) == {"prices.py": "def total(net):\n    return net + 2\n"}
     assert (repo / "prices.py").stat().st_mode & 0o777 == 0o755
+
+
+@pytest.mark.skipif(os.name == "nt" or os.geteuid() != 0, reason="only root can write another user's file")
+def test_apply_keeps_the_owner(repo):
+    os.chown(repo / "prices.py", 4321, 4321)
+    assert run(repo, draft("net + 2"), "--apply").exit_code == 0
+    assert ((repo / "prices.py").stat().st_uid, (repo / "prices.py").stat().st_gid) == (4321, 4321)
+
+
+@pytest.mark.parametrize("way", ["cd linked", "cd {repo}", 'cd "$PROJECT"', "cd ../repo"])
+def test_no_way_back_leads_the_check_to_the_original(repo, way, monkeypatch):
+    (repo / "linked").symlink_to(repo)
+    monkeypatch.setenv("PROJECT", str(repo))
+    done = run(repo, draft("net + 2"), "--check", f"{way.format(repo=repo)} && touch ran && {TESTS}")
+    assert done.exit_code == 0
+    assert sorted(each.name for each in repo.iterdir()) == ["linked", "prices.py"]
+
+
+def test_the_check_can_read_through_a_link_that_leaves_the_project(repo, tmp_path):
+    (tmp_path / "rates.txt").write_text("2")
+    (repo / "rates.txt").symlink_to("../rates.txt")
+    assert run(repo, draft("net + 2"), "--check", "cat rates.txt").exit_code == 0
+
+
+@pytest.mark.parametrize("escape", ["os.chdir('/')", "os.setsid()"])
+def test_a_check_leaves_nothing_running(repo, tmp_path, escape):
+    server = f"import os, time; {escape}; print(os.getpid(), flush=True); time.sleep(60)"
+    started = shlex.join([sys.executable, "-S", "-c", server])
+    assert run(repo, draft("net + 2"), "--check", f"({started} &) | head -1 >> {tmp_path / 'pids'}").exit_code == 0
+    pids = [int(each) for each in (tmp_path / "pids").read_text().split()]
+    assert len(pids) == 2
+    assert [pid for pid in pids if psutil.pid_exists(pid) and psutil.Process(pid).status() != "zombie"] == []
 
 
 def test_check_runs_a_control_and_falls_back_to_an_earlier_draft(repo):
@@ -161,3 +205,34 @@ def test_a_file_that_the_session_wrote_later_is_listed(repo, tmp_path):
     done = run(repo, "", source=tmp_path / "s.jsonl")
     assert (done.exit_code, done.stdout) == (3, "")
     assert "the session wrote prices.py after the cut" in done.stderr
+
+
+def commit(repo, date):
+    dates = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+    for arguments in (["init"], ["add", "."], ["-c", "user.name=a", "-c", "user.email=a@b", "commit", "-m", "a"]):
+        subprocess.run(["git", *arguments], cwd=repo, env=os.environ | dates, capture_output=True, check=True)
+
+
+@pytest.mark.parametrize(
+    ("committed", "edited", "is_later"),
+    [(None, False, True), ("2025", False, False), ("2025", True, True), ("2026", False, True)],
+)
+def test_apply_never_overwrites_work_done_after_the_cut(repo, tmp_path, committed, edited, is_later):
+    (source := tmp_path / "s.jsonl").write_text(session(cut(draft("net + 2"))))
+    if committed:
+        commit(repo, f"{committed}-06-01T00:00:00Z")
+    if edited:
+        (repo / "prices.py").write_text("def total(net):\n    return round(net)\n")
+    os.utime(repo / "prices.py", (2e9, 2e9))
+    before = read_tree(repo)
+
+    assert ("prices.py changed after the cut" in run(repo, "", source=source).stderr) == is_later
+    assert run(repo, "", "--apply", source=source).exit_code == (2 if is_later else 0)
+    assert (read_tree(repo) == before) == is_later
+
+
+def test_apply_writes_a_file_that_is_older_than_the_cut(repo, tmp_path):
+    (source := tmp_path / "s.jsonl").write_text(session(cut(draft("net + 2"))))
+    os.utime(repo / "prices.py", (1e9, 1e9))
+    assert run(repo, "", "--apply", source=source).exit_code == 0
+    assert read_tree(repo) == {"prices.py": "def total(net):\n    return net + 2\n"}

@@ -1,4 +1,5 @@
 import json
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -6,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from midthought.cli.terminal import one_line, plain
+from midthought.errors import UsageError
 from midthought.salvage import Placement, Salvaged
 from midthought.salvage.output import save
 from midthought.salvage.output.apply import apply
@@ -74,13 +76,32 @@ def command(
     if out:
         save.save(result, passed, out)
         _say(f"Saved every block in {out}.")
+    if found.cut_at:
+        _mind_later_work(result, salvager, found.cut_at, applies=applies)
     if applies and result.patch and passed is not False:
         apply(result.changes, repo)
     if as_json:
         click.echo(json.dumps(save.report(result, passed), indent=2))
     else:
         _print_patch(result.patch)
-    _conclude(result, repo, passed, applies=applies)
+    exit_code = _conclude(result, repo, passed, applies=applies)
+    if found.can_be_resumed and (exit_code or any(each.reason in ("doubtful", "cut") for each in result.unplaced)):
+        _tell_how_to_resume(source)
+    sys.exit(exit_code)
+
+
+def _mind_later_work(result: Salvaged, salvager: Salvager, cut_at: float, *, applies: bool) -> None:
+    if later := [each.path for each in result.changes if salvager.repository.changed_since(each.path, cut_at)]:
+        warning = f"{', '.join(later)} changed after the cut, so the patch may undo later work."
+        if applies:
+            raise UsageError(f"Nothing was written: {warning} Run without --apply, read the patch, and use git apply.")
+        _say(warning)
+
+
+def _tell_how_to_resume(source: str) -> None:
+    is_piped = source == "-" or Path(source).is_fifo()
+    _say("To let a model finish it from the thought" + (", save that as FILE and run:" if is_piped else ":"))
+    _say(f"  midthought run --resume {'FILE' if is_piped else shlex.quote(source)} -- YOUR-AGENT-COMMAND")
 
 
 def _say(text: str) -> None:
@@ -112,12 +133,12 @@ def _tell_run(run: "Run") -> None:
             _say(f"    | {line}")
 
 
-def _conclude(result: Salvaged, repo: Path, passed: bool | None, *, applies: bool) -> None:
+def _conclude(result: Salvaged, repo: Path, passed: bool | None, *, applies: bool) -> int:
     doubtful = sum(each.reason == "doubtful" for each in result.unplaced)
     if not result.patch:
         hint = f" Check that --repo {repo} is its project, or save its blocks with --out DIR." if doubtful else ""
         _say(f"The thought holds no code{' that can be placed' if result.unplaced else ''}.{hint}")
-        sys.exit(_NOTHING_USABLE)
+        return _NOTHING_USABLE
     blocks, files = len(result.blocks), len(result.changes)
     summary = (
         f"Salvaged {len(result.placements)} of {blocks} block{'s' * (blocks > 1)} into {files} file{'s' * (files > 1)}"
@@ -125,7 +146,8 @@ def _conclude(result: Salvaged, repo: Path, passed: bool | None, *, applies: boo
     summary += f"; {doubtful} found no sure place (--out DIR saves every block)." if doubtful else "."
     if passed is False:
         _say(f"{summary} No patch passed the check, and nothing was written.")
-        sys.exit(_CHECK_FAILED)
+        return _CHECK_FAILED
     _say(
         f"{summary} {'The changes were written.' if applies else 'Nothing was written: add --apply, or use git apply.'}"
     )
+    return 0

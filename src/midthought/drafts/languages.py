@@ -17,6 +17,7 @@ _SPELLINGS = {
     "csharp": "cs c#",
     "ruby": "rb rake",
     "elixir": "ex exs",
+    "gdscript": "gd",
     "haskell": "hs",
     "perl": "pl pm",
     "shell": "sh bash zsh",

@@ -12,7 +12,7 @@ _MODIFIERS = (
 )
 _KEYWORDS = (
     "def|defp|defmodule|class|func|fn|fun|function|sub|proc|type|struct|enum|interface|trait|impl|object|module|"
-    "namespace|mod|record|extension|protocol|message|service"
+    "class_name|namespace|mod|record|extension|protocol|message|service"
 )
 _BY_KEYWORD = re.compile(
     rf"(?:@\w+ )*(?:(?:{_MODIFIERS})(?:\(\w+\))? )*(?P<keyword>{_KEYWORDS})\*? "

@@ -10,6 +10,7 @@ from midthought.salvage.place.placing import Placer
 from midthought.salvage.place.search import Search
 from midthought.salvage.place.workspace import Workspace
 from midthought.salvage.result import Salvaged
+from midthought.salvage.thought import triage
 from midthought.salvage.thought.blocks import blocks_of
 
 LONGEST_THOUGHT = 2_000_000
@@ -30,7 +31,14 @@ class Salvager:
         self._written_later = [path.replace("\\", "/").removeprefix("./") for path in written_later]
 
     def without(self, failed: Collection[int] = ()) -> Salvaged:
-        return Placer(self._blocks, Workspace(self.repository, self._written_later), self._search, failed).run()
+        """An earlier draft does not stand in for a later one that finds no place: the model had moved on from it."""
+        result = self._place(failed, {})
+        outdated = dict(triage.outdated(self._blocks, result))
+        return self._place(failed, outdated) if outdated else result
+
+    def _place(self, failed: Collection[int], outdated: dict[int, int]) -> Salvaged:
+        workspace = Workspace(self.repository, self._written_later)
+        return Placer(self._blocks, workspace, self._search, failed, outdated).run()
 
 
 def salvage(thought: str, repo: str | os.PathLike[str], *, written_later: Collection[str] = ()) -> Salvaged:

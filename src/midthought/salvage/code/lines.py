@@ -14,7 +14,7 @@ _COMMENT = re.compile(
     r"\s*(?://|/\*|\*(?:/|\s|$)|#(?![\[!a-z]| +(?:include|define|endif|if|else)\b.*[<A-Z_]{2})|-- |<!--)"
 )
 _ELISION = re.compile(
-    r"(?:\.\.\.|…)[,;]?|\.\.\. .* \.\.\.|\.\.\. \(?(?:existing|rest|other|same)\b.*"
+    r"(?:\.\.\.|…)[,;]?(?: *(?:#|//|/\*|\().*)?|\.\.\. .* \.\.\.|\.\.\. \(?(?:existing|rest|other|same)\b.*"
     r"|(?://+|#|--|\{?/\*|<!--) *[(\[]?(?:(?:\.\.\.|…).*"
     r"|(?:(?:keep |all )?(?:the )?(?:existing|other|remaining|previous|rest of)\b).*(?:\.\.\.|…).{0,5}"
     r"|(?:(?:keep |all )?(?:the )?(?:existing|other|remaining|previous|rest of(?: the)?)) (?:\w+ )?"
@@ -145,7 +145,8 @@ def block_end(lines: Lines, code: Lines, head: int) -> int:
     for number in range(head + 1, len(lines)):
         text = lines[number].strip()
         inside = still_open > 0 or code[number].startswith("\0") or depth(lines[number]) > level
-        if not text or (not inside and not code[number].strip()):
+        # The stars of a block comment stand deeper than the comment does.
+        if not text or (not code[number].strip() and (not inside or text.startswith("*"))):
             continue
         closes = depth(lines[number]) == level and text in ("end", "fi", "done", "esac")
         if not (inside or closes or (depth(lines[number]) == level and text in ("{", "where"))):

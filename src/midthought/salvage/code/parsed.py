@@ -27,7 +27,7 @@ _KINDS = {node: kind for kind, nodes in _NODES.items() for node in nodes.split()
 _WRAPPERS = re.split(
     " ",
     "decorated_definition export_statement template_declaration expression_statement lexical_declaration declaration "
-    "variable_declaration type_declaration var_declaration const_declaration field_declaration",
+    "variable_declaration type_declaration var_declaration const_declaration field_declaration ambient_declaration",
 )
 _TRANSPARENT = ("preproc_ifdef", "preproc_if", "preproc_else", "linkage_specification", "declaration_list")
 _CONDITIONAL = re.compile(r"#\s*(?:if|ifdef|else)\b")

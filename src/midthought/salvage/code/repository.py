@@ -95,12 +95,25 @@ class Repository:
         except OSError as error:
             raise CannotPlace(f"{path} cannot be reached: {error.strerror}") from None
 
+    def changed_since(self, path: str, moment: float) -> bool:
+        """A checkout gives every file a new time, so a file that is as it was committed goes by that commit."""
+        file = self.root / path
+        if not file.exists() or file.stat().st_mtime <= moment:
+            return False
+        committed = self._git("log", "-1", "--format=%ct", "--", path).strip()
+        return (
+            not committed.isdigit() or int(committed) > moment or bool(self._git("status", "--porcelain", "--", path))
+        )
+
     def _listed_by_git(self) -> list[str]:
-        command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+        listed = self._git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return [os.fsdecode(path) for path in listed.split(b"\0") if path and not path.endswith(b"/")]
+
+    def _git(self, *arguments: str) -> bytes:
+        command = ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false", *arguments]
         with suppress(OSError):
-            listed = subprocess.run(command, cwd=self.root, capture_output=True, check=False).stdout
-            return [os.fsdecode(path) for path in listed.split(b"\0") if path and not path.endswith(b"/")]
-        return []
+            return subprocess.run(command, cwd=self.root, capture_output=True, check=False).stdout
+        return b""
 
     def _walked(self) -> list[str]:
         paths: list[str] = []

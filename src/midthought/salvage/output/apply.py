@@ -1,7 +1,5 @@
 """Writes changes to a folder: all of them or none."""
 
-import shutil
-import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,27 +14,32 @@ def apply(changes: Sequence[Change], root: Path) -> None:
     """Each step registers its own undoing, which runs if a later one fails."""
     repository = Repository(root)
     try:
-        with tempfile.TemporaryDirectory(prefix=".midthought-", dir=root) as staging, ExitStack() as undo:
-            for number, change in enumerate(changes):
+        with ExitStack() as undo:
+            for change in changes:
                 repository.require_safe(change.path)
-                _write(change, repository.root / change.path, Path(staging, str(number)), undo)
+                _write(change, repository.root / change.path, undo)
             undo.pop_all()
     except (OSError, CannotPlace) as error:
         raise UsageError(f"Nothing was written: {error}.") from None
 
 
-def _write(change: Change, file: Path, staged: Path, undo: ExitStack) -> None:
+def _write(change: Change, file: Path, undo: ExitStack) -> None:
     if (file.read_bytes() if file.exists() else None) != change.before:
         raise CannotPlace(f"{change.path} changed while salvage ran")
-    staged.write_bytes(change.after)
+    for folder in reversed([each for each in file.parents if not each.exists()]):
+        folder.mkdir()
+        undo.callback(folder.rmdir)
+    # Opening it first means that a read-only file fails before there is anything to undo.
+    file.open("ab").close()
     if change.before is None:
-        for folder in reversed([each for each in file.parents if not each.exists()]):
-            folder.mkdir()
-            undo.callback(folder.rmdir)
-        staged.replace(file)
         undo.callback(file.unlink)
     else:
-        original = Path(shutil.copy2(file, staged.with_suffix(".old")))
-        shutil.copymode(file, staged)
-        staged.replace(file)
-        undo.callback(original.replace, file)
+        undo.callback(_overwrite, file, change.before)
+    _overwrite(file, change.after)
+
+
+def _overwrite(file: Path, data: bytes) -> None:
+    """In place, so the file keeps its owner, mode and links, and on a full disk the room for its old text."""
+    with file.open("r+b") as stream:
+        stream.write(data)
+        stream.truncate()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from midthought.salvage.code.document import Document
-from midthought.salvage.code.lines import Lines, is_comment, is_distinctive, is_elision, squeezed
+from midthought.salvage.code.lines import Lines, depth, indent_step, is_comment, is_distinctive, is_elision, squeezed
 
 # A line that is paired exactly is worth up to 1. These are the costs of a file's line that is passed over.
 _DELETED = 0.12
@@ -84,16 +84,22 @@ def alignments(snippet: Lines, document: Document, start: int, end: int) -> list
     return sorted(found, key=lambda link: -link.score)
 
 
-def without_stretched_ends(chain: list[Link], document: Document) -> list[Link]:
-    """A common line at either end is no reason to delete the code between it and the rest."""
+def without_doubtful_ends(chain: list[Link], snippet: Lines, document: Document) -> list[Link]:
+    """An outermost pair may be a coincidence: a common line some way off, or a look-alike at another depth."""
 
-    def is_stretched(end: Link, inner: Link) -> bool:
+    def is_doubtful(end: Link, inner: Link) -> bool:
+        shifts = {depth(snippet[link.row]) - depth(document.lines[link.at]) for link in (end, inner)}
+        if not end.exact and len(shifts) > 1 and indent_step(snippet) == document.step:
+            return True
         low, high = sorted((end.at, inner.at))
-        deletes = abs(end.row - inner.row) == 1 and any(map(is_distinctive, document.lines[low + 1 : high]))
-        return deletes and (not end.exact or document.keys.count(document.keys[end.at]) > 1)
+        skips = abs(end.row - inner.row) == 1 and any(map(is_distinctive, document.lines[low + 1 : high]))
+        return skips and (end.exact < inner.exact or document.keys.count(document.keys[end.at]) > 1)
 
-    start = len(chain) > 2 and is_stretched(chain[0], chain[1])
-    return chain[start : len(chain) - (len(chain) > 1 and is_stretched(chain[-1], chain[-2]))]
+    if len(chain) > 2 and is_doubtful(chain[0], chain[1]):
+        chain = chain[1:]
+    if len(chain) > 1 and is_doubtful(chain[-1], chain[-2]):
+        chain = chain[:-1]
+    return chain
 
 
 def weight(line: str) -> float:
@@ -137,5 +143,6 @@ def is_rewording(old: str, new: str) -> bool:
     fewer, more = sorted((_tokens(old), _tokens(new)), key=len)
     shared = len(fewer & more)
     if shared == len(fewer):
-        return shared >= 2 and shared * 2 >= len(more) and _START.findall(old[:200]) == _START.findall(new[:200])
+        starts_alike = _START.findall(old[:200]) == _START.findall(new[:200]) and not any(targets)
+        return shared >= 2 and shared * 2 >= len(more) and starts_alike
     return shared >= 5 and shared >= 0.75 * len(more)

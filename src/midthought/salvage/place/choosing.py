@@ -1,7 +1,6 @@
 """Chooses the file for a block: the one that the thought names, else the one that the code itself points to."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from midthought.drafts.languages import suits
@@ -23,7 +22,6 @@ _CLEAR_EVIDENCE = 2
 _EVIDENCE_FOR_DATA = 3
 _RIVAL = 0.9
 _MOST_TRIED = 8
-_LONG_INTRO = 80
 
 
 class Choice(NamedTuple):
@@ -55,15 +53,9 @@ class Chooser:
             return self._create(absent[0], block)
         if block.draft.path and block.named_paths[0] in existing:
             existing = block.named_paths
-        if not existing:
-            return self._unnamed(block, absent)
-        try:
-            return self._among_named(block, existing)
-        except CannotPlace:
-            with suppress(CannotPlace):
-                if not block.draft.path and (other := self._unnamed(block, absent)).fit.evidence >= _CLEAR_EVIDENCE:
-                    return other
-            raise
+        elif not block.draft.path and (name := creating.announced_name(block, self.mentions, self.workspace)):
+            return self._create(name, block)
+        return self._among_named(block, existing) if existing else self._unnamed(block, absent)
 
     def by_company(self, block: Block, *, or_recent: bool) -> Choice:
         """For new definitions that point nowhere: the file that uses them, else a file under discussion."""
@@ -77,14 +69,11 @@ class Chooser:
         ]
         if len(users) == 1 and new_files.suits_role(block, users[0].path):
             return Choice(fit(block, users[0]), "new code in this file uses it")
-        if self._may_be_for_a_new_file(block):
-            raise CannotPlace("it may be meant for a new file")
-        recent = [path for path in self._recent(block)[:3] if or_recent and self._is_kin(block, path)]
-        if not (paths := recent or self._like_tests(block) * or_recent):
+        recent = [path for path in self._recent(block)[:3] if self._is_kin(block, path)]
+        if not (or_recent and recent and block.prose.intends) or self._may_be_for_a_new_file(block):
             raise CannotPlace("nothing says which file it belongs in")
-        path = max(paths, key=lambda path: self._shared_words(block, path))
-        why = "the thought was working in this file" if recent else "this file has tests like it"
-        return Choice(fit(block, self.workspace.document(path)), why)
+        path = max(recent, key=lambda path: self._shared_words(block, path))
+        return Choice(fit(block, self.workspace.document(path)), "the thought was working in this file")
 
     def _may_be_for_a_new_file(self, block: Block) -> bool:
         planned = (each.path for each in self.mentions.before(block)[:1] if each.says_new)
@@ -95,18 +84,15 @@ class Chooser:
         drafts = (self._blocks[origin] for origin in set(document.origins) - {0})
         return any(each.name in block.top_names for draft in drafts for each in draft.without_imports(document)[1])
 
-    def _like_tests(self, block: Block) -> list[str]:
-        tests = filter(new_files.is_test_path, self.search.candidates(block) if block.is_test else ())
-        is_own_file = block.starts_a_file and block.language != "rust"
-        return [
-            path for path in tests if not is_own_file and self._shared_words(block, path) * 2 > len(words(block.lines))
-        ]
-
     def _is_kin(self, block: Block, path: str) -> bool:
+        document = self.workspace.document(path)
+        # A part of a file may come with the imports that it needs. Any other file header begins a file of its own.
+        if block.starts_a_file and (document.source is None or not block.without_imports(document)[1]):
+            return False
         if block.language not in DATA:
             return new_files.suits_role(block, path)
         # `[tasks.lint]` belongs with `[tasks.test]`. Other data may as well be an example.
-        drafted, present = outline_of_draft(block.lines, block.language), outline(self.workspace.document(path))
+        drafted, present = outline_of_draft(block.lines, block.language), outline(document)
         stems = {each.name.partition(".")[0] for each in present}
         return bool(drafted) and all("." in each.name and each.name.partition(".")[0] in stems for each in drafted)
 
@@ -121,17 +107,12 @@ class Chooser:
         fits, errors = self._fits(block, paths)
         if not fits:
             raise errors[0] if errors else CannotPlace(f"many files are named {block.named_paths[0]}")
-        best = self._best(fits, block)
-        if best.evidence < _SOME_EVIDENCE and not block.draft.path and len(block.prose.intro) > _LONG_INTRO:
-            # A long paragraph may name a file in passing, so a clear match elsewhere counts for more.
-            with suppress(CannotPlace):
-                if (found := self._by_evidence(block)).fit.evidence >= _CLEAR_EVIDENCE:
-                    return found
-        return Choice(best, "the thought names the file", is_named=True)
+        return Choice(self._best(fits, block), "the thought names the file", is_named=True)
 
     def _unnamed(self, block: Block, absent: list[str]) -> Choice:
-        is_announced = bool(absent) and block.prose.creates and not block.is_elided
-        name = absent[0] if is_announced else creating.unspoken_name(block, self.mentions, self.workspace.repository)
+        if absent and block.prose.creates and not block.is_elided:
+            return self._create(absent[0], block)
+        name = creating.unspoken_name(block, self.mentions, self.workspace)
         try:
             found = self._by_evidence(block)
         except CannotPlace:
@@ -141,13 +122,7 @@ class Chooser:
                 raise CannotPlace(f"it is part of {absent[0]}, which is not in the repository") from None
             raise
         is_mostly_new = found.fit.evidence < 1 + len(block.keys) / 4
-        is_ours = is_announced and self._is_only_drafted(block, found.fit.document.path)
-        return self._create(name, block) if name and (is_mostly_new or is_ours) else found
-
-    def _is_only_drafted(self, block: Block, path: str) -> bool:
-        """Whether what the block defines is in that file only because an earlier draft put it there."""
-        on_disk = words(self.workspace.repository.document(path).lines)
-        return bool(block.top_names) and on_disk.isdisjoint(block.top_names)
+        return self._create(name, block) if name and is_mostly_new else found
 
     def _by_evidence(self, block: Block) -> Choice:
         fits, errors = self._fits(block, self.candidates(block))
@@ -195,9 +170,7 @@ class Chooser:
         return list(dict.fromkeys(paths[0] for each in mentions if len(paths := self.workspace.matching(each)) == 1))
 
     def _create(self, mention: str, block: Block) -> Choice:
-        if ours := self.workspace.matching(mention):
-            return Choice(fit(block, self.workspace.document(ours[0])), "the thought names the file", is_named=True)
         repository, near = self.workspace.repository, [*self._recent(block), *self.search.candidates(block)]
         path = new_files.path_for(mention, block, self.mentions.paths, near, repository)
         why = "the thought names the file" + ("" if mention.endswith(path) else ", and its folder is inferred")
-        return Choice(creating.create(block, self.workspace.document(path), repository), why, is_named=True)
+        return Choice(creating.create(block, self.workspace.document(path)), why, is_named=True)

@@ -1,7 +1,6 @@
 """Applies changes that spell out the text they replace: hunks, edit calls, and "change this to that"."""
 
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 
 from midthought.drafts import Edit
 from midthought.salvage.code.document import Document, Splice
@@ -24,12 +23,10 @@ def by_edits(edits: Sequence[Edit], number: int, document: Document) -> Fit:
 
 
 def edit_of_quotation(quotation: Block, block: Block) -> Edit | None:
-    """For "[quotation] becomes [block]" and "[quotation], and below it [block]"."""
+    """For "[quotation] becomes [block]"."""
     if block.is_elided or quotation.is_elided or block.draft.edits or block.draft.path:
         return None
     old, new = ("".join(f"{line}\n" for line in each.lines) for each in (quotation, block))
-    if (side := block.prose.side_of_previous) and not block.top_names and quotation.keys.isdisjoint(block.keys):
-        return Edit(old, old + new if side == "after" else new + old)
     # A block that defines something else is a neighbour of the quotation, unless the prose renames it.
     is_same_thing = block.top_names == quotation.top_names or "renam" in block.prose.lead.lower()
     is_of_a_size = len(block.lines) * 3 >= len(quotation.lines)
@@ -51,7 +48,6 @@ def _splice(edit: Edit, document: Document, previous: int | None) -> Splice:
         spans = [span for span in spans if span[0] > previous]
     if not spans and (inside := _inside_lines(edit, document)):
         return inside
-    spans = spans or _as_redraft(old, document)
     if len(spans) != 1:
         raise CannotPlace(f"the text that it replaces is {'more than once' if spans else 'not'} in {document.path}")
     (start, end), lines = spans[0], _without_shared_blank_edges(old, new)
@@ -79,26 +75,6 @@ def _inside_lines(edit: Edit, document: Document) -> Splice | None:
     start = text.count("\n", 0, text.index(edit.old))
     end = start + edit.old.count("\n") + 1
     return Splice(start, end, "\n".join(document.lines[start:end]).replace(edit.old, edit.new).split("\n"))
-
-
-def _as_redraft(old: Lines, document: Document) -> list[tuple[int, int]]:
-    """A second draft of a change quotes the file on disk, so it takes the place of what the first one wrote."""
-    original = Document.of(document.path, document.source)
-    spans = _spans(old, original.keys) if any(document.origins) else []
-    if len(spans) != 1:
-        return []
-    (start, end), covered = spans[0], []
-    for kind, old_start, old_end, new_start, new_end in SequenceMatcher(
-        None, original.keys, document.keys
-    ).get_opcodes():
-        if old_start < end and old_end > start:
-            shift = new_start - old_start
-            covered += (
-                [max(start, old_start) + shift, min(end, old_end) + shift] if kind == "equal" else [new_start, new_end]
-            )
-            if kind != "equal" and (old_start < start or old_end > end):
-                return []
-    return [(min(covered), max(covered))]
 
 
 def _without_shared_blank_edges(old: Lines, new: Lines) -> list[str]:

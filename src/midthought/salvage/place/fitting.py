@@ -4,33 +4,29 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from midthought.drafts import Edit
 from midthought.salvage.code.definition import Definition, walk
 from midthought.salvage.code.document import Document, Splice
 from midthought.salvage.code.importing import with_import
 from midthought.salvage.code.imports import MOST_IMPORTS, Import
 from midthought.salvage.code.lines import (
     Lines,
-    balance,
     distinctive,
     is_elision,
-    least_margin,
-    margin,
     masked,
     squeezed,
     trimmed,
 )
 from midthought.salvage.code.outline import DATA, outline, outline_of_draft
-from midthought.salvage.errors import CannotPlace
-from midthought.salvage.place import insertions
+from midthought.salvage.errors import CannotPlace, NoMatch
 from midthought.salvage.place.edits import by_edits
+from midthought.salvage.place.entries import as_entry
 from midthought.salvage.place.merging import by_name
-from midthought.salvage.place.scopes import NAMED
+from midthought.salvage.place.scopes import NAMED, named_definition
 from midthought.salvage.place.sections import by_heading
 from midthought.salvage.place.snippets import Fit, by_context
 from midthought.salvage.thought.blocks import Block
 
-_INLINE_ELISION = re.compile(
+_DOTS = re.compile(
     r"(?<!Field)(?<!Query)(?<!Path)(?<!Body)(?<!catch )\( ?\.\.\. ?[),]"
     r"|, \.\.\.(?:,| ?\})|\{ ?\.\.\. ?\}|= \[?\.\.\.(?!\]\w)|…"
 )
@@ -42,9 +38,6 @@ def fit(block: Block, document: Document) -> Fit:
     """Raises `CannotPlace` unless the block has one clear place in the file."""
     if block.draft.edits:
         return by_edits(block.draft.edits, block.number, document)
-    if block.prose.replaced_text and not block.is_elided:
-        with suppress(CannotPlace):
-            return by_edits([Edit(block.prose.replaced_text + "\n", "\n".join(block.lines))], block.number, document)
     if _is_all_of(block, document):
         return as_whole_file(block, document)
     if len(block.lines) > _LONGEST_PART:
@@ -54,15 +47,15 @@ def fit(block: Block, document: Document) -> Fit:
     lines, imports = block.without_imports(document)
     if len(imports) > MOST_IMPORTS:
         raise CannotPlace(f"it is not a whole file, and has over {MOST_IMPORTS} imports")
-    lines = _spelled_out(trimmed(lines), document)
+    lines = trimmed(lines)
+    if _is_sketch(lines, document):
+        raise CannotPlace("it is a sketch, with `...` in the place of code")
     if not any(line.strip() and not is_elision(line) for line in lines):
         return _only_imports(imports, block, document)
     drafted = outline_of_draft(lines, document.language)
     if not _is_structural(drafted, lines, document):
         return _as_snippet(lines, block, document)
-    inside = {row for each in drafted for row in range(each.start, each.end)}
-    loose = distinctive(line for row, line in enumerate(lines) if row not in inside)
-    if loose and not block.starts_a_file and len(loose) * 2 > len(distinctive(lines)):
+    if len(_loose_starts(lines, drafted)) * 2 > len(trimmed(lines)) and not block.starts_a_file:
         return _as_snippet(lines, block, document)
     try:
         return by_name(lines, drafted, block, document)
@@ -70,12 +63,13 @@ def fit(block: Block, document: Document) -> Fit:
         with suppress(CannotPlace):
             if document.language in DATA:
                 return _as_snippet(lines, block, document)
+            if _restates_all(block, document):
+                return as_whole_file(block, document)
         raise
 
 
 def as_whole_file(block: Block, document: Document) -> Fit:
-    pairs = zip(block.lines, masked(block.lines, document.language), strict=True)
-    if block.is_elided or any(_leaves_out(line, code, document) for line, code in pairs):
+    if block.is_elided or _is_sketch(block.lines, document):
         raise CannotPlace(f"it leaves code out, so it cannot be all of {document.path}")
     shared = set(distinctive(block.lines)).intersection(document.keys)
     changed = document.spliced([Splice(0, len(document.lines), block.lines)], block.number)
@@ -83,10 +77,10 @@ def as_whole_file(block: Block, document: Document) -> Fit:
 
 
 def _only_imports(imports: list[Import], block: Block, document: Document) -> Fit:
-    if not imports or not block.names_file(document.path):
-        raise CannotPlace(
-            "it holds only imports, and the patch needs none of them" if imports else "it is only an outline"
-        )
+    if not imports:
+        raise CannotPlace("it is only an outline")
+    if not block.names_file(document.path):
+        raise CannotPlace("it holds only imports, and the patch needs none of them")
     for each in imports:
         document = with_import(document, each, block.number)
     return Fit(document, 0, "adds its imports")
@@ -110,6 +104,18 @@ def _is_all_of(block: Block, document: Document) -> bool:
     return starts_alike and (len(kept) * 2 > len(names) or len(set(old) & set(new)) * 2 > len(set(old)))
 
 
+def _restates_all(block: Block, document: Document) -> bool:
+    """Whether it has every definition of the file, and a line that starts alike for each of the file's other lines."""
+    old, new = outline(document), outline_of_draft(block.lines, document.language)
+    has_all = {each.key for _, each in walk(old)} <= {each.key for _, each in walk(new)}
+    return has_all and _loose_starts(document.lines, old) == _loose_starts(block.lines, new)
+
+
+def _loose_starts(lines: Lines, definitions: Sequence[Definition]) -> list[str]:
+    inside = {row for each in definitions for row in range(each.start, each.end)}
+    return [line.split()[0] for row, line in enumerate(lines) if row not in inside and line.strip()]
+
+
 def _is_structural(drafted: Sequence[Definition], lines: Lines, document: Document) -> bool:
     """An assignment alone may be a statement from inside a function."""
     if document.language in DATA or any(each.kind != "value" for each in drafted):
@@ -124,58 +130,19 @@ def _is_structural(drafted: Sequence[Definition], lines: Lines, document: Docume
 
 
 def _as_snippet(lines: Lines, block: Block, document: Document) -> Fit:
-    code = masked(lines, document.language)
-    if code[0].rstrip().endswith("{") and lines[-1] == margin(lines[0]) + "}" and balance(code) > 0:
-        raise CannotPlace("it leaves a bracket open")
-    within = insertions.named_definition(block, document)
-    if branch := insertions.as_branch(lines, block, document, within):
-        return branch
-    is_all_new = not set(distinctive([lines[0], lines[-1]])).intersection(document.keys)
-    if is_all_new and (anchored := insertions.by_anchor(lines, block, document, within)):
-        return anchored
-    if is_all_new and (alike := insertions.beside_its_like(lines, block, document, within)):
-        return alike
+    within = named_definition(block, document)
+    if entry := as_entry(lines, block, document, within):
+        return entry
     if within:
-        with suppress(CannotPlace):
-            found = by_context(lines, document, block.number, range(within.start, within.end))
+        with suppress(NoMatch):
+            found = by_context(lines, block, document, range(within.start, within.end))
             return found._replace(evidence=found.evidence + NAMED)
-    if said := insertions.by_anchor(lines, block, document, within) if within else None:
-        return said
-    if within and (said := insertions.at_an_edge(lines, block, document, within)):
-        return said
-    try:
-        return by_context(lines, document, block.number, range(len(document.lines)))
-    except CannotPlace:
-        if not within and (said := insertions.at_an_edge(lines, block, document, None)):
-            return said
-        raise
+    return by_context(lines, block, document, range(len(document.lines)))
 
 
-def _leaves_out(line: str, code: str, document: Document) -> bool:
-    """Whether the line has a `...` in the place of code. In prose and in Lua the dots mean something else."""
-    if document.language in ("markdown", "rst", "text", "html", "lua", "") or not _INLINE_ELISION.search(code):
+def _is_sketch(lines: Lines, document: Document) -> bool:
+    """Whether a line has a `...` in the place of code. In prose and in Lua the dots mean something else."""
+    if document.language in ("markdown", "rst", "text", "html", "lua", ""):
         return False
-    return not is_elision(line) and squeezed(line) not in document.keys
-
-
-def _spelled_out(lines: Lines, document: Document) -> list[str]:
-    """Completes a line such as `fn parse(...) {` from the one place in the file that starts the same way."""
-    result: list[str] = []
-    for line, code in zip(lines, masked(lines, document.language), strict=True):
-        if not _leaves_out(line, code, document):
-            result.append(line)
-            continue
-        start = squeezed(re.split(r"\.\.\.|…", line)[0])
-        rows = [at for at, key in enumerate(document.keys) if key.startswith(start)]
-        is_statement = not balance([code]) and not code.rstrip().endswith(":")
-        if rows and is_statement and (len(rows) > 1 or not start.endswith("(")):
-            result.append(f"{margin(line)}...")
-            continue
-        if len(rows) != 1 or not start.endswith("("):
-            raise CannotPlace("it is a sketch, with `...` in the place of code")
-        end = rows[0] + 1
-        while end < min(len(document.lines), rows[0] + 40) and balance(document.code[rows[0] : end]) > balance([code]):
-            end += 1
-        old = document.lines[rows[0] : end]
-        result += [margin(line) + each.removeprefix(least_margin(old, document.language)) for each in old]
-    return result
+    dotted = (line for line, code in zip(lines, masked(lines, document.language), strict=True) if _DOTS.search(code))
+    return any(not is_elision(line) and squeezed(line) not in document.keys for line in dotted)

@@ -55,7 +55,7 @@ class ImportRequests:
         if (language := document.language) not in self._anywhere:
             named = self._anywhere[language] = {}
             for block in reversed(self._blocks):
-                if block.draft.complete and suits(block.language, document.path):
+                if block.draft.complete and not block.is_indented and suits(block.language, document.path):
                     for each in split_off(block.lines, language)[1]:
                         named.setdefault(each, block.number)
             for each in _in_prose(self._prose, language):

@@ -13,13 +13,14 @@ from midthought.salvage.code.lines import (
     likeness,
     margin,
     moved,
+    squeezed,
     trimmed,
     words,
 )
 from midthought.salvage.code.outline import DATA, outline
 from midthought.salvage.errors import CannotPlace
 from midthought.salvage.place.rewriting import is_stub, preamble, rewrite
-from midthought.salvage.place.scopes import NAMED, choose_scope, end_of, is_namespace, members_of, spot_for_new
+from midthought.salvage.place.scopes import NAMED, choose_scope, is_namespace, members_of, spot_for_new
 from midthought.salvage.place.snippets import Fit, locate
 from midthought.salvage.place.splicing import splices_for
 from midthought.salvage.thought.blocks import Block
@@ -43,7 +44,7 @@ class _Merger:
         self.lines, self.block, self.document = lines, block, document
         self.splices: list[Splice] = []
         self.evidence = 0.0
-        self.done: dict[str, list[str]] = {"replaces": [], "adds": [], "leaves out": []}
+        self.done: dict[str, list[str]] = {"replaces": [], "adds": []}
 
     def fit(self) -> Fit:
         splices = sorted(self.splices, key=lambda splice: (splice.start, splice.end))
@@ -61,7 +62,7 @@ class _Merger:
         row, cursor = rows.start, None
         for index, new in enumerate(drafted):
             between = self.lines[row : new.start]
-            self._loose(between, container, cursor)
+            self._loose(between, container)
             cursor = None if any(map(is_elision, between)) else cursor
             if old := namesakes.get(index):
                 self._replace(new, old)
@@ -75,26 +76,29 @@ class _Merger:
                 self._add(new, container, spot)
                 cursor = None if new.kind == "value" and cursor is None else spot
             row = new.end
-        self._loose(self.lines[row : rows.stop], container, cursor)
+        self._loose(self.lines[row : rows.stop], container)
 
     def _namesakes(self, drafted: Sequence[Definition], container: Definition | None) -> dict[int, Definition]:
-        """Overloads share a name, so the most alike headers are paired first."""
+        """For each drafted definition that the file has, by its index, the one that it replaces."""
         present: dict[object, list[Definition]] = {}
         twins = [each for _, each in walk(outline(self.document)) if container and each.key == container.key]
         for owner in twins if self.document.language == "rust" and twins else [container]:
             for old in members_of(owner, self.document):
                 present.setdefault(self._key(old), []).append(old)
-        options = [
-            (self._likeness(new, old), index, old)
-            for index, new in enumerate(drafted)
-            for old in present.get(self._key(new), ())[:20]
-        ]
         pairs: dict[int, Definition] = {}
-        for alike, index, old in sorted(options, key=lambda option: -option[0]):
-            is_overload = alike < 1 and "overload" in self.block.prose.intro.lower()
-            if index not in pairs and old not in pairs.values() and not is_overload:
-                pairs[index] = old
+        for index, new in enumerate(drafted):
+            options = [old for old in present.get(self._key(new), ())[:20] if old not in pairs.values()]
+            if len(present.get(self._key(new), ())) > 1 or "overload" in self.block.prose.intro.lower():
+                options = self._same_overload(new, options)
+            if options:
+                pairs[index] = options[0]
         return pairs
+
+    def _same_overload(self, new: Definition, options: list[Definition]) -> list[Definition]:
+        same = [old for old in options if _signature(self.lines, new) == _signature(self.document.lines, old)]
+        if len(same) > 1 or (options and not same and not self.block.prose.only_adds):
+            raise CannotPlace(f"{self.document.path} has more than one {new.name}")
+        return same
 
     def _key(self, definition: Definition) -> object:
         return definition.name if self.document.language in DATA else definition.key
@@ -158,34 +162,18 @@ class _Merger:
         inner = (line for line in lines[container.head + 1 : container.end] if distinctive([line]))
         return margin(next(inner, margin(lines[container.head]) + (self.document.step or "    ")))
 
-    def _loose(self, lines: Lines, container: Definition | None, cursor: int | None) -> None:
-        """Places what stands between definitions: fields, grouped constants, statements."""
-        document = self.document
+    def _loose(self, lines: Lines, container: Definition | None) -> None:
+        """What stands between definitions, such as a statement, goes by its context."""
+        document, lines = self.document, trimmed(lines)
         scope = range(container.head + 1, container.end) if container else range(len(document.lines))
-        lines = trimmed(lines)
-        known = set(document.keys[scope.start : scope.stop])
-        if not (novel := [key for key in distinctive(lines) if key not in known and key != "pass"]):
-            return
-        members = members_of(container, document)
-        try:
-            pairs, _ = locate(lines, document, scope)
-            if not any(each.head <= at < each.end for _, at in pairs for each in members):
-                self.splices += splices_for(lines, document, pairs)
-                return
-        except CannotPlace:
-            pass
-        plain = trimmed([line for line in lines if not is_elision(line)])
-        if container or self.block.starts_a_file or plain[-1] == ")":
-            spot = cursor if cursor is not None else self._spot_for_fields(container, members)
-            self._insert(plain, margin(plain[0]), container, spot, apart=not container)
-        else:
-            self.done["leaves out"].append(f"{len(novel)} loose line{'s' * (len(novel) > 1)}")
+        if not {*document.keys[scope.start : scope.stop], "pass"}.issuperset(distinctive(lines)):
+            self.splices += splices_for(lines, document, locate(lines, document, scope)[0], self.block.prose)
 
-    def _spot_for_fields(self, container: Definition | None, members: Sequence[Definition]) -> int:
-        spot = next((each.start for each in members if each.kind != "value"), end_of(container, self.document))
-        while spot and not self.document.lines[spot - 1].strip():
-            spot -= 1
-        return spot
+
+def _signature(lines: Lines, definition: Definition) -> str:
+    """Its name and parameters."""
+    text = squeezed("".join(lines[definition.head : definition.end]))
+    return text.partition(")" if definition.kind == "function" else "{")[0]
 
 
 def _spaced(splices: list[Splice], document: Document) -> list[Splice]:

@@ -13,7 +13,7 @@ from midthought.salvage.place.choosing import Choice, Chooser
 from midthought.salvage.place.edits import by_edits, edit_of_quotation
 from midthought.salvage.place.import_requests import ImportRequests, holds_only_imports
 from midthought.salvage.place.search import Search
-from midthought.salvage.place.soundness import checked
+from midthought.salvage.place.verification import with_sound_syntax
 from midthought.salvage.place.workspace import Workspace, WrittenLater
 from midthought.salvage.result import Placement, Salvaged, Unplaced
 from midthought.salvage.thought import triage
@@ -21,12 +21,21 @@ from midthought.salvage.thought.blocks import Block
 
 
 class Placer:
-    def __init__(self, blocks: Sequence[Block], workspace: Workspace, search: Search, failed: Collection[int]) -> None:
+    def __init__(
+        self,
+        blocks: Sequence[Block],
+        workspace: Workspace,
+        search: Search,
+        failed: Collection[int],
+        outdated: dict[int, int],
+    ) -> None:
         self.blocks = {block.number: block for block in blocks}
         self.workspace = workspace
         self.chooser = Chooser(blocks, workspace, search)
         self.left = triage.by_the_thought([block for block in blocks if block.number not in failed], search.has_word)
         for earlier, later in triage.repeats([block for block in blocks if block.number not in {*self.left, *failed}]):
+            self._supersede(earlier, later)
+        for earlier, later in outdated.items():
             self._supersede(earlier, later)
         self.left |= dict.fromkeys(failed, ("failed_check", "the check fails with it"))
         self.placed: dict[int, Placement] = {}
@@ -129,7 +138,7 @@ class Placer:
         for number, wanted in self.requests.for_file(document, here, asked) if here else ():
             with suppress(CannotPlace):
                 if (after := importing.with_import(document, wanted, number)) is not document:
-                    document = checked(document, after)
+                    document = with_sound_syntax(document, after)
                     self._note_import(self.blocks[number], here[-1], path, wanted.name)
         self.workspace.changed[path] = importing.without_unused(document)
 

@@ -16,7 +16,7 @@ from midthought.salvage.code.lines import (
     squeezed,
 )
 from midthought.salvage.errors import CannotPlace
-from midthought.salvage.place.alignment import alignments, is_rewording, without_stretched_ends
+from midthought.salvage.place.alignment import alignments, is_rewording, without_doubtful_ends
 from midthought.salvage.place.splicing import LEAVES, splices_for
 from midthought.salvage.thought.blocks import Block
 from midthought.salvage.thought.prose import Prose
@@ -36,7 +36,7 @@ def rewrite(lines: Lines, new: Definition, old: Definition, block: Block, docume
     if not any(map(is_elision, body)):
         body = _with_unsaid_marked(body, old_body, new, block.prose, document.language)
     if any(map(is_elision, body)):
-        return splices + _spliced_in(body, old, document)
+        return splices + _spliced_in(body, old, block.prose, document)
     if is_closer(old_body[-1]) and old_body[-1].strip().isalpha() and len(body) > 1 and not is_closer(body[-1]):
         raise CannotPlace(f"its {new.name} has no end")
     text = _moved_onto(body, lines[new.head], old, document)
@@ -72,7 +72,7 @@ def _with_unsaid_marked(body: list[str], old: Lines, new: Definition, prose: Pro
     if new.kind in ("type", "value"):
         kept = sum(_restates(line, inner) for line in old_inner)
         drops_most = new.kind == "type" and kept * 2 < len(old_inner)
-        only_adds = prose.adds and not prose.rearranges and kept < len(old_inner)
+        only_adds = prose.only_adds and kept < len(old_inner)
         return [body[0], elision, *body[1:]] if drops_most or only_adds else body
     if language != "python" or not 0 < len(inner) < len(old_inner) or LEAVES.match(body[-1]):
         return body
@@ -90,11 +90,11 @@ def _restates(old: str, lines: Lines) -> bool:
     return any(squeezed(line).rstrip(",") == squeezed(old).rstrip(",") or is_rewording(old, line) for line in lines)
 
 
-def _spliced_in(body: list[str], old: Definition, document: Document) -> list[Splice]:
+def _spliced_in(body: list[str], old: Definition, prose: Prose, document: Document) -> list[Splice]:
     found = alignments(body, document, old.head, old.end)
-    links = without_stretched_ends(found[0].chain(), document) if found else []
+    links = without_doubtful_ends(found[0].chain(), body, document) if found else []
     pairs = [(0, old.head), *((link.row, link.at) for link in links if link.row and link.at > old.head)]
-    splices = splices_for(body, document, pairs)
+    splices = splices_for(body, document, pairs, prose)
     if splices[-1].end > old.end:
         raise CannotPlace(f"it does not fit inside {old.name}")
     return splices

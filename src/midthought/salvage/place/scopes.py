@@ -17,7 +17,7 @@ NAMED = 1.5
 
 # More than a method of the same name in some other class is worth.
 _POINTED_AT = 5
-_NAMESPACE = re.compile(r"\s*(?:pub )?(?:namespace|module|mod|defmodule) ")
+_NAMESPACE = re.compile(r"\s*(?:pub |export |declare )*(?:namespace|module|mod|defmodule) ")
 _OWN_MEMBER = re.compile(r"\b(?:self|this)(?:\.|->)(\w+)")
 _FILE_ENDING = re.compile(
     r"if __name__|module\.exports|export default \w+;?$|export \{|#\[cfg\(test\)\]|return \w+$|main\b"
@@ -36,6 +36,14 @@ def members_of(container: Definition | None, document: Document) -> Sequence[Def
 
 def is_namespace(definition: Definition, document: Document) -> bool:
     return _NAMESPACE.match(document.lines[definition.head]) is not None
+
+
+def named_definition(block: Block, document: Document) -> Definition | None:
+    """The one function that the prose names last, if the file has no other of that name."""
+    functions = [each for _, each in walk(outline(document)) if each.kind == "function"]
+    latest = max((block.prose.mention_of(each.name) for each in functions), default=0)
+    named = [each for each in functions if latest and block.prose.mention_of(each.name) == latest]
+    return named[0] if len(named) == 1 else None
 
 
 def choose_scope(drafted: Sequence[Definition], lines: Lines, block: Block, document: Document) -> Scope:

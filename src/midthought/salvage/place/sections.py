@@ -33,7 +33,7 @@ def _sections(lines: Lines) -> list[Section]:
 def by_heading(block: Block, document: Document) -> Fit:
     drafted = _sections(block.lines)
     if not drafted or drafted[0].start:
-        return _without_heading(block, document)
+        return by_context(block.lines, block, document, range(len(document.lines)))
     evidence, cursor, done = 0.0, None, []
     for section in drafted:
         lines = trimmed(block.lines[section.start : section.end])
@@ -70,17 +70,14 @@ def _is_near(section: Section, cursor: int, present: list[Section]) -> bool:
 def _rewritten(lines: Lines, old: Section, block: Block, document: Document) -> Document:
     present = trimmed(document.lines[old.start : old.end])
     end = old.start + len(present)
-    new, known = distinctive(outside_fences(lines[1:])), set(distinctive(present[1:]))
     if len(lines) == 1:
         return document
-    if any(map(is_elision, outside_fences(lines))):
-        return by_context(lines, document, block.number, range(old.start, old.end)).document
     is_ours = all(document.origins[old.start : end])
-    if is_ours or (len(lines) * 2 >= len(present) and (known.intersection(new) or not block.prose.adds)):
+    if is_ours or set(distinctive(present)) <= set(distinctive(lines)):
         return document.spliced([Splice(old.start, end, lines)], block.number)
-    if known.intersection(new):
-        return by_context(lines, document, block.number, range(old.start, old.end)).document
-    if not block.prose.adds:
+    if block.is_elided or set(distinctive(present[1:])).intersection(distinctive(lines)):
+        return by_context(lines, block, document, range(old.start, old.end)).document
+    if not block.prose.only_adds:
         raise CannotPlace("it may be all of that section or only a part")
     return _appended(trimmed(lines[1:]), end, block, document)
 
@@ -112,14 +109,3 @@ def _inserted(lines: Lines, spot: int, block: Block, document: Document) -> Docu
 def _appended(lines: Lines, end: int, block: Block, document: Document) -> Document:
     continues_list = lines[0][:2] in ("- ", "* ", "| ") and document.lines[end - 1][:2] == lines[0][:2]
     return document.spliced([Splice(end, end, lines if continues_list else ["", *lines])], block.number)
-
-
-def _without_heading(block: Block, document: Document) -> Fit:
-    known = set(document.keys)
-    named = [
-        each for each in _sections(document.lines) if each.level > 1 and each.title in block.prose.sentence.lower()
-    ]
-    if len(named) != 1 or block.is_elided or known.intersection(distinctive(block.lines)):
-        return by_context(block.lines, document, block.number, range(len(document.lines)))
-    end = named[0].start + len(trimmed(document.lines[named[0].start : named[0].end]))
-    return Fit(_appended(block.lines, end, block, document), 1, f"ends the section {named[0].title}")

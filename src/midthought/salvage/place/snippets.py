@@ -4,18 +4,17 @@ from typing import NamedTuple
 
 from midthought.salvage.code.document import Document
 from midthought.salvage.code.lines import (
-    WORD,
     Lines,
-    block_end,
-    distinctive,
     is_comment,
     is_distinctive,
     is_elision,
     opener_of,
+    squeezed,
 )
 from midthought.salvage.errors import CannotPlace, NoMatch
-from midthought.salvage.place.alignment import Link, alignments, without_stretched_ends
+from midthought.salvage.place.alignment import Link, alignments, without_doubtful_ends
 from midthought.salvage.place.splicing import Pair, splices_for
+from midthought.salvage.thought.blocks import Block
 
 _RIVAL = 0.9
 
@@ -29,9 +28,11 @@ class Fit(NamedTuple):
     how: str
 
 
-def by_context(snippet: Lines, document: Document, number: int, scope: range) -> Fit:
+def by_context(snippet: Lines, block: Block, document: Document, scope: range) -> Fit:
     pairs, score = locate(snippet, document, scope)
-    changed = document.spliced(splices_for(snippet, document, pairs), number)
+    if block.prose.only_adds and all(squeezed(snippet[row]) != document.keys[at] for row, at in pairs):
+        raise CannotPlace(f"it may replace line {pairs[0][1] + 1} of {document.path}, or be meant beside it")
+    changed = document.spliced(splices_for(snippet, document, pairs, block.prose), block.number)
     return Fit(changed, score, f"matches the code at line {pairs[0][1] + 1}")
 
 
@@ -39,12 +40,14 @@ def locate(snippet: Lines, document: Document, scope: range) -> tuple[list[Pair]
     found = alignments(snippet, document, scope.start, scope.stop)
     if not found:
         raise NoMatch(f"none of its lines marks a place in {document.path}")
-    chain = without_stretched_ends(found[0].chain(), document)
+    chain = without_doubtful_ends(found[0].chain(), snippet, document)
     if not _is_enough(snippet, chain):
         raise NoMatch(f"too few of its lines match {document.path}")
     if _has_rival(found, chain):
         raise CannotPlace(f"it fits more than one place in {document.path}")
-    return _with_opener(snippet, document, [(link.row, link.at) for link in chain]), found[0].score
+    if opener_of(snippet, chain[0].row) is not None:
+        raise CannotPlace("it shares some lines with the file, but not the line that opens them")
+    return [(link.row, link.at) for link in chain], found[0].score
 
 
 def _is_enough(snippet: Lines, chain: list[Link]) -> bool:
@@ -67,19 +70,3 @@ def _has_rival(found: list[Link], chain: list[Link]) -> bool:
         if link.at < first or (link.at > last and link.chain()[0].at > last):
             return True
     return False
-
-
-def _with_opener(snippet: Lines, document: Document, pairs: list[Pair]) -> list[Pair]:
-    """If the first paired line is under a new line, that one rewrites the file's own opener, or wraps the old code."""
-    row, at = pairs[0]
-    opener = opener_of(snippet, row)
-    if opener is None:
-        return pairs
-    old = opener_of(document.lines, at)
-    alike = old is not None and WORD.findall(document.lines[old])[:1] == WORD.findall(snippet[opener])[:1]
-    share = len(pairs) / max(1, len(distinctive(snippet)))
-    if alike and old is not None and at - old <= row - opener + 1 and share >= 0.5:
-        old_size = len(distinctive(document.lines[old : block_end(document.lines, document.code, old)]))
-        if len(pairs) * 2 >= old_size - 1:
-            return [(opener, old), *pairs]
-    raise CannotPlace("it shares some lines with the file, but not the line that opens them")

@@ -9,7 +9,7 @@ from midthought.salvage.code.lines import words
 from midthought.salvage.code.outline import DATA, outline
 from midthought.salvage.code.repository import Repository
 from midthought.salvage.errors import CannotPlace, Superseded
-from midthought.salvage.place.soundness import checked
+from midthought.salvage.place.verification import verified
 from midthought.salvage.result import Change
 from midthought.salvage.thought.blocks import Block
 
@@ -48,7 +48,7 @@ class Workspace:
         losers = set(Counter(before.origins) - Counter(after.origins)) - {0}
         if later := [number for number in losers if number > block.number]:
             raise Superseded(later[0])
-        self.changed[path] = checked(before, after)
+        self.changed[path] = verified(block, before, after)
         self.replaced_by |= dict.fromkeys(losers, block.number)
         if is_named:
             self._named_by_thought.add(block.number)

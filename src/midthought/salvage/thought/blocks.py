@@ -28,7 +28,7 @@ _ELIDED_BODY = re.compile(
 _ELIDED_SUITE = re.compile(r"(?P<head>\s*(?:async )?(?:def|class) .*:) *\.\.\.(?: *#.*)?")
 _DECLARES_STUBS = re.compile(r"Protocol\b|@overload|@(?:abc\.)?abstractmethod")
 _FILE_START = re.compile(
-    r"package |#!|#pragma once|#ifndef |#include|<\?php"
+    r"package |class_name |#!|#pragma once|#ifndef |#include|<\?php"
     r"|import |from \S+ import |use |using |//!|\"\"\"|'use |require[ (_]"
 )
 _TEST = re.compile(
@@ -85,7 +85,9 @@ class Block:
     def without_imports(self, document: Document) -> tuple[list[str], list[Import]]:
         """Its code and its imports apart. An import that the file makes inside a function is only context."""
         is_local = any(line[:1].isspace() and line.strip() in self.lines[:1] for line in document.lines)
-        return (self.lines, []) if is_local or self.draft.edits else split_off(self.lines, document.language)
+        if is_local or self.is_indented or self.draft.edits:
+            return self.lines, []
+        return split_off(self.lines, document.language)
 
     def names_file(self, path: str) -> bool:
         return any(f"/{path}".endswith(f"/{each}") or each.endswith(f"/{path}") for each in self.named_paths)

@@ -17,13 +17,20 @@ _QUOTES = _any_of(
     r"|(?:^|^the |, the |at the |is the |'s the |in the )existing"
     r"|(?:file|code|it|function|method) (?:has|says|reads|contains|does)(?! to\b)|old (?:code|version)|^before(?=:)"
 )
+_RECALLS = _any_of(
+    r"from memory|(?:I|we) (?:recall|remember|believe)|if I recall|IIRC|upstream|under the hood|internally"
+    r"|(?:is|are|probably|presumably) (?:defined|declared|implemented) (?:as|like)"
+    r"|(?:defines|declares|implements) (?:it|this)|(?:has|does|is) (?:roughly|something like)"
+)
 _CHANGES = _any_of(
     r"add(?:s|ing)?|append|insert|change[sd]?|replac\w+|rewrit\w+|write|updat\w+|modif\w+|fix(?:ed)?|becomes?|new|final"
     r"|corrected|refactor\w*|simplif\w+|remov\w+|delet\w+|drop|extend|make it|should be|gets|needs|edit|break|create"
     r"|implement|wrap|rename|reformat"
 )
+_INTENDS = _any_of(r"let me|let's|(?:I|we)(?:'ll| will| need)|my")
 _REARRANGES = _any_of(r"remov\w+|delet\w+|drop\w*|without|reorder\w*|swap\w*|move|break|reformat|becomes")
 _ADDS = _any_of(r"add(?:s|ing)?|append|insert|one more|another|new|extra|overload|register")
+_SUBSTITUTES = _any_of(r"replac\w+|instead|rather|change[sd]?|rewrit\w+|new (?:version|code|body|logic)")
 _ADDS_TO = _any_of(r"(?:add|append)\b.{0,80} to (?!a new)\S+|^in \S+")
 _CREATES = _any_of(r"new|create|creating|write|put|goes in(?:to)?|lives in|its own|add an? (?:\w+ )?(?:file|module)")
 _REPLACES = re.compile(
@@ -31,7 +38,8 @@ _REPLACES = re.compile(
 )
 _WHOLE = _any_of(r"(?:full|whole|entire|complete) (?:new |updated )?(?:file|contents?|rewrite)|from scratch|in full")
 _TENTATIVE = _any_of(
-    r"(?:I|we|one|you) (?:could|might)|alternatively|(?:one|another) (?:option|approach|way|idea|possibility)|option \w"
+    r"(?:I|we|one|you) (?:could|might)|alternatively|(?:one|another) (?:option|approach|way|idea|possibility)"
+    r"|option \w|(?:approach|variant|alternative) [A-C1-3]|^[A-C](?=[:)])"
     r"|what if|if (?:it|this|that|I|we) (?:were|was|did|wrote|used|had)|maybe|perhaps|tempting"
 )
 _EXAMPLE = _any_of(
@@ -63,8 +71,6 @@ _GOES_IN = re.compile(
     r"(?:(?:(?:this|that|it) )?(?:goes|belongs) in|(?:I'll )?(?:put|save) (?:this|that|it) \w+) \S+",
     re.IGNORECASE,
 )
-_REPLACES_QUOTE = re.compile(r"\b(?:replace|change|swap) (?:the line )?`([^`\n]{4,200})` (?:with|to|for)\W*$", re.I)
-_NEXT_TO_PREVIOUS = _any_of(r"(after|below|before|above) (?:it|that|this|those|these)(?: lines?)?(?=\W*$|,)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])|\n")
 _HEADING = re.compile(r"^(?:#{1,6} |\*\*|=== ?|File: ).{1,200}$", re.MULTILINE)
 _NEAR = 600
@@ -119,6 +125,11 @@ class Prose:
         return bool(_QUOTES.search(self.sentence)) and not self._ends_on_a_change
 
     @property
+    def recalls(self) -> bool:
+        """Whether the block is given as code that exists somewhere, such as in a library."""
+        return bool(_RECALLS.search(self.sentence)) and not _CHANGES.search(self.sentence)
+
+    @property
     def _ends_on_a_change(self) -> bool:
         clause = re.split(r"[,;—] | and ", self.sentence)[-1]
         return bool(_CHANGES.search(clause) or (_CHANGES.search(self.sentence) and not _QUOTES.search(clause)))
@@ -126,6 +137,15 @@ class Prose:
     @property
     def changes(self) -> bool:
         return bool(_CHANGES.search(self.intro))
+
+    @property
+    def intends(self) -> bool:
+        """Whether the block is announced as the model's own work, and not merely shown."""
+        return not self.quotes and (self.changes or self._is_label or bool(_INTENDS.search(self.intro)))
+
+    @property
+    def _is_label(self) -> bool:
+        return bool(_HEADING.search(self.intro)) or len(self.sentence.split()) <= 3
 
     @property
     def rearranges(self) -> bool:
@@ -152,28 +172,18 @@ class Prose:
         return bool(_ADDS.search(self.sentence))
 
     @property
+    def only_adds(self) -> bool:
+        return self.adds and not _REARRANGES.search(self.sentence) and not _SUBSTITUTES.search(self.sentence)
+
+    @property
     def creates(self) -> bool:
-        is_label = bool(_HEADING.search(self.intro)) or len(self.sentence.split()) <= 3
-        return (
-            (is_label or bool(_CREATES.search(self.intro))) and not self.quotes and not _ADDS_TO.search(self.sentence)
-        )
+        is_announced = self._is_label or bool(_CREATES.search(self.intro))
+        return is_announced and not self.quotes and not _ADDS_TO.search(self.sentence)
 
     @property
     def replaces_previous(self) -> bool:
         """As in "replace [block] with [block]"."""
         return len(self.lead) < _NEAR and bool(_REPLACES.search(self.sentence)) and not self.adds
-
-    @property
-    def replaced_text(self) -> str:
-        """As in "replace `x = 1` with [block]"."""
-        found = _REPLACES_QUOTE.search(self.sentence)
-        return found[1] if found else ""
-
-    @property
-    def side_of_previous(self) -> Literal["after", "before"] | None:
-        """As in "[block] and below it [block]"."""
-        found = _NEXT_TO_PREVIOUS.search(self.sentence) if len(self.lead) < _NEAR else None
-        return _side(found[1]) if found else None
 
     @property
     def gives_whole_file(self) -> bool:

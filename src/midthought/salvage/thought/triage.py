@@ -6,10 +6,10 @@ from itertools import chain
 
 from midthought.salvage.code.definition import walk
 from midthought.salvage.code.document import Document
-from midthought.salvage.code.lines import is_comment, is_distinctive, masked, squeezed, words
+from midthought.salvage.code.lines import distinctive, is_comment, is_distinctive, masked, squeezed, words
 from midthought.salvage.code.outline import outline, outline_of_draft
 from midthought.salvage.errors import CannotPlace
-from midthought.salvage.result import Reason
+from midthought.salvage.result import Reason, Salvaged
 from midthought.salvage.thought.blocks import Block
 
 Verdict = tuple[Reason, str]
@@ -45,8 +45,26 @@ def repeats(blocks: Sequence[Block]) -> Iterator[tuple[int, int]]:
             yield block.number, later
 
 
+def outdated(blocks: Sequence[Block], result: Salvaged) -> Iterator[tuple[int, int]]:
+    """Each placed block that a later, doubtful one drafts again, with that one."""
+    doubtful = [blocks[each.block - 1] for each in result.unplaced if each.reason == "doubtful"]
+    for placement in result.placements:
+        early = blocks[placement.block - 1]
+        for late in doubtful:
+            is_same_file = not late.named_paths or late.names_file(placement.path)
+            if late.number > early.number and is_same_file and _redrafts(late, early):
+                yield early.number, late.number
+
+
+def _redrafts(late: Block, early: Block) -> bool:
+    starts_alike = distinctive(late.lines[:1]) == distinctive(early.lines[:1]) != [] and not late.starts_a_file
+    has_same_names = late.names == early.names != []
+    has_most_lines = len(early.keys & late.keys) * 2 > len(early.keys)
+    return not late.is_elided and (starts_alike or has_same_names or has_most_lines)
+
+
 def of_unplaced(block: Block, error: CannotPlace) -> Verdict:
-    if block.language == "shell" and not (block.starts_a_file or block.names or block.draft.path):
+    if block.language == "shell" and not (block.starts_a_file or block.names or block.draft.path or block.is_indented):
         return "not_code", "it reads as a command to run"
     return "doubtful", str(error)
 
@@ -63,6 +81,8 @@ def _alone(block: Block, *, is_wanted: bool) -> Verdict | None:
         return "abandoned", f'the thought turns it down ("{prose.rejection}")'
     if prose.is_tentative and not is_wanted:
         return "abandoned", "it is an idea that the thought does not take up"
+    if prose.recalls:
+        return "quotation", "it is given as code that exists already"
     if prose.is_example and not block.draft.path:
         return "not_code", "it is given as an example"
     return None

@@ -1,0 +1,106 @@
+"""The last gate for every change. It looks at the result, whichever rule made it."""
+
+import re
+from collections import Counter
+from difflib import SequenceMatcher
+
+from midthought.salvage.code.definition import Definition, walk
+from midthought.salvage.code.document import Document
+from midthought.salvage.code.grammars import breaks_syntax
+from midthought.salvage.code.imports import statements
+from midthought.salvage.code.lines import depth, distinctive, is_closer, is_comment, is_elision, trimmed
+from midthought.salvage.code.outline import DATA, outline
+from midthought.salvage.errors import CannotPlace
+from midthought.salvage.thought.blocks import Block
+
+_READ = re.compile(r"\b(?:self|this)\.\w+\b(?!\()")
+_SET = re.compile(r"\b((?:self|this)\.\w+)(?:: [^=\n]+)? = ")
+_NO_OVERLOADS = ("python", "go", "rust", "javascript", "ruby", "shell")
+
+
+def verified(block: Block, before: Document, after: Document) -> Document:
+    """The document to keep. Raises `CannotPlace` if the change does harm that the block does not ask for."""
+    after = with_sound_syntax(before, after)
+    if after.language != "markdown" and any(map(is_elision, Counter(after.lines) - Counter(before.lines))):
+        raise CannotPlace("it would copy an elision into the file")
+    if before.lines and not block.draft.edits:
+        _require_no_duplicate(before, after)
+        if not (block.draft.whole_file or block.prose.gives_whole_file or before.source is None):
+            _require_no_loss(block, before, after)
+    return after
+
+
+def with_sound_syntax(before: Document, after: Document) -> Document:
+    """`after`, with the commas that an insertion into a list needs. A file that parsed must still parse."""
+    added = "".join(set(after.lines) - set(before.lines))
+    if not added.isascii() and re.search("[\ud800-\udfff]", (before.source or "") + added):
+        raise CannotPlace(f"{before.path} or the block is not valid UTF-8")
+    if "\0" in added:
+        raise CannotPlace("it holds binary data")
+    if not breaks_syntax(before.lines, after.lines, after.language):
+        return after
+    mended = _with_commas(after)
+    if before.lines and not breaks_syntax(before.lines, mended.lines, after.language):
+        return mended
+    raise CannotPlace(f"it would break the syntax of {after.path}")
+
+
+def _require_no_duplicate(before: Document, after: Document) -> None:
+    """A new definition must not clash with an import or a sibling, nor be a redraft of one in another scope."""
+    old = _definitions(before)
+    imported = {each.name for statement in statements(after.lines, after.language) for each in statement.imports}
+    for place, twins in _definitions(after).items():
+        if len(twins) <= len(old.get(place, ())):
+            continue
+        name, headers = twins[0].name, [after.keys[each.head] for each in twins]
+        may_overload = twins[0].kind == "function" and after.language not in _NO_OVERLOADS
+        if len(set(headers)) < len(headers) if may_overload else len(twins) > 1:
+            raise CannotPlace(f"{after.path} would define {name} twice")
+        if len(place) == 1 and name in imported and twins[0].kind != "container" and not twins[0].receiver:
+            raise CannotPlace(f"{after.path} imports {name}, so it is defined elsewhere")
+        text = set(distinctive(after.lines[twins[0].head : twins[0].end]))
+        for other in (each for others in old.values() for each in others if each.name == name):
+            own = distinctive(before.lines[other.head : other.end])
+            if place not in old and len(own) > 2 and len(text.intersection(own)) * 2 > len(own):
+                raise CannotPlace(f"it may be a new {name}, or the one at line {other.head + 1} of {after.path}")
+
+
+def _require_no_loss(block: Block, before: Document, after: Document) -> None:
+    """Code goes only where other code takes its place, or where the prose speaks of removing it."""
+    if block.prose.rearranges:
+        return
+    lost = _definitions(before).keys() - _definitions(after).keys()
+    if gone := [each for place in lost for each in _definitions(before)[place] if not before.origins[each.head]]:
+        raise CannotPlace(f"it would remove {gone[0].name}")
+    unset = set(_SET.findall("\n".join(before.code))) - set(_SET.findall("\n".join(after.code)))
+    if needed := sorted(unset.intersection(_READ.findall("\n".join(after.code)))):
+        raise CannotPlace(f"it drops the line that sets {needed[0]}, which is still used")
+    may_drop = block.prose.intends and Counter(distinctive(after.lines)) - Counter(distinctive(before.lines))
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, before.keys, after.keys).get_opcodes():
+        if kind == "equal" or all(before.origins[start:end]) or not distinctive(before.lines[start:end]):
+            continue
+        new = trimmed(after.lines[new_start:new_end])
+        # A comment such as "sum them as now" is an elision in other words.
+        if any(map(is_comment, new[-1:])) or not (may_drop or distinctive(new)):
+            raise CannotPlace(f"it has no code in the place of line {start + 1} of {after.path}")
+
+
+def _definitions(document: Document) -> dict[tuple[object, ...], list[Definition]]:
+    """By their name and the names of their owners."""
+    places: dict[tuple[object, ...], list[Definition]] = {}
+    for owners, each in walk(outline(document)):
+        names = (each.name if document.language in DATA else each.key for each in (*owners, each))
+        places.setdefault(tuple(names), []).append(each)
+    return places
+
+
+def _with_commas(document: Document) -> Document:
+    lines, origins = list(document.lines), document.origins
+    for row in range(len(lines) - 1):
+        if origins[row] == origins[row + 1] or lines[row] != lines[row].rstrip() or not document.code[row].strip():
+            continue
+        if is_closer(lines[row + 1]):
+            lines[row] = lines[row].removesuffix(",") if document.language == "json" else lines[row]
+        elif depth(lines[row]) == depth(lines[row + 1]) > 0 and lines[row][-1] not in ",;:{[(":
+            lines[row] += ","
+    return Document(document.path, tuple(lines), origins, document.source)
