@@ -30,6 +30,7 @@ _DOTS = re.compile(
     r"(?<!Field)(?<!Query)(?<!Path)(?<!Body)(?<!catch )\( ?\.\.\. ?[),]"
     r"|, \.\.\.(?:,| ?\})|\{ ?\.\.\. ?\}|= \[?\.\.\.(?!\]\w)|…"
 )
+_NEEDS = re.compile(r"\b(?:gets|needs)\b")
 _LONGEST_PART = 2_000
 _CONSTANT = re.compile(r"\s*(?:[A-Z_][A-Z_0-9]+\b|export |pub |static |#define|const [A-Z_]{2})")
 
@@ -81,6 +82,8 @@ def _only_imports(imports: list[Import], block: Block, document: Document) -> Fi
         raise CannotPlace("it is only an outline")
     if not block.names_file(document.path):
         raise CannotPlace("it holds only imports, and the patch needs none of them")
+    if not block.prose.only_adds and not _NEEDS.search(block.prose.sentence):
+        return by_context(block.lines, block, document, range(len(document.lines)))
     for each in imports:
         document = with_import(document, each, block.number)
     return Fit(document, 0, "adds its imports")

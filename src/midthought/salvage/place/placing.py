@@ -143,7 +143,7 @@ class Placer:
         self.workspace.changed[path] = importing.without_unused(document)
 
     def _note_import(self, source: Block, user: Block, path: str, name: str) -> None:
-        if source in self._doubtful() and holds_only_imports(source):
+        if source in self._doubtful() and holds_only_imports(source) and not source.named_paths:
             del self.left[source.number]
             self.placed[source.number] = Placement(source.number, source.draft, path, f"imports {name}")
             return

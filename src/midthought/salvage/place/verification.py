@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from difflib import SequenceMatcher
 
+from midthought.drafts.names import definition_on
 from midthought.salvage.code.definition import Definition, walk
 from midthought.salvage.code.document import Document
 from midthought.salvage.code.grammars import breaks_syntax
@@ -58,11 +59,22 @@ def _require_no_duplicate(before: Document, after: Document) -> None:
             raise CannotPlace(f"{after.path} would define {name} twice")
         if len(place) == 1 and name in imported and twins[0].kind != "container" and not twins[0].receiver:
             raise CannotPlace(f"{after.path} imports {name}, so it is defined elsewhere")
-        text = set(distinctive(after.lines[twins[0].head : twins[0].end]))
-        for other in (each for others in old.values() for each in others if each.name == name):
-            own = distinctive(before.lines[other.head : other.end])
-            if place not in old and len(own) > 2 and len(text.intersection(own)) * 2 > len(own):
-                raise CannotPlace(f"it may be a new {name}, or the one at line {other.head + 1} of {after.path}")
+        if place not in old and (row := _namesake_elsewhere(twins[0], before, after)) is not None:
+            raise CannotPlace(f"it may be a new {name}, or the one at line {row + 1} of {after.path}")
+
+
+def _namesake_elsewhere(new: Definition, before: Document, after: Document) -> int | None:
+    """The line of one that is nested in a function, or that has mostly the same text in another class."""
+    text = set(distinctive(after.lines[new.head : new.end]))
+    outlined = {each.head: each for _, each in walk(outline(before))}
+    for row, line in enumerate(before.code):
+        if new.name in line and (definition_on(line) or ("", ""))[1] == new.name:
+            other = outlined.get(row)
+            own = distinctive(before.lines[row : other.end]) if other else []
+            is_nested = not other and depth(line) > 0 and not line.endswith(";")
+            if is_nested or (len(own) > 2 and len(text.intersection(own)) * 2 > len(own)):
+                return row
+    return None
 
 
 def _require_no_loss(block: Block, before: Document, after: Document) -> None:
