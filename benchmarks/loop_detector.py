@@ -4,6 +4,7 @@ import argparse
 import itertools
 import json
 import lzma
+import random
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
@@ -11,11 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from midthought.loops import LoopDetector, OutputLoopDetector, final_loop
-from midthought.loops.thresholds import DEFAULT, LIVE, Thresholds
+from midthought.loops.loop import DEFAULT, LIVE, Thresholds
 from midthought.testing.prose import prose
 
 TOKEN = 5
 BATCH = 128
+NEAR_COPIES = 100
 MOST_FALSE_ALARMS = 0.005
 CANDIDATES = [
     Thresholds(evidence=evidence, new_text=new_text, counter=counter)
@@ -47,7 +49,7 @@ class Score(NamedTuple):
     def __str__(self) -> str:
         return (
             f"recall {self.caught / self.loops:.1%} ({self.caught}/{self.loops}), "
-            f"false alarms {self.false_alarms / self.others:.2%} ({self.false_alarms}/{self.others}), "
+            f"false alarms {self.false_alarms / (self.others or 1):.2%} ({self.false_alarms}/{self.others}), "
             f"delay median {self.median_delay:,}, p90 {self.p90_delay:,}"
         )
 
@@ -58,6 +60,21 @@ def read_cases(paths: Sequence[Path]) -> Iterator[Case]:
             for row in map(json.loads, lines):
                 source = (row.get("source") or {}).get("repo", "generated")
                 yield Case(row["text"], source, row["onset"] if row["label"] == "loop" else None)
+
+
+def near_copies(cases: Sequence[Case]) -> Iterator[Case]:
+    """Loops made from healthy thoughts: a long passage returns, each time with one to three insertions."""
+    rng = random.Random(0)
+    texts = [text for text, _, onset in cases if onset is None and len(text) > 9000 and "```" not in text[:9000]]
+    for text in rng.sample(texts, min(NEAR_COPIES, len(texts))):
+        onset = 1000 + rng.randint(2000, 8000)
+        looping = text[:onset]
+        while len(looping) < onset + 40_000:
+            words = text[1000:onset].split(" ")
+            for _ in range(rng.randint(1, 3)):
+                words.insert(rng.randrange(len(words)), rng.choice(("Hmm, let me see.", "Wait,", "maybe", "so")))
+            looping += " ".join(words)
+        yield Case(looping, "near copies", onset)
 
 
 def watch(case: Case, thresholds: Thresholds) -> Outcome:
@@ -84,6 +101,8 @@ def merit(outcomes: Sequence[Outcome]) -> tuple[float, ...]:
 def accuracy(cases: Sequence[Case]) -> None:
     print("defaults, all data:", score([watch(case, DEFAULT) for case in cases]))
     print("the guard's, all data:", score([watch(case, LIVE) for case in cases]))
+    for name, thresholds in (("defaults", DEFAULT), ("the guard's", LIVE)):
+        print(f"{name}, near copies:", score([watch(case, thresholds) for case in near_copies(cases)]))
     runs = {thresholds: [watch(case, thresholds) for case in cases] for thresholds in CANDIDATES}
     held_out: list[Outcome] = []
     for source in sorted({case.source for case in cases}):

@@ -58,6 +58,16 @@ def drafts(fence: str, remark_tokens: int) -> str:
     return rows(8, draft)
 
 
+def near_copies(passage: str, copies: int) -> str:
+    """Each copy has a hesitation in another place."""
+
+    def copy(number: int, _: random.Random) -> str:
+        at = passage.index(" ", number * len(passage) // (copies + 1))
+        return f"{passage[:at]} (hmm, wait){passage[at:]}"
+
+    return rows(copies, copy)
+
+
 def _name(rng: random.Random) -> str:
     return "_".join(rng.sample(NAMES, 2))
 
@@ -102,6 +112,15 @@ HEALTHY = {
     "eight drafts with no fences": drafts("", 15),
     "a file of similar functions": "```python\n" + rows(30, lambda n, _: FUNCTION.format(gap=n, key="end")) + "```\n",
     "a passage quoted three times": rows(3, lambda n, _: prose(30, seed=n) + prose(600, seed=9)),
+    "a long passage restated once": near_copies(prose(1600, seed=9), 2),
+    "a long function copied with few changes": "```python\n"
+    + near_copies(rows(6, lambda n, _: FUNCTION.format(gap=n, key="end")), 5)
+    + "```\n",
+    "ids up to 500": rows(500, lambda n, _: f"{n}, "),
+    "primes": "".join(f"{n}, " for n in range(2, 9000) if all(n % each for each in range(2, int(n**0.5) + 1))),
+    "a path that grows": rows(
+        60, lambda n, _: ">".join(chr(65 + at % 26) + chr(97 + at // 3) for at in range(n)) + "\n"
+    ),
     "chinese": script(0x4E00, 0x5FFF, 1, ""),
     "russian": script(0x430, 0x44F, 5, " "),
     "thai": script(0xE01, 0xE2E, 3, ""),
@@ -126,10 +145,29 @@ LOOSE_LOOPS = {
     "counter": rows(200, lambda n, _: f"{n}. Press the button again, and the total becomes {3 * n}.\n"),
     "counter in one line": rows(200, lambda n, _: f"Then we try {n * 7}, which does not work either. "),
     "chinese counter": rows(400, lambda n, _: f"第{n}次尝试仍然没有成功所以我们再试一次。"),
+    "bare counting": rows(2000, lambda n, _: f"{n}, "),
+    "counting down in lines": rows(2000, lambda n, _: f"{9000 - 3 * n}\n"),
+    "growing line": rows(150, lambda n, _: f"x = {'ab' * n}\n"),
     "growing string": rows(
         80, lambda n, _: f"Replace the ending, which gives '{'ab' * n}c'. Now apply the rule again. "
     ),
     "swapped word": rows(200, lambda _, rng: f"Wait, I'll check if I should mention {_name(rng)}. No.\nOkay, done.\n"),
     "argued again": rows(150, lambda _, rng: rng.choice(ARGUMENTS) + rng.choice((" ", "\n\n"))),
     "argued again in chinese": rows(300, lambda _, rng: rng.choice(CHINESE_ARGUMENTS)),
+}
+
+# Work that the defaults take for a loop, and that the guard must let finish.
+SLOW_WORK = {
+    "a table of small values": rows(
+        120, lambda n, rng: f"For row {n // 12} and column {n % 12}, the better neighbour is {rng.randrange(7)}.\n"
+    ),
+    "an automaton": rows(
+        150, lambda _, rng: f"We read a {rng.randrange(2)}, so the machine moves to state {rng.randrange(5)}.\n"
+    ),
+    "every pair": rows(
+        121, lambda n, _: f"Now I compare {NAMES[n // 11]} with {NAMES[n % 11]}, and they do not clash.\n"
+    ),
+    "a long checklist for each module": rows(7, lambda n, _: f"Now for module_{'abcdefgh'[n]}. {prose(400, seed=3)}\n"),
+    "an essay drafted three times": near_copies(prose(700, seed=4), 3),
+    "ids up to 1,500": rows(1500, lambda n, _: f"{n}, "),
 }

@@ -5,17 +5,18 @@ import tracemalloc
 
 import pytest
 
-from midthought.loops import Loop, LoopDetector
+from midthought.loops import Loop, LoopDetector, final_loop
+from midthought.loops.loop import DEFAULT, LIVE, Thresholds
 from midthought.testing.prose import prose
-from tests.loops.shapes import HEALTHY, LOOSE_LOOPS, SENTENCE, VERBATIM_UNITS, rows
+from tests.loops.shapes import HEALTHY, LOOSE_LOOPS, SENTENCE, SLOW_WORK, VERBATIM_UNITS, near_copies, rows
 
 # No unit ends as this does, so a repeat cannot reach back into it.
 OPENING = prose(500) + "\N{SECTION SIGN}"
 
 
-def first_alarm(text: str, chunk: int = 16) -> tuple[Loop, int]:
+def first_alarm(text: str, chunk: int = 16, thresholds: Thresholds = DEFAULT) -> tuple[Loop, int]:
     """The loop, and how much of the text it took."""
-    detector = LoopDetector()
+    detector = LoopDetector(thresholds)
     for start in range(0, len(text), chunk):
         if loop := detector.feed(text[start : start + chunk]):
             return loop, start + chunk
@@ -58,6 +59,34 @@ def test_a_loop_whose_copies_differ_is_stopped_and_the_work_before_it_is_kept(sh
     assert fed - len(OPENING) < 6000
 
 
+@pytest.mark.parametrize(("thresholds", "returns"), [(DEFAULT, 1), (LIVE, 2)], ids=["default", "guard"])
+@pytest.mark.parametrize("tokens", [450, 1000, 1600])
+def test_a_long_passage_that_returns_with_few_changes(tokens: int, thresholds: Thresholds, returns: int) -> None:
+    passage = prose(tokens, seed=6)
+    text = OPENING + near_copies(passage, 8)
+    loop, fed = first_alarm(text, thresholds=thresholds)
+    first_return = len(OPENING) + len(passage)
+    assert abs(loop.onset - first_return) < 500
+    assert returns * len(passage) < fed - first_return < returns * len(passage) + 2000
+    ended = final_loop(text, thresholds)
+    assert ended is not None
+    assert abs(ended.onset - first_return) < 500
+    assert final_loop(text + prose(100, seed=2), thresholds) is None
+
+
+@pytest.mark.parametrize("shape", SLOW_WORK)
+def test_the_guard_lets_slow_work_finish(shape: str) -> None:
+    for tokens in (0, 9, 200):
+        text = f"{prose(tokens)}\n{SLOW_WORK[shape]}"
+        assert LoopDetector(LIVE).feed(text) is None
+        assert final_loop(text, LIVE) is None
+
+
+def test_the_guard_stops_bare_counting_at_the_limit_for_a_checklist() -> None:
+    loop, fed = first_alarm(OPENING + rows(5000, lambda number, _: f"{number}, "), thresholds=LIVE)
+    assert LIVE.checklist <= fed - loop.onset < LIVE.checklist + 1000
+
+
 def test_a_loose_loop_rewinds_to_the_end_of_a_sentence() -> None:
     text = OPENING + LOOSE_LOOPS["counter in one line"]
     assert text[: first_alarm(text)[0].onset].endswith("either. ")
@@ -69,7 +98,7 @@ def test_honest_repetition_just_before_a_loop_is_kept(shape: str) -> None:
     assert first_alarm(sound + SENTENCE * 50)[0].onset >= len(sound)
 
 
-@pytest.mark.parametrize("row", ["| {} | ok |\n", "{},"])
+@pytest.mark.parametrize("row", ["| {} | ok |\n", "id={},"])
 def test_rows_without_end_are_stopped_at_last(row: str) -> None:
     loop, fed = first_alarm(OPENING + rows(20_000, lambda number, _: row.format(number)))
     assert len(OPENING) <= loop.onset < len(OPENING) + 500

@@ -1,10 +1,8 @@
 """Weighs a thought block by block. Evidence of a loop rises as phrases return, and drains on new text."""
 
+from midthought.loops.loop import BLOCK, Thresholds
 from midthought.loops.phrases import NUMBER, Phrases
-from midthought.loops.texture import Fences, wordiness
-from midthought.loops.thresholds import Thresholds
-
-BLOCK = 128
+from midthought.loops.prose_or_code import Fences, wordiness
 
 _RATE_PER_WORD = 0.55
 # Repeated code leaks a little, so that an onset from before a long draft does not outlive it.

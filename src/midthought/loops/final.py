@@ -1,9 +1,10 @@
 """Judges a finished text."""
 
-from midthought.loops.evidence import BLOCK, Evidence
-from midthought.loops.loop import Loop
-from midthought.loops.loose import loose_loop
-from midthought.loops.thresholds import DEFAULT, Thresholds
+from midthought.loops.approximate import approximate_loop
+from midthought.loops.evidence import Evidence
+from midthought.loops.loop import BLOCK, DEFAULT, Loop, Thresholds
+from midthought.loops.passages import returning_passage
+from midthought.loops.progressions import progression
 from midthought.loops.verbatim import blank_loop, verbatim_loop
 
 _SCRAP = 16
@@ -23,13 +24,22 @@ def final_loop(text: str, thresholds: Thresholds = DEFAULT) -> Loop | None:
     if loop := _verbatim(visible):
         return loop
     # The whole text is weighed only to find the onset of a loop that its ending has shown.
-    return _loose(visible, thresholds) if _ends_in_echoes(visible) and _loose(visible[-_RECENT:], DEFAULT) else None
+    is_echo = _ends_in_echoes(visible) and _approximate(visible[-_RECENT:], DEFAULT)
+    if is_echo and (loop := _approximate(visible, thresholds)):
+        return loop
+    end = len(visible)
+    loop = returning_passage(visible, end, thresholds) or progression(visible, end, thresholds)
+    return None if loop and _ends_in_a_fence(visible) else loop
 
 
 def _verbatim(text: str) -> Loop | None:
     if text.find(text[-BLOCK:], 0, -1) < 0:
         return None
-    return verbatim_loop(text, len(text), DEFAULT, fenced=text.count("```") % 2 == 1)
+    return verbatim_loop(text, len(text), DEFAULT, fenced=_ends_in_a_fence(text))
+
+
+def _ends_in_a_fence(text: str) -> bool:
+    return text.count("```") % 2 == 1
 
 
 def _ends_in_echoes(text: str) -> bool:
@@ -38,7 +48,7 @@ def _ends_in_echoes(text: str) -> bool:
     return sum(recent.count(recent[start : start + _SCRAP]) > 3 for start in _SCRAPS_FROM) >= 4
 
 
-def _loose(text: str, thresholds: Thresholds) -> Loop | None:
+def _approximate(text: str, thresholds: Thresholds) -> Loop | None:
     evidence = Evidence(thresholds)
     # The blocks are aligned with the end, which is the part that decides.
     first = len(text) % BLOCK
@@ -46,4 +56,4 @@ def _loose(text: str, thresholds: Thresholds) -> Loop | None:
     for start in range(first, len(text), BLOCK):
         evidence.weigh(text[start : start + BLOCK], start + BLOCK)
     finding = evidence.finding(len(text))
-    return finding and loose_loop(text, len(text), *finding, thresholds)
+    return finding and approximate_loop(text, len(text), *finding, thresholds)

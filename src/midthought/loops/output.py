@@ -1,9 +1,7 @@
 """The streaming detector for visible text and tool arguments, where repetition may be just what was asked for."""
 
-from midthought.loops.blocks import BlockDetector
-from midthought.loops.loop import Loop
-from midthought.loops.period import Repeat, final_repeat, has_words
-from midthought.loops.verbatim import blank_loop
+from midthought.loops.loop import BlockDetector, Loop
+from midthought.loops.verbatim import Repeat, blank_loop, final_repeat, has_words
 
 _BLOCK = 2048
 _PROBE = 1024

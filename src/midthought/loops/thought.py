@@ -3,11 +3,11 @@
 from collections import deque
 from itertools import islice
 
-from midthought.loops.blocks import BlockDetector
-from midthought.loops.evidence import BLOCK, Evidence
-from midthought.loops.loop import Loop
-from midthought.loops.loose import loose_loop
-from midthought.loops.thresholds import DEFAULT, Thresholds
+from midthought.loops.approximate import approximate_loop
+from midthought.loops.evidence import Evidence
+from midthought.loops.loop import BLOCK, DEFAULT, BlockDetector, Loop, Thresholds
+from midthought.loops.passages import returning_passage
+from midthought.loops.progressions import progression
 from midthought.loops.verbatim import blank_loop, verbatim_loop
 
 WINDOW = 65_536
@@ -16,6 +16,7 @@ WINDOW = 65_536
 # A long unit takes long to prove, so the whole window is searched only now and then.
 _NEAR_BLOCKS = 32
 _FAR_SEARCH_EVERY = 1024
+_SLOW_SEARCH_EVERY = 512
 
 
 class LoopDetector(BlockDetector):
@@ -35,7 +36,7 @@ class LoopDetector(BlockDetector):
             self._blank_since = end - BLOCK + visible
         if self._evidence.mostly_new:
             return None
-        return self._blank(end) or self._verbatim(end) or self._loose(end)
+        return self._blank(end) or self._verbatim(end) or self._approximate(end) or self._slow(end)
 
     def _blank(self, end: int) -> Loop | None:
         return blank_loop(self._blank_since, end) if end - self._blank_since >= self._thresholds.blank else None
@@ -48,6 +49,15 @@ class LoopDetector(BlockDetector):
                 return None
         return verbatim_loop("".join(self._window), end, self._thresholds, fenced=fenced)
 
-    def _loose(self, end: int) -> Loop | None:
+    def _approximate(self, end: int) -> Loop | None:
         finding = self._evidence.finding(end)
-        return finding and loose_loop("".join(self._window), end, *finding, self._thresholds)
+        return finding and approximate_loop("".join(self._window), end, *finding, self._thresholds)
+
+    def _slow(self, end: int) -> Loop | None:
+        if end % _SLOW_SEARCH_EVERY or self._evidence.fences.inside:
+            return None
+        text = "".join(self._window)
+        if loop := returning_passage(text, end, self._thresholds):
+            # Exact copies have an exact onset.
+            return verbatim_loop(text, end, self._thresholds, fenced=False) or loop
+        return progression(text, end, self._thresholds)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import msgspec
 
 from midthought.loops import Loop, LoopDetector, OutputLoopDetector, final_loop
-from midthought.loops.thresholds import LIVE
+from midthought.loops.loop import LIVE
 from midthought.turn import Call, Ending, Turn
 from midthought.wire.events import CALL, THOUGHT, Kind
 
