@@ -1,4 +1,5 @@
 import json
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -6,13 +7,15 @@ from typing import TYPE_CHECKING
 import click
 
 from midthought.cli.terminal import one_line, plain
-from midthought.salvage import Placement, Salvaged, saving
+from midthought.errors import UsageError
+from midthought.salvage import Placement, Salvaged
+from midthought.salvage.output import save
+from midthought.salvage.output.apply import apply
 from midthought.salvage.salvager import Salvager
 from midthought.salvage.source import read_source
-from midthought.salvage.writing import apply
 
 if TYPE_CHECKING:
-    from midthought.salvage.checking import Run
+    from midthought.salvage.output.check import Run
 
 _CHECK_FAILED = 1
 _NOTHING_USABLE = 3
@@ -58,28 +61,47 @@ def command(
       midthought salvage 3fa9 --repo ~/ledger --check "go test ./..." --apply
     """
     if out:
-        saving.require_empty(out)
+        save.require_empty(out)
     found = read_source(source)
     if found.description:
         _say(found.description)
     salvager = Salvager(found.thought, repo, found.written_later)
     result, passed = salvager.without(), None
     if check and result.patch:
-        from midthought.salvage import checking
+        from midthought.salvage.output.check import check_patches
 
-        passing = checking.check(salvager, result, check, check_timeout, _tell_run)
+        passing = check_patches(salvager, result, check, check_timeout, _tell_run)
         result, passed = passing or result, passing is not None
     _tell_blocks(result)
     if out:
-        saving.save(result, passed, out)
+        save.save(result, passed, out)
         _say(f"Saved every block in {out}.")
+    if found.cut_at:
+        _mind_later_work(result, salvager, found.cut_at, applies=applies)
     if applies and result.patch and passed is not False:
         apply(result.changes, repo)
     if as_json:
-        click.echo(json.dumps(saving.report(result, passed), indent=2))
+        click.echo(json.dumps(save.report(result, passed), indent=2))
     else:
         _print_patch(result.patch)
-    _conclude(result, repo, passed, applies=applies)
+    exit_code = _conclude(result, repo, passed, applies=applies)
+    if found.can_be_resumed and (exit_code or any(each.reason in ("doubtful", "cut") for each in result.unplaced)):
+        _tell_how_to_resume(source)
+    sys.exit(exit_code)
+
+
+def _mind_later_work(result: Salvaged, salvager: Salvager, cut_at: float, *, applies: bool) -> None:
+    if later := [each.path for each in result.changes if salvager.repository.changed_since(each.path, cut_at)]:
+        warning = f"{', '.join(later)} changed after the cut, so the patch may undo later work."
+        if applies:
+            raise UsageError(f"Nothing was written: {warning} Run without --apply, read the patch, and use git apply.")
+        _say(warning)
+
+
+def _tell_how_to_resume(source: str) -> None:
+    is_piped = source == "-" or Path(source).is_fifo()
+    _say("To let a model finish it from the thought" + (", save that as FILE and run:" if is_piped else ":"))
+    _say(f"  midthought run --resume {'FILE' if is_piped else shlex.quote(source)} -- YOUR-AGENT-COMMAND")
 
 
 def _say(text: str) -> None:
@@ -111,12 +133,12 @@ def _tell_run(run: "Run") -> None:
             _say(f"    | {line}")
 
 
-def _conclude(result: Salvaged, repo: Path, passed: bool | None, *, applies: bool) -> None:
+def _conclude(result: Salvaged, repo: Path, passed: bool | None, *, applies: bool) -> int:
     doubtful = sum(each.reason == "doubtful" for each in result.unplaced)
     if not result.patch:
         hint = f" Check that --repo {repo} is its project, or save its blocks with --out DIR." if doubtful else ""
         _say(f"The thought holds no code{' that can be placed' if result.unplaced else ''}.{hint}")
-        sys.exit(_NOTHING_USABLE)
+        return _NOTHING_USABLE
     blocks, files = len(result.blocks), len(result.changes)
     summary = (
         f"Salvaged {len(result.placements)} of {blocks} block{'s' * (blocks > 1)} into {files} file{'s' * (files > 1)}"
@@ -124,7 +146,8 @@ def _conclude(result: Salvaged, repo: Path, passed: bool | None, *, applies: boo
     summary += f"; {doubtful} found no sure place (--out DIR saves every block)." if doubtful else "."
     if passed is False:
         _say(f"{summary} No patch passed the check, and nothing was written.")
-        sys.exit(_CHECK_FAILED)
+        return _CHECK_FAILED
     _say(
         f"{summary} {'The changes were written.' if applies else 'Nothing was written: add --apply, or use git apply.'}"
     )
+    return 0
