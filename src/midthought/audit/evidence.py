@@ -2,12 +2,12 @@
 
 import msgspec
 
-from midthought.audit.words import counted, duration
 from midthought.drafts import Draft, find_drafts
 from midthought.loops import MIN_CHARS_PER_TOKEN, MIN_UNIQUE_8GRAMS, ClassicMeasures, classic_measures
 from midthought.sessions.cut import Cut
 from midthought.sessions.model import Wall
 from midthought.verdict import Verdict
+from midthought.wording import counted, duration
 
 
 class Findings(msgspec.Struct, kw_only=True):
@@ -45,7 +45,7 @@ def describe_classic(classic: ClassicMeasures) -> str:
 
 def describe_draft(draft: Draft) -> str:
     lines = len(draft.text.splitlines())
-    parts = (draft.language, f"{lines:,} line{'' if lines == 1 else 's'}", draft.title)
+    parts = (draft.language, counted(lines, "line"), draft.title)
     return ", ".join(filter(None, parts)) + ("" if draft.complete else " (unfinished)")
 
 

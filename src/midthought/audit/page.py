@@ -9,6 +9,7 @@ from pathlib import Path
 import jinja2
 import msgspec
 
+from midthought import wording
 from midthought.audit import charts, words
 from midthought.audit.evidence import Findings, describe_classic, describe_draft, examine
 from midthought.audit.scan import Grouping, Scan
@@ -16,7 +17,7 @@ from midthought.audit.summary import Summary
 from midthought.errors import UsageError
 from midthought.record import resume_command
 from midthought.sessions.cut import Cut, cut_of
-from midthought.sessions.model import Session
+from midthought.sessions.model import Session, kind_of_cut
 
 MOST_CUTS = 2_000
 MOST_CHARACTERS = 32_000_000
@@ -101,6 +102,8 @@ class Page:
         )
         environment.globals |= {
             "words": words,
+            "wording": wording,
+            "kind_of_cut": kind_of_cut,
             "spans": _spans,
             "describe_classic": describe_classic,
             "resume_command": resume_command,

@@ -8,31 +8,10 @@ from midthought.audit.crosscheck import CrossCheck
 from midthought.audit.runs import Runs
 from midthought.audit.scan import Scan, Total
 from midthought.audit.summary import Summary
-from midthought.sessions.model import Limit, Wall
-from midthought.verdict import Verdict
+from midthought.sessions.model import Limit
+from midthought.wording import UNKNOWN, counted, duration, number
 
-UNKNOWN = "?"
 _MOST_NAMED = 3
-
-
-def number(value: float | None) -> str:
-    return UNKNOWN if value is None else f"{value:,.0f}"
-
-
-def counted(value: int | None, noun: str) -> str:
-    return f"{number(value)} {noun}{'' if value == 1 else 's'}"
-
-
-def share(value: float | None) -> str:
-    return UNKNOWN if value is None else f"{value:.0%}"
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return UNKNOWN
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5_400 else f"{seconds / 3_600:.1f} h"
 
 
 def limit(value: Limit | None) -> str:
@@ -108,11 +87,6 @@ def _checked(check: CrossCheck) -> str:
 def _some(names: list[str]) -> str:
     more = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def kind(verdict: Verdict, wall: Wall | None) -> str:
-    """A server's log shows that the cap was hit, but not in what."""
-    return "cap hit" if verdict is Verdict.UNKNOWN and wall is Wall.CAP else verdict
 
 
 def short_names(sessions: Sequence[Summary]) -> list[str]:

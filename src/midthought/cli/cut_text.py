@@ -5,12 +5,13 @@ from datetime import datetime
 import msgspec
 
 from midthought.audit.evidence import Findings, describe_classic, describe_draft
-from midthought.audit.words import duration, kind, number
 from midthought.cli.terminal import one_line, plain
 from midthought.drafts import holds_code
 from midthought.jsonio import Json
 from midthought.record import AttemptRecord, Outcome, TurnRecord, resume_command
 from midthought.sessions.cut import Cut
+from midthought.sessions.model import kind_of_cut
+from midthought.wording import duration, number
 
 _LABEL_WIDTH = 11
 
@@ -28,7 +29,7 @@ def render(cut: Cut, findings: Findings) -> str:
         sections["Salvage"] = [f"the thought holds code: `midthought salvage {cut.id}` rebuilds a patch from it"]
     lines = [
         "  ".join(filter(None, (cut.id, when, reply.model))),
-        f"{kind(cut.verdict, reply.wall)}: {findings.meaning}",
+        f"{kind_of_cut(cut.verdict, reply.wall)}: {findings.meaning}",
     ]
     lines.append("")
     for label, entries in sections.items():

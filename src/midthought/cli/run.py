@@ -76,17 +76,17 @@ def command(
     if headless:
         log_to_stderr(settings)
     with nullcontext() if headless else _warnings_held_back():
-        ending = system.run_async(run.to_end(announce=_say))
-    if settings.thoughts and (pointer := run.account.pointer_to_thought()):
+        result = system.run_async(run.to_end(announce=_say))
+    if settings.thoughts and (pointer := run.totals.pointer_to_thought()):
         _say(pointer)
-    if inherited and not run.account.carried:
+    if inherited and not run.totals.carried:
         _say(
             f"the thought from {inherited.source} was not used: no main turn came, or this service hides its thoughts."
         )
-    _say(str(run.account))
-    if ending.reason:
-        _say(ending.reason)
-    sys.exit(system.end_like(ending.code))
+    _say(str(run.totals))
+    if result.reason:
+        _say(result.reason)
+    sys.exit(system.end_like(result.code))
 
 
 def _say(line: str) -> None:

@@ -14,6 +14,8 @@ from midthought.audit.figures import Figures
 from midthought.audit.scan import Grouping, Scan
 from midthought.audit.summary import Summary
 from midthought.cli.terminal import one_line
+from midthought.sessions.model import kind_of_cut
+from midthought.wording import counted, duration, number, share
 
 _MOST_ROWS = 20
 _PIPE_WIDTH = 400
@@ -34,7 +36,7 @@ _COUNTS = {
     "seconds_lost": "time\nlost",
 }
 _ONLY_IF_WIDE = ("drafts", "largest_share_of_cap", "tokens_lost", "seconds_lost")
-_FORMATS = {"largest_share_of_cap": words.share, "seconds_lost": words.duration}
+_FORMATS = {"largest_share_of_cap": share, "seconds_lost": duration}
 
 
 def print_scan(scan: Scan, by: Grouping | None, everything: bool) -> None:
@@ -79,7 +81,7 @@ def _figure_names(parts: Sequence[Figures]) -> list[str]:
 
 
 def _cells(figures: Figures, names: list[str]) -> list[str]:
-    return [_FORMATS.get(name, words.number)(getattr(figures, name)) for name in names]
+    return [_FORMATS.get(name, number)(getattr(figures, name)) for name in names]
 
 
 def _print_sessions(sessions: list[Summary], labels: dict[int, str], most: int | None) -> None:
@@ -117,7 +119,7 @@ def _print_cuts(sessions: list[Summary], labels: dict[int, str], most: int | Non
         key=lambda pair: (pair[0].recovered is not False, pair[0].verdict != "cut_draft", -pair[0].thought_characters)
     )
     rows = [
-        [cut.id, words.kind(cut.verdict, cut.wall), words.number(cut.tokens), f"{cut.turn:,}", labels[id(session)]]
+        [cut.id, kind_of_cut(cut.verdict, cut.wall), number(cut.tokens), f"{cut.turn:,}", labels[id(session)]]
         for cut, session in cuts[:most]
     ]
     if rows:
@@ -125,7 +127,7 @@ def _print_cuts(sessions: list[Summary], labels: dict[int, str], most: int | Non
         more = f"{len(cuts) - len(rows):,} more with --all. " if len(rows) < len(cuts) else ""
         click.echo(f"{more}Open one with `midthought show {rows[0][0]}`.")
         if with_code := [cut.id for cut, _ in cuts if cut.holds_code]:
-            lost = words.counted(len(with_code), "lost thought")
+            lost = counted(len(with_code), "lost thought")
             click.echo(f"There is code in {lost}: `midthought salvage {with_code[0]}` rebuilds a patch.")
         click.echo()
 

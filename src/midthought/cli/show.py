@@ -5,10 +5,10 @@ import click
 import msgspec
 
 from midthought.audit.evidence import examine
-from midthought.audit.words import number
 from midthought.cli.cut_text import as_json, render
 from midthought.cli.terminal import plain
 from midthought.sessions.finding import find_cut, recent_cuts
+from midthought.wording import number
 
 
 @click.command("show")

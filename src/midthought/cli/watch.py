@@ -6,10 +6,6 @@ from pathlib import Path
 
 import click
 
-from midthought.audit.hook import Hook
-from midthought.audit.patrol import Patrol
-from midthought.audit.target import Target
-from midthought.audit.watching import Event, Watcher
 from midthought.cli.options import settings_options
 from midthought.cli.terminal import one_line
 from midthought.errors import UsageError
@@ -18,6 +14,10 @@ from midthought.sessions import index
 from midthought.sessions.following import Follower
 from midthought.settings import Settings
 from midthought.stall import StallAlarm, StallLimits, Workspace
+from midthought.watch.hook import Hook
+from midthought.watch.poller import Poller
+from midthought.watch.process import WatchedProcess
+from midthought.watch.watcher import Event, Watcher
 
 
 @click.command("watch")
@@ -57,19 +57,19 @@ def command(
     """
     if "-" in paths:
         raise UsageError("watch follows files: send the stream to one with `tee`, and name that.")
-    target = Target(pid) if pid else None
-    since = 0 if from_start else target.started if target else time.time()
+    process = WatchedProcess(pid) if pid else None
+    since = 0 if from_start else process.started if process else time.time()
     folder = _workspace(workspace, paths) if workspace else None
     alarm = StallAlarm(StallLimits.of(settings), sees_workspace=folder is not None)
     watcher = Watcher(alarm, since, cap, settings.window)
-    patrol = Patrol(Follower(paths, since), watcher, folder, target)
+    poller = Poller(Follower(paths, since), watcher, folder, process)
     with _Output(as_json or not sys.stdout.isatty(), on_event) as output:
-        for event in patrol.events(on_ready=lambda: _announce(paths)):
+        for event in poller.events(on_ready=lambda: _announce(paths)):
             output.emit(event)
-            if target and watcher.loops >= max_loops and target.alive:
-                _stop(output, target, "loops", f"{watcher.loops} looping replies")
+            if process and watcher.loops >= max_loops and process.alive:
+                _stop(output, process, "loops", f"{watcher.loops} looping replies")
             if event.event == "stall" and settings.stop_on_stall:
-                _stop(output, target, "stall", "a stall")
+                _stop(output, process, "stall", "a stall")
 
 
 def _announce(paths: tuple[str, ...]) -> None:
@@ -108,11 +108,11 @@ class _Output:
             self._hook.call(event.event, line)
 
 
-def _stop(output: _Output, target: Target | None, reason: str, cause: str) -> None:
-    if target and not target.stop():
-        raise UsageError(f"Could not stop process {target.pid} after {cause}: run watch as the user who owns it.")
-    message = f"stopped process {target.pid} after {cause}" if target else f"ending after {cause}"
-    output.emit(Event("stop", message, {"reason": reason, "pid": target and target.pid}))
+def _stop(output: _Output, process: WatchedProcess | None, reason: str, cause: str) -> None:
+    if process and not process.stop():
+        raise UsageError(f"Could not stop process {process.pid} after {cause}: run watch as the user who owns it.")
+    message = f"stopped process {process.pid} after {cause}" if process else f"ending after {cause}"
+    output.emit(Event("stop", message, {"reason": reason, "pid": process and process.pid}))
     sys.exit(4)
 
 

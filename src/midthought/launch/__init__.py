@@ -1,7 +1,7 @@
 """Runs one command behind a guard of its own, and says how the work ended."""
 
-from midthought.launch.account import Account
-from midthought.launch.ending import Ending, ExitCode
+from midthought.launch.result import ExitCode, RunResult
 from midthought.launch.run import Run
+from midthought.launch.totals import RunTotals
 
-__all__ = ["Account", "Ending", "ExitCode", "Run"]
+__all__ = ["ExitCode", "Run", "RunResult", "RunTotals"]

@@ -9,10 +9,10 @@ import msgspec
 
 from midthought.guard.carrying import Inherited
 from midthought.harnesses import Harness, Route
-from midthought.launch.account import Account
 from midthought.launch.child import Child
-from midthought.launch.ending import Ending, ExitCode, find_fault
 from midthought.launch.progress import Progress
+from midthought.launch.result import ExitCode, RunResult, find_fault
+from midthought.launch.totals import RunTotals
 from midthought.launch.workspace import changed_since
 from midthought.proxy import serving
 from midthought.record import TurnRecord
@@ -41,17 +41,17 @@ class Run:
         self._inherited = inherited
         self._child = Child()
         self._stopped_for = ""
-        self.account = Account()
+        self.totals = RunTotals()
 
-    async def to_end(self, announce: Callable[[str], None]) -> Ending:
+    async def to_end(self, announce: Callable[[str], None]) -> RunResult:
         started = time.time()
-        listeners = [self.account.add, self._stop_after_loops]
+        listeners = [self.totals.add, self._stop_after_loops]
         progress = Progress(self._settings, self._route.harness.invocation.cwd, ticks=self._headless)
         if self._settings.stop_on_stall:
             progress.stalls.listeners.append(lambda stall: self.stop(f"{stall.message}."))
 
         def on_request() -> None:
-            self.account.count_request()
+            self.totals.count_request()
             progress.look_soon()
 
         harness = self._route.harness
@@ -71,7 +71,7 @@ class Run:
                 if notice := harness.announce(self._route.urls(url)):
                     announce(notice)
                 returncode = await self._child.run(command)
-        return self._ending(returncode, lambda: changed_since(command.cwd, started))
+        return self._result(returncode, lambda: changed_since(command.cwd, started))
 
     def stop(self, reason: str) -> None:
         """End a headless command, and the run with code 4. Call it on the event loop."""
@@ -80,17 +80,17 @@ class Run:
             self._child.stop()
 
     def _stop_after_loops(self, _: TurnRecord) -> None:
-        if self._max_loops and self.account.lost_to_loops >= self._max_loops:
+        if self._max_loops and self.totals.lost_to_loops >= self._max_loops:
             self.stop(f"it reached the limit on turns lost to loops (--max-loops {self._max_loops}).")
 
-    def _ending(self, returncode: int, changed_files: Callable[[], bool]) -> Ending:
+    def _result(self, returncode: int, changed_files: Callable[[], bool]) -> RunResult:
         if self._stopped_for:
-            return Ending(ExitCode.STOPPED, f"stopped the command: {self._stopped_for}")
+            return RunResult(ExitCode.STOPPED, f"stopped the command: {self._stopped_for}")
         if returncode < 0 or self._child.signalled:
-            return Ending(returncode)
-        fault = find_fault(self.account, changed_files)
+            return RunResult(returncode)
+        fault = find_fault(self.totals, changed_files)
         if fault is None:
-            return Ending(returncode)
+            return RunResult(returncode)
         if not self._headless:
-            return Ending(returncode, fault.reason)
-        return Ending(fault.code, f"{fault.reason} The command's own exit code was {returncode}.")
+            return RunResult(returncode, fault.reason)
+        return RunResult(fault.code, f"{fault.reason} The command's own exit code was {returncode}.")

@@ -157,3 +157,8 @@ class Unread(msgspec.Struct, frozen=True):
     reason: str
     suspect: bool = True
     """False for a file in a folder or an archive that shows no sign of being a session, such as source code."""
+
+
+def kind_of_cut(verdict: Verdict, wall: Wall | None) -> str:
+    """A server's log shows that the cap was hit, but not in what."""
+    return "cap hit" if verdict is Verdict.UNKNOWN and wall is Wall.CAP else verdict

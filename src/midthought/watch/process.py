@@ -10,7 +10,7 @@ from midthought.system import end_process_tree
 _GRACE_SECONDS = 5
 
 
-class Target:
+class WatchedProcess:
     def __init__(self, pid: int) -> None:
         self.pid = pid
         if pid == os.getpid() or pid in (parent.pid for parent in psutil.Process().parents()):

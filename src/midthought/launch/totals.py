@@ -5,9 +5,10 @@ import msgspec
 from midthought.drafts import holds_code
 from midthought.record import Outcome, Role, TurnRecord, resume_command
 from midthought.verdict import Verdict
+from midthought.wording import counted
 
 
-class Account(msgspec.Struct):
+class RunTotals(msgspec.Struct):
     requests: int = 0
     """Everything that reached the guard, turn or not."""
     turns: int = 0
@@ -59,12 +60,8 @@ class Account(msgspec.Struct):
         return f"`midthought show {lost.id}` prints the lost thought{resume}.{salvage}"
 
     def __str__(self) -> str:
-        figures = [_count(self.turns, "turn"), _count(self.rescues, "rescue")]
+        figures = [counted(self.turns, "turn"), counted(self.rescues, "rescue")]
         if self.outgrew_cap:
-            figures.append(f"{_count(self.outgrew_cap, 'cut')} avoided by a larger cap")
-        kept = f"{_count(self.kept_tokens, 'thought token')} kept"
-        return ", ".join((*figures, kept, _count(self.give_ups, "give-up")))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+            figures.append(f"{counted(self.outgrew_cap, 'cut')} avoided by a larger cap")
+        kept = f"{counted(self.kept_tokens, 'thought token')} kept"
+        return ", ".join((*figures, kept, counted(self.give_ups, "give-up")))

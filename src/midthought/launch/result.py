@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import msgspec
 
-from midthought.launch.account import Account
+from midthought.launch.totals import RunTotals
 from midthought.record import Outcome, TurnRecord
 
 
@@ -15,7 +15,7 @@ class ExitCode(IntEnum):
     NO_REQUEST = 5
 
 
-class Ending(msgspec.Struct, frozen=True):
+class RunResult(msgspec.Struct, frozen=True):
     code: int
     """Negative for a command that a signal killed."""
     reason: str = ""
@@ -33,16 +33,16 @@ _NOTHING_USABLE = {
 }
 
 
-def find_fault(account: Account, changed_files: Callable[[], bool]) -> Ending | None:
+def find_fault(totals: RunTotals, changed_files: Callable[[], bool]) -> RunResult | None:
     """How the work ended badly, if it did."""
-    if not account.requests:
-        return Ending(ExitCode.NO_REQUEST, _NO_REQUEST)
-    last = account.last_turn
+    if not totals.requests:
+        return RunResult(ExitCode.NO_REQUEST, _NO_REQUEST)
+    last = totals.last_turn
     if last is None or last.outcome not in _NOTHING_USABLE:
         return None
-    if _may_be_done(last) and account.called_tools and changed_files():
+    if _may_be_done(last) and totals.called_tools and changed_files():
         return None
-    return Ending(ExitCode.NOTHING_USABLE, _NOTHING_USABLE[last.outcome])
+    return RunResult(ExitCode.NOTHING_USABLE, _NOTHING_USABLE[last.outcome])
 
 
 def _may_be_done(turn: TurnRecord) -> bool:

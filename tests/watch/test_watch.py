@@ -12,10 +12,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from midthought.audit.watching import Watcher
 from midthought.sessions import read_sessions
 from midthought.sessions.following import Follower
 from midthought.stall import StallAlarm
+from midthought.watch.watcher import Watcher
 from tests.sessions.samples import DONE, DRAFT, LIST, LOOP, WRITE, cut, pi, put, recorded, run, turn
 
 

@@ -3,33 +3,33 @@
 import time
 from collections.abc import Callable, Iterator
 
-from midthought.audit.target import Target
-from midthought.audit.watching import Event, Watcher
 from midthought.sessions.following import Follower
 from midthought.sessions.model import Unread
 from midthought.stall import Workspace
+from midthought.watch.process import WatchedProcess
+from midthought.watch.watcher import Event, Watcher
 
 _POLL_SECONDS = 0.25
 _WORKSPACE_SHARE = 0.02
 """Of one core. A large workspace is looked at less often."""
 
 
-class Patrol:
+class Poller:
     def __init__(
-        self, follower: Follower, watcher: Watcher, workspace: Workspace | None, target: Target | None
+        self, follower: Follower, watcher: Watcher, workspace: Workspace | None, process: WatchedProcess | None
     ) -> None:
         self._follower, self._watcher = follower, watcher
-        self._workspace, self._target = workspace, target
+        self._workspace, self._process = workspace, process
         self._look_at = 0.0
 
     def events(self, on_ready: Callable[[], None]) -> Iterator[Event]:
-        """Until the target has ended, or for ever. From `on_ready` on, whatever is written counts as new."""
+        """Until the process has ended, or for ever. From `on_ready` on, whatever is written counts as new."""
         yield from self._poll()
         on_ready()
-        while self._target is None or self._target.alive:
+        while self._process is None or self._process.alive:
             time.sleep(_POLL_SECONDS)
             yield from self._poll()
-            if self._target:  # only then is silence known not to be idleness
+            if self._process:  # only then is silence known not to be idleness
                 self._look_at_workspace()
                 yield from self._watcher.tick(time.monotonic())
         for _ in range(2):  # the last reply is reported once its file has settled

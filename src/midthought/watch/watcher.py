@@ -5,16 +5,16 @@ from pathlib import Path
 
 import msgspec
 
-from midthought.audit import words
 from midthought.jsonio import Json
 from midthought.sessions import index
 from midthought.sessions.actions import Action
 from midthought.sessions.following import Update
 from midthought.sessions.judging import Judging
-from midthought.sessions.model import Reply, Session, Wall
+from midthought.sessions.model import Reply, Session, Wall, kind_of_cut
 from midthought.stall import Stall, StallAlarm
 from midthought.turn import estimate_tokens
 from midthought.verdict import Verdict
+from midthought.wording import number
 
 _MOST_AWAITED = 100
 
@@ -90,7 +90,7 @@ class Watcher:
 
     def _cut(self, seat: _Seat, session: Session, position: int) -> Event:
         reply, entry = session.replies[position], index.entry_for(session, position, self._cap, self._window)
-        message = f"{seat.name}: {words.kind(reply.verdict, reply.wall)}, {words.number(reply.output_tokens)} tokens"
+        message = f"{seat.name}: {kind_of_cut(reply.verdict, reply.wall)}, {number(reply.output_tokens)} tokens"
         details = {"id": entry.id, "verdict": reply.verdict, "wall": reply.wall, "tokens": reply.output_tokens}
         details["reasoning_only"] = None if session.textless else reply.wall is Wall.CAP and not reply.has_content
         details |= {"seat": seat.name, "session": session.id, "file": entry.file, "model": reply.model}
