@@ -50,7 +50,7 @@ class Run:
         if self._settings.stop_on_stall:
             progress.stalls.listeners.append(lambda stall: self.stop(f"{stall.message}."))
 
-        def on_request() -> None:
+        def on_request(is_turn: bool) -> None:
             self.totals.count_request()
             progress.look_soon()
 

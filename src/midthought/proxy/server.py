@@ -36,7 +36,7 @@ async def serving(
     listeners: Sequence[Listener] = (),
     one_run: bool = False,
     one_agent: bool = False,
-    on_request: Callable[[], None] = lambda: None,
+    on_request: Callable[[bool], None] = lambda is_turn: None,
     journal: Path | None = None,
     stalls: Stalls | None = None,
     environment: Mapping[str, str] = os.environ,
@@ -79,7 +79,7 @@ async def serving(
 
 
 class Router:
-    def __init__(self, guard: Guard, on_request: Callable[[], None], environment: Mapping[str, str]) -> None:
+    def __init__(self, guard: Guard, on_request: Callable[[bool], None], environment: Mapping[str, str]) -> None:
         self._guard = guard
         self._on_request = on_request
         self._gate = Gate(guard.settings)
@@ -102,10 +102,11 @@ class Router:
             return self._metrics.page()
         if request.path.startswith("/midthought/"):
             return refusal(404, "there is no such endpoint.")
-        self._on_request()
+        wire = wire_for(request.path) if request.method == "POST" else None
+        self._on_request(wire is not None)
         if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        if request.method == "POST" and (wire := wire_for(request.path)):
+        if wire:
             return await self._turn(request, wire)
         self._metrics.count_unguarded("another path")
         return await relay(request, self._client)
