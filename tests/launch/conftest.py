@@ -16,14 +16,15 @@ from midthought.testing import ScriptedServer
 AGENT = """
 import json, os, signal, subprocess, sys, time, urllib.request
 
-def turn(tools=True):
-    body = {"model": "m", "stream": True, "max_tokens": 8192}
-    body["messages"] = [{"role": "user", "content": f"Request {time.time()}"}]
+def turn(tools=True, history=(), said='', timeout=None, agent='script', **fields):
+    body = {"model": "m", "stream": True, "max_tokens": 8192} | fields
+    body["messages"] = [*history, {"role": "user", "content": f"Request {time.time()} {said}"}]
     body["tools"] = [{"type": "function", "function": {"name": "write"}}] if tools else []
     url, headers = os.environ["OPENAI_BASE_URL"] + "/chat/completions", {"Content-Type": "application/json"}
+    headers["User-Agent"] = agent
     try:
-        urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)).read()
-    except urllib.error.HTTPError:
+        urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers), timeout=timeout).read()
+    except OSError:
         pass
 
 def say(*words):

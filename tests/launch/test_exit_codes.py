@@ -1,3 +1,5 @@
+import os
+
 import psutil
 import pytest
 
@@ -136,3 +138,49 @@ def test_killing_run_outright_kills_the_command(launcher):
     process.kill()
 
     eventually(lambda: not command.is_running() or command.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_a_command_that_hangs_up_in_mid_thought_is_3(launcher):
+    launcher.serve(sequence(ANSWER, Reply(prose(600), "Done.", pause=(300, 60))))
+    code, errors = launcher.run("turn(); turn(timeout=0.5)")
+    assert code == 3 and "hung up" in errors
+
+
+def test_one_that_catches_a_signal_in_mid_thought_does_not_exit_0(launcher):
+    server = launcher.serve(Reply(prose(600), "Done.", pause=(300, 60)))
+    process = launcher.start("signal.signal(signal.SIGTERM, lambda *_: os._exit(0)); turn()")
+    eventually(lambda: server.prompts, 30)
+
+    process.terminate()
+
+    assert process.wait(30) == 143
+
+
+@pytest.mark.parametrize(("agent", "expected"), [("script", 3), ("claude-cli/2", 0)])
+def test_only_claude_code_asks_for_a_summary_with_its_words(launcher, agent, expected):
+    launcher.serve(lambda prompt: Reply("Hmm.") if "<summary>" in prompt.text else CALL)
+    words = "a summary of the conversation in a <summary> block"
+    assert launcher.run(f"turn(); turn(said={words!r}, agent={agent!r})")[0] == expected
+
+
+@pytest.mark.parametrize("redirect", ["> out.txt", "2> out.txt", "| tee out.txt"])
+def test_the_runs_own_output_is_not_work(launcher, redirect):
+    launcher.serve(sequence(CALL, Reply("All done.")), plays="openai")
+    launcher.env["PATH"] = os.defpath
+    shell = ("bash", "-o", "pipefail", "-c", f'"$@" {redirect}', "bash")
+
+    assert launcher.start("turn(); say('working'); turn()", "--server", "openai", prefix=shell).wait(30) == 3
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "urllib.request.urlopen(os.environ['OPENAI_BASE_URL'] + '/models')",
+        "turn(); urllib.request.urlopen(os.environ['OPENAI_BASE_URL'] + '/chat/completions', b'not JSON')",
+        "turn(); turn(n=2)",
+    ],
+    ids=["no-turn", "unparsed", "unjudged"],
+)
+def test_a_last_turn_that_the_guard_did_not_read_is_5(launcher, code):
+    launcher.serve(ANSWER)
+    assert launcher.run(code)[0] == 5

@@ -26,3 +26,11 @@ def test_a_changing_workspace_is_progress(launcher):
     code, errors = launcher.run("for n in range(8): open(f'{n}.py', 'w').close(); turn()", *LIMIT, "--stop-on-stall")
 
     assert code == 0 and "stall" not in errors
+
+
+def test_a_conversation_with_no_tools_is_an_agents_but_separate_questions_are_not(launcher):
+    launcher.serve(TALK)
+    history = [{"role": "user", "content": "Go."}, {"role": "assistant", "content": "I will."}]
+
+    assert "stall" in launcher.run(f"for _ in range(6): turn(tools=False, history={history})", *LIMIT)[1]
+    assert "stall" not in launcher.run("for _ in range(6): turn(tools=False)", *LIMIT)[1]

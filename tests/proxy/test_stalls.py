@@ -2,6 +2,8 @@
 
 import itertools
 
+import pytest
+
 from midthought.policy import words
 from midthought.testing import Reply, ToolCall, prose
 from tests.support import client
@@ -56,3 +58,32 @@ def test_it_names_the_seat_that_stopped_and_can_refuse_that_team_its_turns(scrip
     assert "coder ended its last turn with nothing usable (silent)" in caplog.text
     assert talker.error == words.give_up(words.STALLED)
     assert newcomer.calls
+
+
+def converse(guard, turns):
+    """An agent with no native tools: it passes each command's output as the user's words."""
+    messages = [{"role": "user", "content": "Fix the test."}]
+    for done in range(turns):
+        body = {"model": "m", "stream": True, "messages": messages}
+        seen = client.read("chat", 200, guard.send(PATHS["chat"], body).read())
+        eventually(lambda done=done: len(guard.records) > done)
+        messages += [{"role": "assistant", "content": seen.text}, {"role": "user", "content": "1 failed"}]
+
+
+@pytest.mark.parametrize(
+    ("text", "alarm"),
+    [
+        ("Again.\n```bash\npytest\n```", "called bash 3 times"),
+        ("<execute_bash>cat {n}.py</execute_bash>", "has spent the most"),
+        ("```mswea_bash_command\necho {n} > a.py\n```", ""),
+        ("a.py\n```python\nx = {n}\n```", ""),
+        ("Rye bakes well at that heat.", ""),
+    ],
+    ids=["repeats", "only-reads", "writes", "edits", "plain-chat"],
+)
+def test_actions_in_text(scripted_model, caplog, text, alarm):
+    model = scripted_model(lambda prompt: Reply(prose(200), text.format(n=len(prompt.messages))))
+    with guard_for(model.url, stall_repeats=3, stall_tokens=1000) as guard:
+        converse(guard, 8)
+
+    assert alarm in caplog.text and ("stall" in caplog.text) == bool(alarm)

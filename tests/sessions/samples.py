@@ -54,7 +54,7 @@ def turn(thought="", text="", call=None, *, tokens=50, prompt=1_001, stop=None, 
     message = {"role": "assistant", "content": content, "model": "m", "usage": {"input": prompt, "output": tokens}}
     message |= {"stopReason": stop or ("toolUse" if call else "stop"), "timestamp": 1_700_000_000_000} | more
     answer = {"role": "toolResult", "toolCallId": "c", "content": result, "isError": failed, "timestamp": 1}
-    reply = {"type": "message", "timestamp": "2023-11-14T22:14:20Z", "message": message}
+    reply = {"type": "message", "timestamp": message.pop("ended", "2023-11-14T22:14:20Z"), "message": message}
     return lines(reply, *([{"type": "message", "message": answer}] if call else []))
 
 

@@ -21,9 +21,9 @@ def write(number=0):
     return action("Write", file_path="a.py", content=str(number))
 
 
-def act(alarm, *actions, seat="coder", now=0, tokens=10):
+def act(alarm, *actions, seat="coder", now=0, tokens=10, prompt=0):
     """One turn for each action. Returns the alarms."""
-    stalls = [(alarm.turn(seat, now, tokens, True), alarm.acted(seat, now, [each])) for each in actions]
+    stalls = [(alarm.turn(seat, now, prompt, tokens), alarm.acted(seat, now, [each])) for each in actions]
     return [stall for pair in stalls for stall in pair if stall]
 
 
@@ -33,9 +33,9 @@ def test_the_stalled_team_is_caught_early_and_its_coder_is_named(tool):
     act(alarm, write())
     for minute in range(25):
         if minute < 4:
-            stalls.append(alarm.turn("coder", 60 * minute, 16_384, False, "cut_draft"))
+            stalls.append(alarm.turn("coder", 60 * minute, 20_000, 16_384, "cut_draft"))
         for seat in TALKERS:
-            stalls += act(alarm, action(tool, text=f"{seat} {minute}"), seat=seat, now=60 * minute, tokens=TALK_TOKENS)
+            stalls += act(alarm, action(tool, text=f"{seat} {minute}"), seat=seat, now=60 * minute, prompt=TALK_TOKENS)
 
     first, second, *_ = filter(None, stalls)
     assert (first.kind, first.seat) == ("tokens", "coder")
@@ -49,7 +49,7 @@ def test_a_team_that_reads_for_a_while_and_then_writes_raises_none():
     for minute in range(120):
         for seat in TALKERS:
             reading = action("Read", f"file {minute}", file_path=f"{minute}.py")
-            assert not act(alarm, reading, seat=seat, now=60 * minute, tokens=TALK_TOKENS + 1_000 * (minute % 20))
+            assert not act(alarm, reading, seat=seat, now=60 * minute, prompt=TALK_TOKENS + 1_000 * (minute % 20))
         if minute % 20 == 19:
             assert not act(alarm, write(minute), now=60 * minute)
 
@@ -58,9 +58,25 @@ def test_talk_is_not_progress_even_when_every_turn_is_usable():
     alarm = StallAlarm()
     act(alarm, write())
 
-    (stall,) = act(alarm, *(action("SendMessage", text=str(n)) for n in range(6)), seat="lead", tokens=100_000)
+    (stall,) = act(alarm, *(action("SendMessage", text=str(n)) for n in range(24)), seat="lead", prompt=TALK_TOKENS)
 
     assert (stall.seat, stall.why) == ("coder", "was the last to change a file, and has stopped")
+    assert stall.tokens < 700_000
+
+
+@pytest.mark.parametrize("tool", ["", "TodoWrite", "Read", "mcp__chat__read_messages"])
+def test_a_long_context_that_is_sent_again_is_no_stall(tool):
+    alarm = StallAlarm()
+    act(alarm, write())
+    for n in range(60):
+        assert not (act(alarm, action(tool, n=n), prompt=900_000) if tool else alarm.turn("coder", 0, 900_000, 150))
+
+
+def test_prompts_count_only_while_a_seat_has_stopped():
+    alarm = StallAlarm()
+    assert not act(alarm, *(action("Read", n=n) for n in range(30)), prompt=150_000)
+    assert not any(alarm.turn("delegate", 0, 20_000, 32_000, "loop") for _ in range(2))
+    assert not act(alarm, write(), *(action("Read", n=n) for n in range(30)), prompt=150_000)
 
 
 def test_the_same_call_is_caught_whatever_its_label_and_timing():
@@ -94,9 +110,9 @@ def test_which_repeats_are_a_stall(actions, stalls):
 def test_minutes_count_while_the_run_is_alive_but_not_overnight():
     idle, alive = StallAlarm(), StallAlarm()
     for alarm in (idle, alive):
-        alarm.turn("coder", 0, 10, True)
+        alarm.turn("coder", 0, 0, 10)
 
-    assert idle.turn("coder", 12 * 3_600, 10, True) is None
+    assert idle.turn("coder", 12 * 3_600, 0, 10) is None
     assert [(stall.kind, stall.minutes) for n in range(60) if (stall := alive.tick(60 * n))] == [("minutes", 46)]
 
 
@@ -108,12 +124,12 @@ def test_where_the_workspace_is_seen_only_it_shows_progress():
     assert act(alarm, write(3), tokens=90)
 
 
-@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 60), st.booleans(), st.booleans())))
-def test_talk_alarms_exactly_when_the_limit_is_passed_again(turns):
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 60), st.integers(0, 10**6), st.booleans())))
+def test_output_alarms_exactly_when_the_limit_is_passed_again(turns):
     alarm, unwarned = StallAlarm(StallLimits(tokens=100, minutes=0)), 0
-    for now, (seat, tokens, usable, progress) in enumerate(turns):
+    for now, (seat, tokens, prompt, progress) in enumerate(turns):
         unwarned += tokens
-        assert bool(alarm.turn(seat, now * 10_000, tokens, usable)) == (unwarned > 100)
+        assert bool(alarm.turn(seat, now * 10_000, prompt, tokens)) == (unwarned > 100)
         if progress:
             alarm.progressed(now * 10_000)
         unwarned = 0 if progress or unwarned > 100 else unwarned
@@ -133,4 +149,6 @@ def test_the_workspace_sees_work_and_not_by_products(tmp_path):
     assert (workspace.changed(), workspace.changed()) == (True, False)
     source.unlink()
     assert workspace.changed()
+    (tmp_path / "b.py").write_text("2")
+    assert workspace.changed_files() == 2
     assert not Workspace(tmp_path / "missing").visible

@@ -2,11 +2,15 @@
 
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
+import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -16,7 +20,11 @@ from midthought.sessions import read_sessions
 from midthought.sessions.following import Follower
 from midthought.stall import StallAlarm
 from midthought.watch.watcher import Watcher
-from tests.sessions.samples import DONE, DRAFT, LIST, LOOP, WRITE, cut, pi, put, recorded, run, turn
+from tests.sessions import samples
+from tests.sessions.samples import DONE, DRAFT, LIST, LOOP, WRITE, claude, lines, pi, put, recorded, run
+
+LATER = "2100-01-01T00:00:00Z"
+cut, turn = partial(samples.cut, ended=LATER), partial(samples.turn, ended=LATER)
 
 
 class Watch:
@@ -60,12 +68,12 @@ def append(path, content):
 
 
 def test_new_cuts_are_reported_from_old_and_new_files_and_can_be_opened(tmp_path, watch):
-    old = put(tmp_path / "old.jsonl", pi(cut(LOOP)))
+    old = put(tmp_path / "old.jsonl", pi(samples.cut(LOOP)))
     watching = watch(tmp_path)
 
     append(old, DONE + cut())
     first = watching.next()
-    put(tmp_path / "later/new.jsonl", recorded("codex/loop.jsonl"))
+    put(tmp_path / "later/new.jsonl", re.sub(rb'"20\d\d-', b'"2100-', recorded("codex/loop.jsonl")))
 
     assert (first["event"], first["verdict"], first["file"]) == ("cut", "cut_draft", str(old))
     assert watching.next()["verdict"] == "loop"
@@ -111,7 +119,7 @@ def test_a_stall_warns_and_with_the_setting_stops_the_run(tmp_path, watch, harne
 
 def test_with_a_workspace_a_write_that_changes_nothing_is_no_progress(tmp_path, watch):
     source, session = put(tmp_path / "work/a.py", b""), put(tmp_path / "work/runs/s", pi())
-    watching = watch(session.parent, "--workspace", source.parent, "--stall-tokens", 2_500)
+    watching = watch(session.parent, "--workspace", source.parent, "--stall-tokens", 250)
 
     append(session, turn(call=WRITE) + cut(tokens=100))
     assert watching.next()["event"] == "cut"
@@ -142,14 +150,14 @@ def test_it_refuses_a_process_that_is_gone_or_is_its_own(tmp_path):
 
 
 def follow(folder):
-    follower, watcher = Follower([str(folder)], since=0), Watcher(StallAlarm(), since=0)
+    follower, watcher = Follower([str(folder)], since=0), Watcher(StallAlarm(), 0, from_start=True)
     return lambda now=0: [event for update in follower.poll(thorough=True) for event in watcher.update(update, now)]
 
 
 def test_the_stalled_team_replayed_through_its_files(tmp_path):
     poll, events = follow(tmp_path), []
     put(tmp_path / "coder", pi(turn(call=WRITE)))
-    talkers = [put(tmp_path / name, pi()) for name in ("lead", "planner", "reviewer", "tester")]
+    talkers = [put(tmp_path / name, pi(name=name)) for name in ("lead", "planner", "reviewer", "tester")]
     for minute in range(25):
         append(tmp_path / "coder", cut(tokens=16_384) if minute < 4 else b"")
         for seat in talkers:
@@ -175,3 +183,62 @@ def test_a_file_written_in_any_pieces_gives_the_cuts_that_a_scan_finds(tmp_path_
     (session,) = read_sessions(folder)
     expected = [(session.cut_id(reply), reply.verdict) for reply in session.replies if reply.is_cut]
     assert [(event.details["id"], event.details["verdict"]) for event in events] == expected
+
+
+UNTIMED_LOOPS = lines(*(claude(n, {"type": "thinking", "thinking": LOOP}, "max_tokens", 1_024) for n in (1, 2)))
+OLD_LOOPS = pi(samples.cut(LOOP), samples.cut(LOOP))
+MOVES = {
+    "copied": lambda path: put(path.with_name("copy"), path.read_bytes()),
+    "renamed": lambda path: path.rename(path.with_name("renamed")),
+    "rewritten": lambda path: path.write_bytes(b"starting\n" + path.read_bytes()),
+    "replaced": lambda path: put(path.with_name("new"), path.read_bytes()).replace(path),
+}
+
+
+def watcher_after(path, steps, from_start=False):
+    began = time.time() + 1
+    follower, watcher = (
+        Follower([str(path.parent)], 0 if from_start else began),
+        Watcher(StallAlarm(), began, from_start),
+    )
+    events = []
+    for step in (lambda _: None, *steps):
+        step(path)
+        events += [event for _ in range(2) for update in follower.poll(True) for event in watcher.update(update, 0)]
+    return watcher, events
+
+
+@pytest.mark.parametrize("from_start", [False, True])
+@pytest.mark.parametrize("content", [OLD_LOOPS, UNTIMED_LOOPS], ids=["timed", "untimed"])
+@pytest.mark.parametrize("move", MOVES)
+def test_loops_from_before_the_run_never_count(tmp_path, move, content, from_start):
+    watcher, events = watcher_after(put(tmp_path / "s", content), [MOVES[move]], from_start)
+
+    assert watcher.loops == 0
+    if from_start or content is OLD_LOOPS or move == "renamed":
+        assert len(events) == 2 * from_start
+
+
+@pytest.mark.parametrize("move", MOVES)
+def test_a_live_loop_counts_once(tmp_path, move):
+    watcher, events = watcher_after(put(tmp_path / "s", pi()), [partial(append, content=cut(LOOP)), MOVES[move]])
+    assert (watcher.loops, len(events)) == (1, 1)
+
+
+def test_a_file_that_is_overwritten_with_a_longer_run_is_read_from_its_start(tmp_path):
+    runs = [pi(cut()), pi(*[cut(LOOP)] * 3, name="s2")]
+    _, events = watcher_after(put(tmp_path / "s", b""), [partial(put, content=each) for each in runs])
+    assert [event.details["verdict"] for event in events] == ["cut_draft", "loop", "loop", "loop"]
+
+
+def test_a_large_file_is_followed_in_bounded_memory(tmp_path):
+    path = put(tmp_path / "s", pi(*(turn(f"{n} {DRAFT * 12}", "Done.") for n in range(1_500)), cut(LOOP)))
+    tracemalloc.start()
+    try:
+        watcher, _ = watcher_after(path, [], from_start=True)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+    assert watcher.loops == 1
+    assert peak < 15e6 < path.stat().st_size / 3

@@ -61,9 +61,9 @@ def command(
     \b
     The exit code is the command's own, except:
       2  it cannot be guarded, and was not started
-      3  the work ended on a turn with nothing usable
+      3  the run was lost: it ended on a cut or empty turn, or was cut and wrote nothing
       4  midthought stopped it
-      5  no request came through the guard
+      5  the guard did not see the last turn
     """
     harness = identify(Invocation(argv, dict(os.environ), Path.cwd(), on_terminal=os.isatty(0) and os.isatty(1)))
     headless = harness.headless if headless is None else headless

@@ -13,7 +13,7 @@ from midthought.journal.store import state_folder
 from midthought.sessions import index
 from midthought.sessions.following import Follower
 from midthought.settings import Settings
-from midthought.stall import StallAlarm, StallLimits, Workspace
+from midthought.stall import StallAlarm, StallLimits, Workspace, output_files
 from midthought.watch.hook import Hook
 from midthought.watch.poller import Poller
 from midthought.watch.process import WatchedProcess
@@ -58,17 +58,17 @@ def command(
     if "-" in paths:
         raise UsageError("watch follows files: send the stream to one with `tee`, and name that.")
     process = WatchedProcess(pid) if pid else None
-    since = 0 if from_start else process.started if process else time.time()
-    folder = _workspace(workspace, paths) if workspace else None
+    began = process.started if process else time.time()
+    folder = _workspace(workspace, [*map(Path, paths), *output_files(), *output_files(pid)]) if workspace else None
     alarm = StallAlarm(StallLimits.of(settings), sees_workspace=folder is not None)
-    watcher = Watcher(alarm, since, cap, settings.window)
-    poller = Poller(Follower(paths, since), watcher, folder, process)
+    watcher = Watcher(alarm, began, from_start, cap, settings.window)
+    poller = Poller(Follower(paths, 0 if from_start else began), watcher, folder, process)
     with _Output(as_json or not sys.stdout.isatty(), on_event) as output:
         for event in poller.events(on_ready=lambda: _announce(paths)):
             output.emit(event)
             if process and watcher.loops >= max_loops and process.alive:
                 _stop(output, process, "loops", f"{watcher.loops} looping replies")
-            if event.event == "stall" and settings.stop_on_stall:
+            if event.event == "stall" and settings.stop_on_stall and (event.is_live or not process):
                 _stop(output, process, "stall", "a stall")
 
 
@@ -76,8 +76,8 @@ def _announce(paths: tuple[str, ...]) -> None:
     _warn("watching " + ", ".join(path if Path(path).exists() else f"{path} (not there yet)" for path in paths))
 
 
-def _workspace(folder: Path, paths: tuple[str, ...]) -> Workspace:
-    workspace = Workspace(folder, ignore=[state_folder(), *map(Path, paths)])
+def _workspace(folder: Path, ignore: list[Path]) -> Workspace:
+    workspace = Workspace(folder, ignore=[state_folder(), *ignore])
     if not workspace.visible:
         raise UsageError(f"{folder} has too many files to watch: name a smaller folder, or leave --workspace out.")
     return workspace

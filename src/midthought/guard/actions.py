@@ -1,5 +1,6 @@
 """The tool calls that a request answers, read from the end of its history."""
 
+import re
 from contextlib import suppress
 
 from midthought import jsonio
@@ -10,6 +11,11 @@ from midthought.wire.request import Request
 
 _MOST_ITEMS = 64
 _CALLS = ("tool_use", "function_call", "custom_tool_call")
+_COMMAND = re.compile(r"```\w*(?:bash|sh|shell)(?:_command)?\n|<(?:execute_bash|command)>")
+_END_OF_COMMAND = re.compile(r"\n```|</(?:execute_bash|command)>")
+_EDIT = re.compile(r"```|<<<<<<< SEARCH|<(?:write_to_file|replace_in_file|function=)")
+
+PLAIN_REPLY = "no tool"
 
 
 def latest_actions(request: Request) -> dict[str, Action]:
@@ -32,6 +38,23 @@ def latest_actions(request: Request) -> dict[str, Action]:
             if len(actions) == len(results) and item.get("role") not in ("system", "developer", "tool"):
                 break
     return dict(reversed(actions.items()))
+
+
+def action_in_text(request: Request) -> Action | None:
+    """The last reply as an action, for a harness that parses text. The user's message after it is its result.
+
+    Any code that is not a command is taken for an edit, since a missed edit would be a false alarm.
+    """
+    reply = request.item(-2)
+    if reply.get("role") != "assistant" or not request.user_text:
+        return None
+    content = reply.get("content")
+    blocks = content if isinstance(content, list) else [{"text": content}]
+    said = "".join(_text(block.get("text") or "") for block in blocks if isinstance(block, dict))
+    if opening := _COMMAND.search(said):
+        command = _END_OF_COMMAND.split(said[opening.end() :], 1)[0]
+        return Action("bash", _text({"command": command}), request.user_text)
+    return Action("edit" if _EDIT.search(said) else PLAIN_REPLY, _text({"text": said}), request.user_text)
 
 
 def _is_call(block: Json) -> bool:

@@ -17,7 +17,6 @@ _CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key"
 _TRAFFIC = [harness.traffic for harness in known_harnesses()]
 _SESSION_HEADERS = [SESSION_HEADER, *(name for traffic in _TRAFFIC for name in traffic.session_headers)]
 _DELEGATE_HEADERS = [name for traffic in _TRAFFIC for name in traffic.delegate_headers]
-_SUMMARY_PHRASES = [traffic.summary_phrases for traffic in _TRAFFIC if traffic.summary_phrases]
 _ANY_OTHER = Traffic()
 _LONGEST_LABEL = 200
 _SALT = secrets.token_hex(16)  # so that an identity in a log is no way to test guesses at a key
@@ -36,7 +35,7 @@ def caller_of(request: Request, headers: Mapping[str, str], label: str = "", one
         credentials=credentials,
         session=seat,
         label=label,
-        role=_role(request, delegate),
+        role=_role(request, headers, delegate),
         is_one_agent=one_agent or bool(seat),
         retries=int(_number(headers, "x-stainless-retry-count") or 0),
         read_timeout=_number(headers, "x-stainless-read-timeout") or _number(headers, "x-stainless-timeout"),
@@ -56,7 +55,15 @@ def _number(headers: Mapping[str, str], name: str) -> float | None:
     return float(value) if value and re.fullmatch(r"\d{1,9}(\.\d+)?", value) else None
 
 
-def _role(request: Request, delegate: str | None) -> Role:
-    if not request.has_tools or any(all(each in request.user_text for each in phrases) for phrases in _SUMMARY_PHRASES):
+def _role(request: Request, headers: Mapping[str, str], delegate: str | None) -> Role:
+    if not request.has_tools or any(_asks_for_summary(request, headers, traffic) for traffic in _TRAFFIC):
         return Role.SIDE
     return Role.MAIN if delegate is None else Role.DELEGATE
+
+
+def _asks_for_summary(request: Request, headers: Mapping[str, str], traffic: Traffic) -> bool:
+    """Only that harness's own request counts. Others pass a command's output as the user's words."""
+    is_its_own = headers.get("user-agent", "").startswith(traffic.user_agent)
+    is_its_own |= any(name in headers for name in traffic.session_headers)
+    phrases = traffic.summary_phrases if is_its_own else ()
+    return bool(phrases) and all(phrase in request.user_text for phrase in phrases)

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from cachetools import LRUCache
 
 from midthought.exchange.commands import Context
-from midthought.guard.actions import latest_actions
+from midthought.guard.actions import PLAIN_REPLY, action_in_text, latest_actions
 from midthought.record import Outcome, Role, TurnRecord
 from midthought.settings import Settings
-from midthought.stall import Stall, StallAlarm, StallLimits
+from midthought.stall import Action, Stall, StallAlarm, StallLimits
 
 log = logging.getLogger("midthought")
 
@@ -35,18 +35,32 @@ class Stalls:
             self._count(context, record)
 
     def _count(self, context: Context, record: TurnRecord) -> None:
-        caller, now = context.caller, time.monotonic()
-        self._has_agents |= caller.role is not Role.SIDE  # plain chat is never expected to change a file
-        if not self._has_agents or record.outcome in (Outcome.ABANDONED, Outcome.FAILED) or record.repeated:
+        caller, request, now = context.caller, context.request, time.monotonic()
+        actions = latest_actions(request) if request.has_tools else self._actions_in_text(context)
+        self._has_agents |= caller.role is not Role.SIDE
+        if not (self._has_agents or actions or caller.identity in self._last_calls):
+            return  # plain chat is never expected to change a file
+        if record.outcome in (Outcome.ABANDONED, Outcome.FAILED) or record.repeated:
             return
         seat = caller.label or f"session {(caller.session or caller.identity)[:8]}"
-        actions = latest_actions(context.request)
-        mark = hash((len(context.request.history), *actions))
+        mark = hash((len(request.history), *actions))
         if self._last_calls.get(caller.identity) != mark:  # a retry carries the same results again
             self._report(self._alarm.acted(seat, now, actions.values()))
         self._last_calls[caller.identity] = mark
-        tokens = record.billed_tokens + next((each.input_tokens for each in record.attempts if each.input_tokens), 0)
-        self._report(self._alarm.turn(seat, now, tokens, record.outcome.usable, record.verdict))
+        prompt = next((each.input_tokens for each in record.attempts if each.input_tokens), 0)
+        fault = "" if record.outcome.usable or record.outcome is Outcome.OVERFLOW else record.verdict
+        self._report(self._alarm.turn(seat, now, prompt, record.billed_tokens, fault))
+
+    def _actions_in_text(self, context: Context) -> dict[str, Action]:
+        """For a caller with no native tools. Around a command that we run, any conversation is an agent's."""
+        action = action_in_text(context.request)
+        if action is None or (action.name == PLAIN_REPLY and not self._alarm.sees_workspace):
+            return {}
+        return {action.arguments: action}
+
+    @property
+    def saw_a_write(self) -> bool:
+        return self._alarm.saw_a_write
 
     def progressed(self) -> None:
         self._alarm.progressed(time.monotonic())

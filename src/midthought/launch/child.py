@@ -14,8 +14,8 @@ class Child:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._stopping: asyncio.Future[None] | None = None
-        self.signalled = False
-        """Someone else asked it to end."""
+        self.signal: int | None = None
+        """The last one with which someone else asked it to end."""
 
     async def run(self, invocation: Invocation) -> int:
         """Its return code. We outlive it whatever signal comes, so that it has its guard until it exits."""
@@ -34,7 +34,7 @@ class Child:
             self._stopping = asyncio.ensure_future(ending)
 
     def _pass_on(self, number: int) -> None:
-        self.signalled = True
+        self.signal = number
         # A second Ctrl-C means "quit now" to most harnesses, so one from the keyboard must not be sent again.
         if self._process and not system.came_from_keyboard(number):
             self._process.send_signal(number)

@@ -1,50 +1,54 @@
-"""What a run's exit code should say. Harnesses exit 0 on an empty turn, so their own code is not enough."""
+"""How a run ended. Harnesses exit 0 on an empty turn, so success has to be shown by the turns."""
 
 from collections.abc import Callable
-from enum import IntEnum
 
 import msgspec
 
 from midthought.launch.totals import RunTotals
-from midthought.record import Outcome, TurnRecord
+from midthought.record import Outcome
+from midthought.sessions.formats.journal import reply_of
+from midthought.sessions.outcome import RunOutcome, lost_to
+from midthought.verdict import Verdict
 
+EXIT_CODES = {RunOutcome.LOST: 3, RunOutcome.STOPPED: 4, RunOutcome.UNGUARDED: 5}
 
-class ExitCode(IntEnum):
-    NOTHING_USABLE = 3
-    STOPPED = 4
-    NO_REQUEST = 5
-
-
-class RunResult(msgspec.Struct, frozen=True):
-    code: int
-    """Negative for a command that a signal killed."""
-    reason: str = ""
-
-
-_NO_REQUEST = (
-    "no request came through the guard, so nothing was guarded."
-    " The command ended before it asked the model, or it uses another server."
-)
-_NOTHING_USABLE = {
+_ENDED_ON = {
     Outcome.GAVE_UP: "the last turn gave no answer.",
     Outcome.OVERFLOW: "the last turn did not fit the model's context window.",
     Outcome.FAILED: "the last turn ended in an error from the upstream.",
     Outcome.EMPTY: "the last turn ended with no text and no tool call.",
+    Outcome.CUT_SHORT: "the cap cut the last turn's answer.",
+    Outcome.ABANDONED: "the command hung up before the last turn had ended.",
 }
 
 
-def find_fault(totals: RunTotals, changed_files: Callable[[], bool]) -> RunResult | None:
-    """How the work ended badly, if it did."""
-    if not totals.requests:
-        return RunResult(ExitCode.NO_REQUEST, _NO_REQUEST)
+class RunResult(msgspec.Struct, frozen=True):
+    outcome: RunOutcome
+    code: int
+    """Negative for a command that a signal killed."""
+    reason: str = ""
+    cause: Verdict | None = None
+    """For a lost run, the verdict on the turn that lost it."""
+
+
+def judge_run(totals: RunTotals, wrote: Callable[[], bool], one_agent: bool) -> RunResult:
+    """What the turns alone show. A command that is not `one_agent` may be a whole eval, with no file to change."""
     last = totals.last_turn
-    if last is None or last.outcome not in _NOTHING_USABLE:
-        return None
-    if _may_be_done(last) and totals.called_tools and changed_files():
-        return None
-    return RunResult(ExitCode.NOTHING_USABLE, _NOTHING_USABLE[last.outcome])
+    if last is None:
+        seen = "no turn of the main agent" if totals.requests else "no request"
+        return _unguarded(
+            f"{seen} came through the guard, so nothing was guarded."
+            " The command ended before it asked the model, or it uses another server."
+        )
+    if totals.last_asked > totals.last_started or (last.outcome.usable and last.verdict is Verdict.UNKNOWN):
+        return _unguarded("the guard could not read the last turn, so it may have been empty.")
+    ended_on, last_cut = reply_of(last).fault, totals.last_cut if one_agent else None
+    loss = (ended_on or last_cut) and lost_to(ended_on, last_cut, totals.called_tools and wrote())
+    if loss is None:
+        return RunResult(RunOutcome.OK, 0)
+    reason = _ENDED_ON[last.outcome] if loss is ended_on else f"{loss.verdict.meaning}, and the run changed no file."
+    return RunResult(RunOutcome.LOST, EXIT_CODES[RunOutcome.LOST], reason, loss.verdict)
 
 
-def _may_be_done(turn: TurnRecord) -> bool:
-    """The guard lets an empty turn through on purpose for models that end that way once they have finished."""
-    return turn.outcome is Outcome.EMPTY and not turn.stayed_out
+def _unguarded(reason: str) -> RunResult:
+    return RunResult(RunOutcome.UNGUARDED, EXIT_CODES[RunOutcome.UNGUARDED], reason)

@@ -1,7 +1,6 @@
 """One run: find the upstream, start a guard for it, start the command, and wait."""
 
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,12 +9,12 @@ import msgspec
 from midthought.guard.carrying import Inherited
 from midthought.harnesses import Harness, Route
 from midthought.launch.child import Child
-from midthought.launch.progress import Progress
-from midthought.launch.result import ExitCode, RunResult, find_fault
+from midthought.launch.monitor import WorkspaceMonitor
+from midthought.launch.result import EXIT_CODES, RunResult, judge_run
 from midthought.launch.totals import RunTotals
-from midthought.launch.workspace import changed_since
 from midthought.proxy import serving
 from midthought.record import TurnRecord
+from midthought.sessions.outcome import RunOutcome
 from midthought.settings import Settings
 
 _LOOPS_FOR_ONE_AGENT = 2
@@ -44,15 +43,14 @@ class Run:
         self.totals = RunTotals()
 
     async def to_end(self, announce: Callable[[str], None]) -> RunResult:
-        started = time.time()
         listeners = [self.totals.add, self._stop_after_loops]
-        progress = Progress(self._settings, self._route.harness.invocation.cwd, ticks=self._headless)
+        monitor = WorkspaceMonitor(self._settings, self._route.harness.invocation.cwd, ticks=self._headless)
         if self._settings.stop_on_stall:
-            progress.stalls.listeners.append(lambda stall: self.stop(f"{stall.message}."))
+            monitor.stalls.listeners.append(lambda stall: self.stop(f"{stall.message}."))
 
         def on_request(is_turn: bool) -> None:
-            self.totals.count_request()
-            progress.look_soon()
+            self.totals.count_request(is_turn)
+            monitor.look_soon()
 
         harness = self._route.harness
         guard = serving(
@@ -61,17 +59,17 @@ class Run:
             one_run=True,
             one_agent=harness.is_one_agent,
             on_request=on_request,
-            stalls=progress.stalls,
+            stalls=monitor.stalls,
             environment=harness.environment,
             inherited=self._inherited,
         )
         with tempfile.TemporaryDirectory(prefix="midthought-") as scratch:
-            async with guard as url, progress.watched():
+            async with guard as url, monitor.watched():
                 command = self._route.through(url, Path(scratch))
                 if notice := harness.announce(self._route.urls(url)):
                     announce(notice)
                 returncode = await self._child.run(command)
-        return self._result(returncode, lambda: changed_since(command.cwd, started))
+        return self._result(returncode, monitor.wrote)
 
     def stop(self, reason: str) -> None:
         """End a headless command, and the run with code 4. Call it on the event loop."""
@@ -83,14 +81,18 @@ class Run:
         if self._max_loops and self.totals.lost_to_loops >= self._max_loops:
             self.stop(f"it reached the limit on turns lost to loops (--max-loops {self._max_loops}).")
 
-    def _result(self, returncode: int, changed_files: Callable[[], bool]) -> RunResult:
+    def _result(self, returncode: int, wrote: Callable[[], bool]) -> RunResult:
         if self._stopped_for:
-            return RunResult(ExitCode.STOPPED, f"stopped the command: {self._stopped_for}")
-        if returncode < 0 or self._child.signalled:
-            return RunResult(returncode)
-        fault = find_fault(self.totals, changed_files)
-        if fault is None:
-            return RunResult(returncode)
+            reason = f"stopped the command: {self._stopped_for}"
+            return RunResult(RunOutcome.STOPPED, EXIT_CODES[RunOutcome.STOPPED], reason)
+        if returncode < 0 or (self._child.signal and returncode):
+            return RunResult(RunOutcome.KILLED, returncode)
+        judged = judge_run(self.totals, wrote, self._route.harness.is_one_agent)
+        if judged.outcome is RunOutcome.OK:
+            return RunResult(RunOutcome.FAILED, returncode) if returncode else judged
         if not self._headless:
-            return RunResult(returncode, fault.reason)
-        return RunResult(fault.code, f"{fault.reason} The command's own exit code was {returncode}.")
+            return msgspec.structs.replace(judged, code=returncode)
+        reason = f"{judged.reason} The command's own exit code was {returncode}."
+        if self._child.signal:  # it caught the signal, and exited as if all were well
+            return RunResult(RunOutcome.KILLED, -self._child.signal, reason)
+        return msgspec.structs.replace(judged, reason=reason)

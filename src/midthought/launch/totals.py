@@ -1,9 +1,13 @@
 """The running totals of one run."""
 
+import time
+
 import msgspec
 
 from midthought.drafts import holds_code
 from midthought.record import Outcome, Role, TurnRecord, resume_command
+from midthought.sessions.formats.journal import reply_of
+from midthought.sessions.outcome import Fault
 from midthought.verdict import Verdict
 from midthought.wording import counted
 
@@ -11,6 +15,9 @@ from midthought.wording import counted
 class RunTotals(msgspec.Struct):
     requests: int = 0
     """Everything that reached the guard, turn or not."""
+    last_asked: float = 0
+    """When a turn was last asked for. A request that could not be read leaves no record."""
+    last_started: float = 0
     turns: int = 0
     rescues: int = 0
     outgrew_cap: int = 0
@@ -22,9 +29,12 @@ class RunTotals(msgspec.Struct):
     carried: bool = False
     last_turns: dict[Role, TurnRecord] = {}
     last_give_up: TurnRecord | None = None
+    last_cut: Fault | None = None
 
-    def count_request(self) -> None:
+    def count_request(self, is_turn: bool) -> None:
         self.requests += 1
+        if is_turn:
+            self.last_asked = time.time()
 
     def add(self, record: TurnRecord) -> None:
         gave_up = record.outcome is Outcome.GAVE_UP
@@ -38,7 +48,11 @@ class RunTotals(msgspec.Struct):
         self.lost_to_loops += gave_up and self.last_gave_up_on_loop
         self.carried |= bool(record.carried_from)
         self.called_tools |= bool(record.tools)
-        self.last_turns[record.role] = record
+        self.last_started = max(self.last_started, record.started)
+        if record.started >= self.last_turns.get(record.role, record).started:  # a hang-up can be seen after its retry
+            self.last_turns[record.role] = record
+        if record.role is not Role.SIDE and (fault := reply_of(record).fault) and fault.is_cut:
+            self.last_cut = fault
         if gave_up and record.thought:
             self.last_give_up = record
 

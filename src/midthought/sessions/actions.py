@@ -27,7 +27,7 @@ _REDIRECT = re.compile(r"(?<![-=<>2])>>? *(?!/dev/|/tmp/)([\w./~$][^\s;&|<>()]*)
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _WAITS = re.compile(r"wait|poll|sleep|monitor|status|stdin|(?:bash|task)_?output|inbox")
 _WAITING_COMMAND = re.compile(r"\b(?:sleep|wait|watch)\b")
-_TALKS = re.compile(r"message|send|chat|broadcast|notify|reply|post|say|ask_|todo|plan|hand_?off")
+_TALKS = re.compile(r"send_?message|broadcast|hand_?off")
 
 
 class Action(msgspec.Struct):
@@ -90,7 +90,7 @@ def waits(action: Action) -> bool:
 
 
 def talks(action: Action) -> bool:
-    """Whether the call only passes words to another agent, or to a list of plans."""
+    """Whether the call only passes words to another agent."""
     return bool(_TALKS.search(action.name.lower()))
 
 

@@ -62,10 +62,16 @@ def read_file(
     detail: Detail = Detail.TEXT,
 ) -> Found:
     """Each judged session in a file or an archive, and each part that could not be read. It never raises."""
+    for found in read_unjudged(path, detail, on_progress):
+        if isinstance(found, Session):
+            judge_session(found, cap, window)
+        yield found
+
+
+def read_unjudged(path: str, detail: Detail, on_progress: Callable[[int], None] | None = None) -> Found:
     for found in _guarded(path, _Reading(packing.Meter(on_progress), detail).file(path)):
         if isinstance(found, Session):
             found.file = path
-            judge_session(found, cap, window)
         yield found
 
 

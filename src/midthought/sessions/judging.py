@@ -113,10 +113,14 @@ def _read_markup(reply: Reply) -> None:
     if not _MAY_HOLD_MARKUP.search(reply.text):
         return
     from midthought.markup.calls import leaked_call  # most scans never get here, and start sooner without these
-    from midthought.reading.inline import split_finished
+    from midthought.markup.thoughts import is_debris
+    from midthought.reading.inline import opening_quoted, split_finished
 
-    if not reply.thought:
-        reply.thought, reply.text = split_finished(reply.text)
+    if not (reply.thought and opening_quoted(reply.text, has_own_thought=True)):
+        inline, reply.text = split_finished(reply.text)
+        reply.thought += inline
+    if is_debris(reply.text):
+        reply.text = ""
     if not reply.calls and not reply.side:
         reply.leaked_call = leaked_call(reply.text, None)
 

@@ -47,6 +47,11 @@ def _bounded(lines: Iterable[bytes]) -> Iterator[bytes]:
         yield line
 
 
+def opens_document(line: bytes) -> bool:
+    """Whether the line begins indented JSON, or an array of records."""
+    return line.rstrip() in (b"{", b"[") or _ARRAY.match(line) is not None
+
+
 def recognise(line: bytes) -> type[LineReader] | None:
     record = (jsonio.loads_object(line.decode(errors="replace")) if line.lstrip()[:1] == b"{" else None) or {}
     return next((reader for reader in formats()[0] if reader.recognises(line, record)), None)
@@ -57,7 +62,7 @@ def sniff(lines: Iterator[bytes]) -> tuple[type[LineReader], Iterator[bytes]]:
     skipped: list[bytes] = []
     size, unfolding = 0, False
     while size < LONGEST_PREAMBLE and len(skipped) < MOST_PREAMBLE_LINES and (line := next(lines, None)) is not None:
-        if not unfolding and (line.rstrip() in (b"{", b"[") or _ARRAY.match(line)):
+        if not unfolding and opens_document(line):
             lines, unfolding = _items(_documents(chain([line], lines))), True
         elif reader := recognise(line):
             return reader, chain(skipped, [line], lines)

@@ -6,6 +6,7 @@ from enum import StrEnum
 import msgspec
 
 from midthought.sessions.actions import Action, changes_files
+from midthought.sessions.outcome import Fault
 from midthought.turn import Turn
 from midthought.verdict import Verdict, stands_in
 
@@ -65,6 +66,17 @@ class Reply(Turn, kw_only=True):
     lost_tokens: int | None = 0
     delivered: bool | None = None
     """Only the journal has this: whether the harness got something usable, by a rescue or otherwise."""
+    cut_short: bool = False
+    """Only the journal has this: what the harness got was text with a length stop."""
+    may_be_done: bool = False
+    """Only the journal has this: see `Fault`."""
+    released: bool = False
+
+    def release(self) -> None:
+        """Lets its content go. A watch can last for days, and a reader holds every reply."""
+        self.released, self.thought, self.text, self.actions = True, "", self.text.strip()[:1], []
+        for call in self.calls:
+            call.arguments = ""
 
     @property
     def is_cut(self) -> bool:
@@ -84,6 +96,15 @@ class Reply(Turn, kw_only=True):
         if self.verdict in (Verdict.UNKNOWN, Verdict.REFUSED):
             return self.has_content
         return self.verdict in (Verdict.ANSWERED, Verdict.CUT_TEXT)
+
+    @property
+    def fault(self) -> Fault | None:
+        cut_short = self.cut_short if self.delivered is not None else self.verdict is Verdict.CUT_TEXT
+        if self.usable and not cut_short:
+            return None
+        verdict = Verdict.CUT_TEXT if cut_short else self.verdict
+        is_cut = self.wall is Wall.CAP or verdict is Verdict.LOOP
+        return Fault(verdict, self.model, self.ended or self.started or 0, is_cut, self.may_be_done)
 
 
 class Session(msgspec.Struct, kw_only=True):

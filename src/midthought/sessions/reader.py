@@ -81,6 +81,8 @@ class LineReader(Reader):
 
     kinds: ClassVar[tuple[str, ...]] = ()
     """The values of `type` in the records that it reads."""
+    is_document: ClassVar[bool] = False
+    """The file is one JSON document, which its harness writes anew and does not append to."""
 
     def __init__(self, detail: Detail) -> None:
         super().__init__(detail)

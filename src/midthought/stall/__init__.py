@@ -3,7 +3,7 @@
 Tell it what happens, in seconds of any one clock. Each of the first three calls returns a `Stall`, or None:
 
     alarm = StallAlarm(StallLimits(), sees_workspace=workspace.visible)
-    alarm.turn(seat, now, tokens, usable, why)   # a turn ended; `tokens` is its whole prompt plus its output
+    alarm.turn(seat, now, prompt, output, fault) # a turn ended; `fault` is its verdict if it gave nothing usable
     alarm.acted(seat, now, [Action(name, arguments, result, failed)])   # that turn's results came back, once each
     alarm.tick(now)                              # the run is alive; leave it out where silence may be idleness
     if workspace.changed():                      # blocking I/O: call it every few seconds, off the event loop
@@ -15,6 +15,6 @@ file-changing call that succeeded. An alarm that is ignored sounds again after t
 
 from midthought.sessions.actions import Action
 from midthought.stall.alarm import Stall, StallAlarm, StallLimits
-from midthought.stall.workspace import Workspace
+from midthought.stall.workspace import Workspace, output_files
 
-__all__ = ["Action", "Stall", "StallAlarm", "StallLimits", "Workspace"]
+__all__ = ["Action", "Stall", "StallAlarm", "StallLimits", "Workspace", "output_files"]

@@ -1,4 +1,9 @@
-"""Counts what a team spends between one sign of progress and the next."""
+"""Counts what a team spends between one sign of progress and the next.
+
+Every turn sends its whole history again, so healthy work spends millions of prompt tokens between two edits. Output
+always counts. Prompts count only from the moment when the team stopped working: a seat ends turn after turn with
+nothing, or all of them only send messages.
+"""
 
 import re
 from collections import deque
@@ -17,6 +22,9 @@ _DEFAULTS = Settings()
 _LONGEST_GAP = 300
 """A longer silence is someone's lunch break, unless `tick` says that the run is alive."""
 _STOPPED_AFTER = 2
+"""Empty turns in a row, by one seat."""
+_ONLY_TALKING_AFTER = 20
+"""Messages between agents, with no other call among them."""
 _MOST_SEATS = 1_000
 _LONGEST_CYCLE = 4
 _LABELS = ("description", "label", "title", "justification")
@@ -58,10 +66,9 @@ class _Seat(msgspec.Struct):
     recent: deque[int]
     """Fingerprints of its latest calls."""
     spent: int = 0
-    last_tokens: int = 0
-    resent: int = 0
-    """How much of its last turn was history that the turn before had paid for too."""
     empty_turns: int = 0
+    prompts_before: int = 0
+    """The team's prompt tokens before the first of those."""
     why: str = ""
     wrote_at: float | None = None
     last_write: int | None = None
@@ -73,16 +80,19 @@ class StallAlarm:
         self.sees_workspace = sees_workspace
         self._seats: dict[str, _Seat] = {}
         self._now: float | None = None
+        self.saw_a_write = False
         self._start_again()
 
-    def turn(self, seat: str, now: float, tokens: int, usable: bool, why: str = "") -> Stall | None:
-        """`why` says what was wrong with a turn that was not usable: its verdict, for example."""
+    def turn(self, seat: str, now: float, prompt: int, output: int, fault: str = "") -> Stall | None:
+        """`fault` says what was wrong with a turn in which the model gave nothing usable."""
         self._advance(now)
         state = self._seat(seat)
-        state.resent, state.last_tokens = min(tokens, state.last_tokens), tokens
-        state.spent += tokens
-        state.empty_turns, state.why = (0, "") if usable else (state.empty_turns + 1, why)
-        self._spent += tokens
+        if not state.empty_turns:
+            state.prompts_before = self._prompts
+        state.empty_turns, state.why = state.empty_turns + 1 if fault else 0, fault
+        state.spent += prompt + output
+        self._prompts += prompt
+        self._output += output
         return self._check()
 
     def acted(self, seat: str, now: float, actions: Iterable[Action]) -> Stall | None:
@@ -100,10 +110,11 @@ class StallAlarm:
         self._start_again()
 
     def _start_again(self) -> None:
-        self._spent = self._excused = self._tokens_warned = 0
+        self._prompts = self._output = self._tokens_warned = 0
+        self._messages = self._prompts_before_messages = 0
         self._seconds = self._seconds_warned = 0.0
         for seat in self._seats.values():
-            seat.spent = seat.resent = 0
+            seat.spent = seat.empty_turns = 0
             seat.recent.clear()
 
     def _advance(self, now: float) -> None:
@@ -122,16 +133,15 @@ class StallAlarm:
     def _note(self, seat: _Seat, action: Action, now: float) -> Stall | None:
         mark, writes = _fingerprint(action), changes_files(action.name, action.arguments)
         if writes and not action.failed and mark != seat.last_write:
-            seat.wrote_at, seat.last_write = now, mark
+            seat.wrote_at, seat.last_write, self.saw_a_write = now, mark, True
             if not self.sees_workspace:
                 self._start_again()
-        polls = waits(action)
-        if not (writes or talks(action)) and (polls or mark not in seat.recent):
-            # Every turn sends the history again, so an agent that is only reading would pass any limit in a few turns.
-            self._excused += seat.resent
-            seat.resent = 0
-        if polls:
+        if talks(action):
+            self._messages += 1
+        elif waits(action):
             return None
+        else:
+            self._messages, self._prompts_before_messages = 0, self._prompts
         seat.recent.append(mark)
         times = seat.recent.count(mark)
         if not 0 < self.limits.repeats <= times:
@@ -140,8 +150,11 @@ class StallAlarm:
         return self._stall("repeats", seat, f"called {action.name[:80]} {times} times with the same result")
 
     def _check(self) -> Stall | None:
-        someone_stopped = any(seat.empty_turns >= _STOPPED_AFTER for seat in self._seats.values())
-        charged = self._spent - (0 if someone_stopped else self._excused)
+        stops = [seat.prompts_before for seat in self._seats.values() if seat.empty_turns >= _STOPPED_AFTER]
+        if self._messages >= _ONLY_TALKING_AFTER:
+            stops.append(self._prompts_before_messages)
+        charged = self._output + self._prompts - min(stops, default=self._prompts)
+        self._tokens_warned = min(self._tokens_warned, charged)  # the seat that had stopped may be working again
         kind: Kind
         if 0 < self.limits.tokens < charged - self._tokens_warned:
             kind = "tokens"
@@ -157,13 +170,14 @@ class StallAlarm:
         if stopped := [seat for seat in seats if seat.empty_turns]:
             seat = max(stopped, key=lambda each: (each.wrote_at is not None, each.empty_turns))
             turns = "its last turn" if seat.empty_turns == 1 else f"{seat.empty_turns} turns in a row"
-            return seat, f"ended {turns} with nothing usable" + (f" ({seat.why})" if seat.why else "")
+            return seat, f"ended {turns} with nothing usable ({seat.why})"
         if writers := [seat for seat in seats if seat.wrote_at is not None]:
             return max(writers, key=lambda each: each.wrote_at or 0), "was the last to change a file, and has stopped"
         return max(seats, key=lambda each: each.spent), "has spent the most, and no seat has changed a file"
 
     def _stall(self, kind: Kind, seat: _Seat, why: str) -> Stall:
-        return Stall(kind=kind, seat=seat.name, why=why, tokens=self._spent, minutes=round(self._seconds / 60, 1))
+        tokens = self._prompts + self._output
+        return Stall(kind=kind, seat=seat.name, why=why, tokens=tokens, minutes=round(self._seconds / 60, 1))
 
 
 def _fingerprint(action: Action) -> int:

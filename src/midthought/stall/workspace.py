@@ -8,10 +8,13 @@ from pathlib import Path
 
 MOST_FILES = 20_000
 
-# A test run or a runner's transcript changes these, and neither is progress.
+# A test run or a harness's transcript changes these, and neither is progress.
 _BY_PRODUCT_FOLDERS = {"node_modules", "__pycache__", "target", "build", "dist", "venv"}
-_BY_PRODUCT_FILES = (".log", ".jsonl", ".out", ".pyc", ".coverage", ".db-wal", ".db-shm")
+_TRANSCRIPTS = (".jsonl", ".traj.json", ".eval", ".aider.chat.history.md", ".aider.input.history")
+_BY_PRODUCT_FILES = (".log", ".out", ".pyc", ".coverage", ".db-wal", ".db-shm", *_TRANSCRIPTS)
 _HIDDEN_WORK = {".github"}
+
+Stamps = dict[str, tuple[int, int]]
 
 
 class Workspace:
@@ -19,35 +22,56 @@ class Workspace:
         """`ignore` names files and folders that change by themselves, such as the journal's."""
         self._folder = str(folder.resolve())
         self._ignored = {str(path.resolve()) for path in ignore}
-        self._state = self._look()
+        self._first = self._latest = self._look()
 
     @property
     def visible(self) -> bool:
         """False for a folder that is missing, or has too many files to look at often. Then calls must tell."""
-        return self._state is not None
+        return self._latest is not None
 
     def changed(self) -> bool:
         """Whether a file was added, removed or written since the last call."""
-        if self._state is None:
+        if self._latest is None:
             return False
-        before, self._state = self._state, self._look()
-        return self._state != before
+        before, self._latest = self._latest, self._look()
+        return self._latest != before
 
-    def _look(self) -> int | None:
-        files = frozenset(islice(self._files(), MOST_FILES + 1))
-        return hash(files) if len(files) <= MOST_FILES and Path(self._folder).is_dir() else None
+    def changed_files(self) -> int | None:
+        """How many files differ from when it was first looked at. None if it is not visible."""
+        self.changed()
+        if self._first is None or self._latest is None:
+            return None
+        return len({path for path, _ in self._first.items() ^ self._latest.items()})
 
-    def _files(self) -> Iterator[tuple[str, int, int]]:
+    def _look(self) -> Stamps | None:
+        files = dict(islice(self._files(), MOST_FILES + 1))
+        return files if len(files) <= MOST_FILES and Path(self._folder).is_dir() else None
+
+    def _files(self) -> Iterator[tuple[str, tuple[int, int]]]:
         folders = [self._folder]
         while folders:
             for entry in self._entries(folders.pop()):
                 with suppress(OSError):  # it was removed meanwhile
                     if not entry.is_dir(follow_symlinks=False):
                         status = entry.stat(follow_symlinks=False)
-                        yield entry.path, status.st_size, status.st_mtime_ns
+                        yield entry.path, (status.st_size, status.st_mtime_ns)
                     elif entry.name in _HIDDEN_WORK or not (entry.name[0] == "." or entry.name in _BY_PRODUCT_FOLDERS):
                         folders.append(entry.path)
 
     def _entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
         with suppress(OSError), os.scandir(folder) as entries:
             yield from (e for e in entries if e.path not in self._ignored and not e.name.endswith(_BY_PRODUCT_FILES))
+
+
+def output_files(pid: int | None = None) -> list[Path]:
+    """The files that a process, its parent or its pipeline is writing, as after `> out.txt` or `| tee out.txt`."""
+    import psutil
+
+    paths: list[Path] = []
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        parent = process.parent()
+        for each in [process, parent, *parent.children()] if parent else [process]:
+            with suppress(psutil.Error):
+                paths += [Path(file.path) for file in each.open_files() if getattr(file, "mode", "w") != "r"]
+    return paths

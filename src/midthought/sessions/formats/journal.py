@@ -23,16 +23,29 @@ class Journal(DatabaseReader):
         return bool(connection.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID)
 
     def sessions(self, connection: Connection) -> Iterator[Session]:
+        turns = list(records(connection, "ORDER BY started"))
+        agents = {_name(record) for record in turns if record.role == "main"}
         sessions: dict[str, Session] = {}
-        for record in records(connection, "ORDER BY started"):
-            if record.role == "side" and not record.troubled:
+        latest_main: dict[str, str] = {}
+        for record in turns:
+            name, parent, reply = _name(record), "", reply_of(record)
+            reply.side &= name in agents  # a caller that never offers tools has only main turns
+            if reply.side and record.session and not record.troubled:
                 continue  # a harness keeps no record of its titles, and the two should agree
-            main = "/".join(filter(None, (record.label, record.session))) or record.model
-            name = f"{main}/delegates" if record.role == "delegate" else main
+            if record.role == "main":
+                latest_main[record.label] = name
+            elif record.role == "delegate":  # its session is a hash of its own, which does not name the parent
+                name, parent = f"{name}/delegates", latest_main.get(record.label, name)
             if name not in sessions:
-                sessions[name] = session_of(record, name, main if name != main else "")
-            sessions[name].replies.append(reply_of(record))
+                sessions[name] = session_of(record, name, parent)
+            sessions[name].replies.append(reply)
+            if not reply.side:
+                sessions[name].waiting = record.outcome == "abandoned"
         yield from sessions.values()
+
+
+def _name(record: "TurnRecord") -> str:
+    return "/".join(filter(None, (record.label, record.session))) or record.model
 
 
 def records(connection: Connection, clause: str, *values: object) -> Iterator["TurnRecord"]:
@@ -56,6 +69,8 @@ def reply_of(record: "TurnRecord") -> Reply:
     reply.started, reply.ended, reply.seconds = record.started, record.started + record.seconds, record.seconds
     reply.side, reply.unfinished = record.role == "side", record.outcome == "unfinished"
     reply.delivered = record.outcome.usable
+    reply.cut_short = record.outcome == "cut_short" and record.troubled
+    reply.may_be_done = record.outcome == "empty" and not record.stayed_out
     reply.generated = bool(record.billed_tokens or record.thought or reply.delivered)
     reply.actions = [Action(name, "{}", "") for name in record.tools if changes_files(name, "{}")]
     if first:
@@ -65,7 +80,7 @@ def reply_of(record: "TurnRecord") -> Reply:
         reply.calls = [Call("", whole=False)]
     elif record.verdict is Verdict.CUT_TEXT:
         reply.text = "(The journal keeps no visible text.)"
-    elif record.verdict is Verdict.UNKNOWN and record.troubled:
+    elif record.verdict in (Verdict.UNKNOWN, Verdict.ANSWERED) and not reply.delivered:
         reply.verdict, reply.ending = Verdict.DROPPED, Ending.DROPPED
     if record.troubled:
         reply.lost_tokens = max(record.billed_tokens - record.delivered_tokens, 0)

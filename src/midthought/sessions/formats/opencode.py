@@ -134,6 +134,7 @@ class Events(LineReader):
 
 class Export(LineReader):
     harness, format = "opencode", "opencode-export"
+    is_document = True
 
     @staticmethod
     def recognises(line: bytes, record: Json) -> bool:

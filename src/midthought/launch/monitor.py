@@ -8,15 +8,15 @@ from pathlib import Path
 from midthought.guard.stalls import Stalls
 from midthought.journal.store import state_folder
 from midthought.settings import Settings
-from midthought.stall import Workspace
+from midthought.stall import Workspace, output_files
 
 _LOOK_SECONDS = 30
 
 
-class Progress:
+class WorkspaceMonitor:
     def __init__(self, settings: Settings, folder: Path, ticks: bool) -> None:
         """Without `ticks`, time counts only while turns keep coming: someone at a keyboard may just be away."""
-        self._workspace = Workspace(folder, ignore=[state_folder()])
+        self._workspace = Workspace(folder, ignore=[state_folder(), *output_files()])
         self._ticks = ticks
         self._wanted = asyncio.Event()
         self.stalls = Stalls(settings, sees_workspace=self._workspace.visible)
@@ -24,6 +24,11 @@ class Progress:
     def look_soon(self) -> None:
         """A request usually means that a tool has just run."""
         self._wanted.set()
+
+    def wrote(self) -> bool:
+        """Whether the run changed a file. Where the folder is too large to look at, its calls tell."""
+        changed = self._workspace.changed_files()
+        return self.stalls.saw_a_write if changed is None else changed > 0
 
     @asynccontextmanager
     async def watched(self) -> AsyncIterator[None]:
