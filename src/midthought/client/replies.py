@@ -8,13 +8,9 @@ import msgspec
 from midthought import jsonio
 from midthought.errors import UsageError
 from midthought.reading.loops import loop_at_end
-from midthought.reading.reply import ReplyReading
+from midthought.reading.whole import read_whole
 from midthought.turn import Turn
 from midthought.verdict import Verdict, judge
-from midthought.wire.protocols import CHAT, MESSAGES, RESPONSES
-from midthought.wire.reader import WRONG_SHAPE
-
-_WIRES = {"choices": CHAT, "output": RESPONSES, "content": MESSAGES}
 
 
 class Judgement(msgspec.Struct, frozen=True):
@@ -29,15 +25,9 @@ def judge_reply(reply: Any, cap: int | None = None, window: int | None = None) -
     Pass the request's `cap`: some servers label a cut as a normal ending, and only the token count shows it.
     """
     body = dict(reply) if isinstance(reply, Mapping) else _as_json(reply)
-    try:
-        (wire,) = [wire for field, wire in _WIRES.items() if isinstance(body.get(field), list)]
-        frames = wire.unfold(body)
-    except WRONG_SHAPE:
-        raise UsageError("judge_reply() takes a finished ChatCompletion, Response or Message.") from None
-    reading = ReplyReading(wire.reader())
-    for frame in frames:
-        reading.read(frame)
-    turn = reading.turn(unlabelled=False)
+    turn = read_whole(body)
+    if turn is None:
+        raise UsageError("judge_reply() takes a finished ChatCompletion, Response or Message.")
     if not turn.calls and not turn.text.strip():
         turn.loop = loop_at_end(turn, 0)
     return Judgement(judge(turn, cap or body.get("max_output_tokens"), window), turn)
