@@ -23,6 +23,8 @@ else:
 
 LOOPED = ["answered", "loop"]
 TEXT_FILES = ["claude-code/cut-call.jsonl", "codex/loop.jsonl", "pi/loop.jsonl", "opencode/loop.json"]
+TEXT_FILES += ["qwen-code/cut-call.jsonl", "cline/cut-call.json", "mini-swe-agent/cut-call.json"]
+TEXT_FILES += ["mini-swe-agent/responses.json", "inspect/cut-call.json"]
 
 
 def read(path):
@@ -162,7 +164,7 @@ def places(value):
         yield from places(child)
 
 
-@settings(max_examples=80)
+@settings(max_examples=200)
 @given(st.sampled_from(TEXT_FILES), st.lists(st.tuples(st.integers(0, 10**6), JSON_VALUES), max_size=30))
 def test_no_value_in_any_field_ends_a_scan(name, changes):
     content = recorded(name)

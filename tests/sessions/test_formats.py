@@ -215,3 +215,43 @@ def test_which_shell_commands_write(read, command, writes):
 def test_a_write_that_failed_wrote_nothing(read):
     (session,) = read(pi(turn(call=("edit", {"path": "a"}), failed=True), DONE))
     assert not session.writes()
+
+
+def user(content, **fields):
+    return {"type": "user", "message": {"role": "user", "content": content}, "sessionId": "main"} | fields
+
+
+def test_a_first_prompt_with_the_id_of_an_earlier_session_is_no_session(read):
+    (session,) = read(lines(user("Carry out the plan.", sessionId="planner"), claude(1, TEXT, "end_turn")))
+    assert (session.id, session.killed) == ("main", False)
+
+
+def test_a_blank_reply_that_the_user_interrupted_was_dropped(read):
+    (session,) = read(lines(claude(1, THINKING), user("[Request interrupted by user]")))
+    assert verdicts(session) == ["dropped"]
+
+
+@pytest.mark.parametrize("failed", [False, True])
+def test_a_delegates_write_that_is_nested_in_progress_is_its_parents(read, failed):
+    task, edit = ({"type": "tool_use", "id": name, "name": name, "input": {}} for name in ("Task", "Edit"))
+    nested = [claude(2, edit), user([{"type": "tool_result", "tool_use_id": "Edit", "is_error": failed}])]
+    progress = [{"type": "progress", "sessionId": "main", "data": {"message": each}} for each in nested]
+
+    (session,) = read(lines(claude(1, task, "tool_use"), *progress, claude(3, TEXT, "end_turn")))
+
+    assert (len(session.replies), bool(session.writes())) == (2, not failed)
+
+
+def test_records_with_no_line_break_between_them(read):
+    (session,) = read(pi() + (DONE + cut()).replace(b"}\n", b"}"))
+    assert (verdicts(session), session.damage.records) == (["answered", "cut_draft"], 0)
+
+
+@pytest.mark.parametrize(("kept", "killed"), [(2, False), (1, True)])
+def test_codex_is_done_at_its_answer_and_not_at_a_call(read, kept, killed):
+    records = recorded("codex/healthy.jsonl").splitlines(keepends=True)
+    counts = [n for n, line in enumerate(records) if b'"type":"token_usage_record"' in line]
+
+    (session,) = read(b"".join(records[: counts[kept - 1] + 1]))
+
+    assert session.killed is killed

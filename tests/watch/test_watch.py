@@ -242,3 +242,22 @@ def test_a_large_file_is_followed_in_bounded_memory(tmp_path):
 
     assert watcher.loops == 1
     assert peak < 15e6 < path.stat().st_size / 3
+
+
+@pytest.mark.parametrize(
+    ("name", "cuts"),
+    [
+        ("opencode/loop.json", 1),
+        ("cline/cut-thought.json", 4),
+        ("mini-swe-agent/cut-thought.json", 3),
+        ("inspect/quiz.eval", 5),
+    ],
+)
+def test_a_document_that_is_written_anew_gives_each_cut_once(tmp_path, name, cuts):
+    content = recorded(name)
+    poll, events = follow(tmp_path), []
+    for version in (content[:500], content, content[:900], content + b"\n"):
+        put(tmp_path / "s", version)
+        events += poll()
+
+    assert [event.event for event in events + poll()] == ["cut"] * cuts

@@ -32,6 +32,7 @@ class Figures(msgspec.Struct, kw_only=True):
     seconds_lost: float | None = None
 
 
+_MAY_BE_CAPPED = (Verdict.UNKNOWN, Verdict.CUT_CALL)
 _LARGEST = ("largest_reply_tokens", "largest_share_of_cap")
 
 
@@ -40,7 +41,7 @@ def count(session: Session) -> Figures:
     sizes = [reply.output_tokens for reply in session.replies if reply.output_tokens]
     answered = Verdict.ANSWERED
     odd = [reply for reply in session.replies if reply.verdict is not answered]
-    unlabelled = [r for r in odd if r.generated and r.ending is Ending.UNKNOWN and r.verdict is Verdict.UNKNOWN]
+    unlabelled = [r for r in odd if r.generated and r.ending is Ending.UNKNOWN and r.verdict in _MAY_BE_CAPPED]
     capped = [reply for reply in odd if reply.wall is Wall.CAP]
     figures = Figures(
         turns=len(session.replies) - sum(not reply.generated for reply in odd),

@@ -12,7 +12,7 @@ from midthought.verdict import Verdict
 
 # The folders that a harness makes below the one that a runner gave it.
 _HARNESS_FOLDERS = re.compile(
-    r"/(?:\.(?:claude|codex|pi|local)(?:/|$)|projects/-|sessions/(?:\d{4}/|--)|[^/]+/subagents(?:/|$)|opencode$).*"
+    r"/(?:\.(?:claude|codex|pi|local|qwen|cline|config)(?:/|$)|projects/-|sessions/(?:\d{4}/|--)|[^/]+/subagents(?:/|$)|opencode$).*"
 )
 
 
@@ -82,7 +82,7 @@ def summarise(session: Session, root: str) -> Summary:
         cap=session.cap,
         window=session.window,
         recovered=cuts[-1].recovered if cuts else None,
-        wrote=None if session.textless else bool(session.writes()) or (None if session.judged else False),
+        wrote=None if session.textless else bool(session.writes()) or (False if session.shows_writes else None),
         killed=session.killed,
         damage=session.damage,
         cuts=cuts,

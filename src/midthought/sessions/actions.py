@@ -8,9 +8,10 @@ import msgspec
 from midthought import jsonio
 
 _SHELLS = {"bash", "shell", "exec_command", "shell_command", "local_shell", "run_shell_command", "execute_command"}
+_SHELLS |= {"run_commands"}
 _EDITORS = {"write", "edit", "multiedit", "notebookedit", "patch", "apply_patch", "apply_diff", "replace"}
-_EDITORS |= {"write_file", "write_to_file", "create_file", "edit_file", "replace_in_file", "str_replace"}
-_EDITORS_THAT_ALSO_VIEW = {"str_replace_editor", "str_replace_based_edit_tool"}
+_EDITORS |= {"write_file", "write_to_file", "create_file", "edit_file", "replace_in_file", "str_replace", "editor"}
+_EDITORS_THAT_ALSO_VIEW = {"str_replace_editor", "str_replace_based_edit_tool", "text_editor"}
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path")
 
 _WRITING_PROGRAM = re.compile(
@@ -44,6 +45,7 @@ class Action(msgspec.Struct):
 class _ShellInput(msgspec.Struct, gc=False):
     command: str | list[str] = ""
     cmd: str | list[str] = ""
+    commands: str | list[str] = ""
 
 
 _decode_shell_input = msgspec.json.Decoder(_ShellInput).decode
@@ -99,7 +101,8 @@ def _command(arguments: str | bytes) -> str:
         given = _decode_shell_input(arguments)
     except (ValueError, RecursionError):
         return ""
-    command = given.command or given.cmd
+    several = given.commands if isinstance(given.commands, str) else "\n".join(given.commands)
+    command = given.command or given.cmd or several
     if isinstance(command, str):
         return command
     return command[-1] if command[-2:-1] in (["-c"], ["-lc"]) else " ".join(command)

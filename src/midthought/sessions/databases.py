@@ -51,7 +51,7 @@ def load(stream: IO[bytes]) -> bytes:
     while piece := stream.read(2**20):
         pieces.append(piece)
         if len(pieces) << 20 > LARGEST_IN_MEMORY:
-            raise UnreadableError(f"a packed or copied database is over the limit of {LARGEST_IN_MEMORY >> 30} GB")
+            raise UnreadableError(f"a database or zip held in memory is over the limit of {LARGEST_IN_MEMORY >> 30} GB")
     return b"".join(pieces)
 
 
@@ -59,7 +59,7 @@ def recognise(connection: sqlite3.Connection) -> type[DatabaseReader]:
     for reader in formats()[1]:
         if reader.recognises(connection):
             return reader
-    raise NotASessionError("an SQLite database that is neither OpenCode's nor a journal")
+    raise NotASessionError("an SQLite database that is not OpenCode's, Kilo's or a journal")
 
 
 @contextmanager

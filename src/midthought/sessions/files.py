@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path, PurePosixPath
 from sqlite3 import Connection
+from typing import IO
 
 from midthought.sessions import databases, packing
 from midthought.sessions.judging import judge_session
@@ -21,7 +22,7 @@ Found = Iterator[Session | Unread]
 _WAL = (b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
 _SIDE_FILES = ("-wal", "-shm", "-journal")
 _NEVER_SESSIONS = {".git", "node_modules", "__pycache__", ".venv"}
-_SUSPECT_SUFFIXES = (".jsonl", ".ndjson", ".zip")
+_SUSPECT_SUFFIXES = (".jsonl", ".ndjson", ".zip", ".eval", ".traj", ".messages")
 _HEAD = 512
 
 
@@ -100,8 +101,12 @@ class _Reading:
     def file(self, path: str) -> Found:
         with nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as file:
             stream = packing.counted(file, self._meter.count_stored)
-            if stream.peek(_HEAD).startswith(SQLITE) and path != STDIN and Path(path).is_file():
+            head = stream.peek(_HEAD)
+            if head.startswith(SQLITE) and path != STDIN and Path(path).is_file():
                 yield from self._database(path, databases.open_file(Path(path)))
+            elif packing.is_zip(head) and file.seekable():
+                self._meter.count_stored(file.seek(0, os.SEEK_END) - len(head))
+                yield from self._zip(path, file)
             else:
                 yield from self._stream(path, stream, 0)
 
@@ -115,7 +120,7 @@ class _Reading:
         elif packing.is_tar(head):
             yield from self._archive(name, stream, depth + 1)
         elif packing.is_zip(head):
-            raise NotASessionError("a zip archive: unzip it, or pack it with tar")
+            yield from self._zip(name, io.BytesIO(databases.load(stream)))
         elif head.startswith(SQLITE):
             yield from self._database(name, databases.open_image(databases.load(stream)))
         else:
@@ -134,6 +139,20 @@ class _Reading:
         yield from _named(name, sessions)
         if failure or not sessions:
             raise failure or NotASessionError(f"a {kind.format} file with no conversation in it", harmless=True)
+
+    def _zip(self, name: str, file: IO[bytes]) -> Found:
+        with packing.opened_zip(file) as archive:
+            names = list(dict.fromkeys(archive.namelist()))  # a member that was written again is listed twice
+            members = next((found for kind in formats()[0] if (found := kind.members(names)) is not None), None)
+            if members is None:
+                raise NotASessionError("a zip archive: unzip it, or pack it with tar")
+            if not members:
+                raise UnreadableError("a log with no samples in it")
+            for member in members:
+                with archive.open(member) as content:
+                    stream = packing.counted(content, self._meter.count_unpacked)
+                    sessions = self._text(name, lines_of(stream, stream.peek(_HEAD)))
+                    yield from _guarded(f"{name}/{member}", sessions, packing.TooLargeError)
 
     def _database(self, name: str, opened: AbstractContextManager[Connection]) -> Found:
         with opened as connection:

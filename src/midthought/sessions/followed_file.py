@@ -175,7 +175,7 @@ class FollowedFile:
 def _awaits_results(session: Session) -> bool:
     """The next reading makes new objects, so results would never reach a reply that is handed over before them."""
     last = session.replies[-1] if session.replies else None
-    return bool(last and last.ending is Ending.STOP and any(action.result is None for action in last.actions))
+    return bool(last and last.ending is not Ending.LENGTH and any(action.result is None for action in last.actions))
 
 
 def stamp_of(path: str) -> Stamp | None:

@@ -13,7 +13,7 @@ _NEAR = 64
 _CHANCE = 0.01
 _LONG_TEXT = 16_384
 _MAY_HOLD_MARKUP = re.compile(r"[<{◁]|\[/?T|to=")
-_STOP, _ANSWERED = Ending.STOP, Verdict.ANSWERED  # looking up an enum's member is slow, and most replies are these
+_STOP, _UNLABELLED, _ANSWERED = Ending.STOP, Ending.UNLABELLED, Verdict.ANSWERED  # looking up a member is slow
 _KEPT = frozenset((Verdict.ANSWERED, Verdict.CUT_TEXT, Verdict.REFUSED, Verdict.UNKNOWN))
 
 
@@ -51,6 +51,8 @@ class Judging:
         if tokens > largest:
             self._largest[reply.model] = tokens
         window = session.window.tokens if session.window and session.window.source != "inferred" else None
+        if reply.ending is _UNLABELLED:  # the file has no stop reasons, so only the size can show a cut
+            reply.ending = Ending.LENGTH if not reply.cap and tokens >= largest and _is_usual_cap(tokens) else _STOP
         if not (reply.ending is _STOP and reply.calls and reply.calls[-1].whole):
             _read_markup(reply)
             self._infer_limits(session, reply, largest, window)
@@ -74,7 +76,7 @@ class Judging:
                     session.window = Limit(max(total, session.window.tokens if session.window else 0), "inferred")
             elif not filled_window(reply, reply.cap, window):
                 self._infer_cap(session, reply, tokens)
-        elif reply.ending is Ending.STOP and not (self._cap or below_earlier):
+        elif reply.ending in (_STOP, Ending.UNKNOWN) and not (self._cap or below_earlier):
             # Some servers label a cut as a clean stop. Its round size gives it away.
             broken = not reply.calls[-1].whole if reply.calls else not reply.has_content
             if broken and tokens >= _SMALLEST_CAP and is_round(tokens):
@@ -98,6 +100,11 @@ class Judging:
             elif reply.output_tokens in caps:
                 reply.wall, reply.cap = Wall.CAP, reply.output_tokens
             reply.lost_tokens = None if reply.wall else 0
+
+
+def _is_usual_cap(tokens: int) -> bool:
+    """Stricter than a round size, since a reply that has content may well be whole."""
+    return tokens >= 1_024 and (tokens.bit_count() == 1 or tokens % 4_000 == 0)
 
 
 def _name_wall(reply: Reply, window: int | None) -> None:

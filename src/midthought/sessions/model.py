@@ -129,6 +129,8 @@ class Session(msgspec.Struct, kw_only=True):
     """A server's log: it has sizes, and none of the model's words."""
     judged: bool = False
     """The verdicts came with the file."""
+    shows_writes: bool = True
+    """False where a session with no write in it may still have done its work."""
     damage: Damage = msgspec.field(default_factory=Damage)
 
     @property

@@ -5,9 +5,12 @@ import io
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from midthought.sessions.reader import UnreadableError
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile
 
 DEEPEST_NESTING = 4
 FREE_BYTES = 256 * 2**20
@@ -96,6 +99,18 @@ def is_tar(head: bytes) -> bool:
 
 def is_zip(head: bytes) -> bool:
     return head.startswith(b"PK\3\4")
+
+
+@contextmanager
+def opened_zip(file: IO[bytes]) -> Iterator["ZipFile"]:
+    zipfile = importlib.import_module("zipfile" if sys.version_info >= (3, 14) else "backports.zstd.zipfile")
+    try:
+        with zipfile.ZipFile(file) as archive:
+            yield archive
+    except UnreadableError:
+        raise
+    except Exception as error:  # each codec has its own, with no common base
+        raise UnreadableError(f"the zip is damaged, or is still being written: {error}") from None
 
 
 def tar_members(stream: IO[bytes], meter: Meter) -> Iterator[tuple[str, io.BufferedReader]]:

@@ -24,6 +24,7 @@ from midthought.turn import Call, Ending
 T = TypeVar("T")
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**48)]
 Milliseconds = Annotated[float, msgspec.Meta(ge=0, le=1e14)]
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e11)]
 
 MOST_SKIPPED_LINES = 200_000
 
@@ -96,6 +97,11 @@ class LineReader(Reader):
     def recognises(line: bytes, record: Json) -> bool:
         """Whether this line shows the format. `record` is empty unless the line is a JSON object."""
 
+    @staticmethod
+    def members(names: list[str]) -> list[str] | None:
+        """Where the format is a zip: which of its members to read. None for any other zip."""
+        return None
+
     @abstractmethod
     def read(self, line: bytes) -> None:
         """Raises ValueError for a line that it cannot decode."""
@@ -107,6 +113,14 @@ class LineReader(Reader):
                 read(line)
             except ValueError as error:
                 self._skip(line, error)
+
+    def decode_each(self, decode: Callable[[msgspec.Raw], T], items: Iterable[msgspec.Raw]) -> Iterator[T]:
+        """One damaged item of a document costs only itself."""
+        for item in items:
+            try:
+                yield decode(item)
+            except ValueError as error:
+                self.damage.add(error)
 
     def sessions(self) -> list[Session]:
         """As of the lines so far."""
@@ -124,7 +138,9 @@ class LineReader(Reader):
         if not line.lstrip().startswith(b"{"):
             return
         record = jsonio.loads_object(line)
-        if record is None or not self.kinds or record.get("type") in self.kinds:
+        if record is None and len(records := _joined_records(line)) > 1:
+            self.feed(records)
+        elif record is None or not self.kinds or record.get("type") in self.kinds:
             self._torn = record is None and not line.endswith(b"\n")
             self.damage.add("the last line is cut short" if self._torn else str(error))
 
@@ -176,6 +192,19 @@ def _mended(data: bytes) -> bytes:
         object_pairs_hook=lambda pairs: {key: value for key, value in pairs if value is not None},
     )
     return json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+
+
+def _joined_records(line: bytes) -> list[bytes]:
+    """The records of a line on which a writer left out the line breaks. Empty if it holds anything else."""
+    text, at, records = line.decode(errors="replace").strip(), 0, []
+    while at < len(text):
+        try:
+            end = json.JSONDecoder().raw_decode(text, at)[1]
+        except (ValueError, RecursionError):
+            return []
+        records.append(text[at:end].encode() + b"\n")
+        at = end
+    return records
 
 
 def text_of(raw: msgspec.Raw) -> str:

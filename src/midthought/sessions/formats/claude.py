@@ -84,9 +84,15 @@ class _Line(msgspec.Struct, gc=False):
     event: _Event | str | None = None
     stop_reason: str | None = None
     error: object = None
+    subtype: str | None = None
+    data: msgspec.Raw = msgspec.Raw(b"{}")
 
 
-_decode, _decode_words = decoder(_Line), decoder(str)
+class _Progress(msgspec.Struct, gc=False):
+    message: _Line | str | None = None
+
+
+_decode, _decode_words, _decode_progress = decoder(_Line), decoder(str), decoder(_Progress)
 
 
 class Claude(LineReader):
@@ -110,8 +116,9 @@ class Claude(LineReader):
     def recognises(line: bytes, record: Json) -> bool:
         kind, message = record.get("type"), record.get("message")
         if kind in ("user", "assistant"):
-            return isinstance(message, dict) and message.get("role") == kind
+            return isinstance(message, dict) and message.get("role") == kind and "content" in message
         started = kind == "system" and record.get("subtype") == "init" and "session_id" in record
+        started &= all(key == "claude_code_version" for key in record if key.endswith("_code_version"))
         bookkeeping = kind in ("summary", "file-history-snapshot") and ("leafUuid" in record or "snapshot" in record)
         return started or bookkeeping or (kind in ("api-request", "queue-operation") and "sessionId" in record)
 
@@ -134,6 +141,8 @@ class Claude(LineReader):
             self._result(record)
         elif record.type == "system" and record.session_id:
             self._session(record)
+        elif record.type == "progress":
+            self._progress(record, _decode_progress(record.data).message)
 
     def sessions(self) -> list[Session]:
         self._read_skipped()
@@ -170,6 +179,8 @@ class Claude(LineReader):
                 self.called(reply, block.id, block.name, arguments, arguments.find(_CUT_CALL, 0, 32) < 0)
 
     def _begin(self, record: _Line, message: _Message) -> Reply:
+        if not (message.id or message.usage):  # other harnesses imitate these lines, with less in them
+            raise ValueError("a reply has neither an id nor a usage, so Claude Code did not write it")
         reply = Reply(id=message.id or f"reply {len(self._replies)}", model=message.model)
         if message.stop_reason != "tool_use":  # only a reply that may be lost needs its duration
             self._read_skipped()
@@ -181,6 +192,8 @@ class Claude(LineReader):
             cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
             reply.input_tokens = (usage.input_tokens or 0) + cached
         session = self._session(record)
+        if not (session.replies or session.parent):  # a first prompt can keep the id of the session that planned it
+            self._sessions = {name: each for name, each in self._sessions.items() if each.replies or each is session}
         session.replies.append(reply)
         session.waiting = False
         self._replies[reply.id] = reply
@@ -207,7 +220,24 @@ class Claude(LineReader):
             _was_capped(session, None)
         elif record.isMeta or record.isCompactSummary:
             return
+        elif text.startswith("[Request interrupted") and session.replies:
+            last = session.replies[-1]
+            if last.ending is Ending.UNKNOWN and not last.has_content:
+                last.ending = Ending.DROPPED
         session.waiting = not _NO_PROMPT.match(text)
+
+    def _progress(self, record: _Line, nested: _Line | str | None) -> None:
+        """A delegate's turns count in its own file, which is often not kept. Its writes are its parent's too."""
+        if not (isinstance(nested, _Line) and isinstance(nested.message, _Message)):
+            return
+        delegate = Reply()
+        for block in _blocks(nested.message):
+            if block.type == "tool_use":
+                self.called(delegate, block.id, block.name, bytes(block.input))
+            elif block.type == "tool_result":
+                self.answered(block.tool_use_id, text_of(block.content), bool(block.is_error))
+        if delegate.actions and (replies := self._session(record).replies) and not replies[-1].released:
+            replies[-1].actions += delegate.actions
 
     def _read_skipped(self) -> None:
         line, self._skipped = self._skipped, b""
@@ -233,6 +263,8 @@ class Claude(LineReader):
         session.waiting, self._skipped = False, b""
         if record.stop_reason and session.replies and session.replies[-1].ending is Ending.UNKNOWN:
             _end(session.replies[-1], record.stop_reason, None)  # its usage is the sum for the run
+        if record.subtype == "error_during_execution" and session.replies and session.replies[-1].has_content:
+            session.replies.append(fail(Reply(id=f"error {len(session.replies)}"), record.subtype))
 
 
 def _end(reply: Reply, stop_reason: str, usage: _Usage | None) -> None:

@@ -48,6 +48,7 @@ class _Payload(_Error):
     model: str | None = None
     source: Any = None
     role: str = ""
+    phase: str | None = None
     content: list[_Part] | None = None
     summary: list[_Part] | str | None = None
     name: str = ""
@@ -83,6 +84,7 @@ class Codex(LineReader):
         super().__init__(detail)
         self._current: Session | None = None
         self._model = ""
+        self._phase: str | None = None
         self._now: float | None = None
         self._asked_at: float | None = None
         self._total = _Usage()
@@ -138,8 +140,10 @@ class Codex(LineReader):
             self._reply(session).thought += "".join(part.text for part in item.content or summary)
         elif item.type == "message" and item.role == "assistant":
             self._reply(session).text += "".join(part.text for part in item.content or ())
+            self._phase = item.phase
         elif item.type in _CALLS:
             self.called(self._reply(session), item.call_id or "", *_call(item))
+            session.waiting = True
         else:
             self._asked_at = self._now
             if item.call_id in self.awaited:
@@ -175,6 +179,9 @@ class Codex(LineReader):
         reply.input_tokens, reply.output_tokens = usage.input_tokens, usage.output_tokens
         reply.ending, reply.unfinished = Ending.STOP, False
         self._asked_at = self._now
+        # A stop hook reads the file before the task is marked complete.
+        is_answer = self._phase == "final_answer" if self._phase else not reply.calls
+        session.waiting &= not (reply.text and is_answer)
 
     def _end_task(self, session: Session, event: _Payload) -> None:
         error = event if event.type == "error" else _Error("aborted") if event.type == "turn_aborted" else event.error

@@ -58,7 +58,9 @@ def records(connection: Connection, clause: str, *values: object) -> Iterator["T
 
 def session_of(record: "TurnRecord", name: str, parent: str = "") -> Session:
     cap, window = (Limit(tokens, "recorded") if tokens else None for tokens in (record.cap, record.window))
-    return Session(harness="journal", format="journal", id=name, parent=parent, cap=cap, window=window, judged=True)
+    session = Session(harness="journal", format="journal", id=name, parent=parent, cap=cap, window=window)
+    session.judged, session.shows_writes = True, False  # it keeps no arguments, so a shell's writes are not seen
+    return session
 
 
 def reply_of(record: "TurnRecord") -> Reply:

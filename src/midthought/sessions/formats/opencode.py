@@ -1,4 +1,4 @@
-"""OpenCode: its database, `opencode export`, and the events of `run --format json`.
+"""OpenCode, and Kilo, which is built on it: the database, `opencode export`, and the events of `run --format json`.
 
 All three hold the same parts. A reply is the parts from a `step-start` to a `step-finish`.
 """
@@ -59,6 +59,9 @@ class _Part(msgspec.Struct):
     callID: str = ""
     state: _State | None = None
     reason: str | None = None
+    ignored: bool | None = None
+    """The harness's own words, as are `synthetic` ones."""
+    synthetic: bool | None = None
     tokens: _Tokens | None = None
 
 
@@ -145,13 +148,8 @@ class Export(LineReader):
         export = _decode_export(line)
         session = self.session(export.info.id)
         session.directory, session.parent, session.replies = export.info.directory, export.info.parentID or "", []
-        for raw in export.messages:
-            try:
-                message = _decode_message(raw)
-            except ValueError as error:
-                self.damage.add(error)
-            else:
-                _add_message(self, session, message.info, message.parts)
+        for message in self.decode_each(_decode_message, export.messages):
+            _add_message(self, session, message.info, message.parts)
 
 
 class Database(DatabaseReader):
@@ -165,21 +163,22 @@ class Database(DatabaseReader):
 
     @staticmethod
     def usual_places() -> list[Path]:
-        return [place("XDG_DATA_HOME", ".local/share") / "opencode" / (os.environ.get("OPENCODE_DB") or "opencode.db")]
+        data = place("XDG_DATA_HOME", ".local/share")
+        return [data / name / (os.environ.get(f"{name.upper()}_DB") or f"{name}.db") for name in ("opencode", "kilo")]
 
     @staticmethod
     def recognises(connection: Connection) -> bool:
-        tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
-        return tables >= {"session", "message", "part"}
+        return _tables(connection) >= {"session", "message", "part"}
 
     def sessions(self, connection: Connection) -> Iterator[Session]:
+        harness = "kilo" if any(name.startswith("kilo") for name in _tables(connection)) else self.harness
         listed = connection.execute(
             "SELECT s.id, s.parent_id, s.directory, count(*), total(m.time_updated)"
             " FROM session s JOIN message m ON m.session_id = s.id GROUP BY s.id ORDER BY s.time_created"
         )
         for session_id, parent, directory, *version in listed.fetchall():
             if self._versions.get(session_id) != version:
-                session = Session(harness=self.harness, format=self.format, id=session_id, parent=parent or "")
+                session = Session(harness=harness, format=self.format, id=session_id, parent=parent or "")
                 session.directory = directory
                 self._fill(session, connection)
                 self._versions[session_id] = version
@@ -196,6 +195,10 @@ class Database(DatabaseReader):
                 session.damage.add(error)
             else:
                 _add_message(self, session, info, decoded)
+
+
+def _tables(connection: Connection) -> set[str]:
+    return {name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
 
 
 def _add_message(reader: Reader, session: Session, info: _Info, parts: Iterable[_Part]) -> None:
@@ -218,7 +221,7 @@ def _add_message(reader: Reader, session: Session, info: _Info, parts: Iterable[
 
 
 def _add_part(reader: Reader, session: Session, message_id: str, part: _Part, now: float | None) -> None:
-    if part.type not in ("step-start", "reasoning", "text", "tool", "step-finish"):
+    if part.type not in ("step-start", "reasoning", "text", "tool", "step-finish") or part.ignored or part.synthetic:
         return
     if (
         part.type == "step-start"

@@ -127,7 +127,8 @@ class Pi(LineReader):
         reply = _begin(message, session)
         for block in _blocks(message):
             if block.type == "toolCall":
-                self.called(reply, block.id, block.name, bytes(block.arguments), not block.argumentsError)
+                fragment = (block.argumentsError or "").encode()
+                self.called(reply, block.id, block.name, fragment or bytes(block.arguments), not fragment)
         if (usage := message.usage) and (usage.input or usage.output):
             reply.input_tokens, reply.output_tokens = usage.input + usage.cacheRead + usage.cacheWrite, usage.output
         if isinstance(record.timestamp, str):
