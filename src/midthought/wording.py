@@ -1,5 +1,7 @@
 """Numbers as people read them. A figure that cannot be told is a question mark."""
 
+import re
+
 UNKNOWN = "?"
 
 
@@ -21,3 +23,8 @@ def duration(seconds: float | None) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5_400 else f"{seconds / 3_600:.1f} h"
+
+
+def in_natural_order(name: str) -> list[str]:
+    """A sort key that puts run-2 before run-10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

@@ -52,6 +52,7 @@ def test_a_benchmarks_archive_gives_its_figures_from_one_command(tmp_path):
     totals = result["totals"]
     assert (totals["cap_hits"], totals["loops"], totals["near_misses"], totals["runs"]["recovered"]) == (17, 6, 3, 4)
     assert (totals["tokens_lost"], totals["seconds_lost"]) == (17 * 32_000, 17 * 60)
+    assert (totals["runs"]["lost"], totals["runs"]["causes"]) == (11, {"cut_draft": 7, "loop": 4})
     assert totals["recommended_cap"]["tokens"] == 65_536
     assert [group["name"] for group in result["groups"]][:2] == [f"{archive}/run-0", f"{archive}/run-1"]
     healthy = result["sessions"][15]
@@ -60,7 +61,7 @@ def test_a_benchmarks_archive_gives_its_figures_from_one_command(tmp_path):
 
 def test_a_loop_is_no_reason_to_raise_the_cap():
     advice = scan("-", stdin=pi(turn(call=LIST, tokens=5_000), cut(LOOP)))["totals"]["recommended_cap"]
-    assert advice["tokens"] == 8_192
+    assert (advice["tokens"], advice["was_enough"]) == (32_000, True)
 
 
 def test_a_recorded_cap_beats_a_given_one():
@@ -139,7 +140,15 @@ def test_a_delegates_cut_belongs_to_its_parents_run(tmp_path):
 
 
 def test_with_no_path_it_reads_the_usual_folders(tmp_path, monkeypatch):
-    for name in ("CLAUDE_CONFIG_DIR", "OPENCODE_DB", "PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"):
+    for name in (
+        "QWEN_HOME",
+        "CLINE_DIR",
+        "KILO_DB",
+        "CLAUDE_CONFIG_DIR",
+        "OPENCODE_DB",
+        "PI_CODING_AGENT_DIR",
+        "PI_CODING_AGENT_SESSION_DIR",
+    ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("CODEX_HOME", str(tmp_path))
     assert "No harness has sessions in" in run("scan").stderr
@@ -147,13 +156,21 @@ def test_with_no_path_it_reads_the_usual_folders(tmp_path, monkeypatch):
     put(Path.home() / ".local/share/opencode/opencode.db", recorded("opencode/loop.db"))
     put(Path.home() / ".pi/agent/sessions/--p--/a.jsonl", recorded("pi/loop.jsonl"))
     put(tmp_path / "sessions/2026/01/01/rollout.jsonl", recorded("codex/loop.jsonl"))
+    put(Path.home() / ".qwen/projects/-p/chats/a.jsonl", recorded("qwen-code/healthy.jsonl"))
+    put(Path.home() / ".local/share/kilo/kilo.db", recorded("kilo/healthy.db"))
+    put(Path.home() / ".cline/data/sessions/a/a.messages.json", recorded("cline/healthy.json"))
+    put(Path.home() / ".config/mini-swe-agent/last_mini_run.traj.json", recorded("mini-swe-agent/healthy.json"))
 
     groups = scan("--by", "harness")["groups"]
 
-    assert {group["name"]: group["loops"] for group in groups} == {"claude-code": 4, "codex": 1, "opencode": 1, "pi": 1}
+    healthy = dict.fromkeys(("qwen-code", "kilo", "cline", "mini-swe-agent"), 0)
+    looping = {"claude-code": 4, "codex": 1, "opencode": 1, "pi": 1}
+    assert {group["name"]: group["loops"] for group in groups} == healthy | looping
 
 
-@pytest.mark.parametrize(("gates", "code"), [("loops", 0), ("loops,reasoning-only", 3), ("unread", 0), ("typo", 2)])
+@pytest.mark.parametrize(
+    ("gates", "code"), [("lost", 3), ("loops", 0), ("loops,reasoning-only", 3), ("unread", 0), ("typo", 2)]
+)
 def test_fail_on(gates, code):
     assert run("scan", "-", "--fail-on", gates, stdin=pi(cut())).exit_code == code
 
@@ -174,7 +191,8 @@ def test_it_points_to_salvage_only_for_a_lost_thought_that_holds_code():
     draft = "I will write add.py:\n\n```python\ndef add(a, b):\n    return a + b\n```\n"
 
     lost, wordy, recovered = (
-        run("scan", "-", stdin=pi(*turns)).stdout for turns in ([cut(draft)], [cut("Hm.")], [cut(draft), DONE])
+        run("scan", "-", stdin=pi(*turns)).stdout
+        for turns in ([cut(draft)], [cut("Hm.")], [cut(draft), turn(call=WRITE), DONE])
     )
 
     assert "midthought salvage " in lost

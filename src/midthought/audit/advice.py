@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import msgspec
 
-from midthought.audit.figures import NEAR_MISS
 from midthought.audit.summary import Summary
 from midthought.sessions.model import Wall
-from midthought.verdict import Verdict
+from midthought.verdict import NEAR_MISS, Verdict
+from midthought.wording import counted
 
 _SMALLEST = 4_096
 
@@ -16,6 +16,8 @@ _SMALLEST = 4_096
 class Advice(msgspec.Struct):
     tokens: int
     why: str
+    was_enough: bool = False
+    """It is the cap that the runs had."""
 
 
 def recommend_cap(sessions: Sequence[Summary]) -> Advice | None:
@@ -23,17 +25,22 @@ def recommend_cap(sessions: Sequence[Summary]) -> Advice | None:
     largest = max((tokens for session in sessions for tokens, _ in session.sizes), default=0)
     cuts = [cut for session in sessions for cut in session.cuts if cut.wall is Wall.CAP]
     cut_at = max((cut.tokens or 0 for cut in cuts if cut.verdict is not Verdict.LOOP), default=0)
-    if not largest and not cut_at:
+    caps = [session.cap.tokens for session in sessions if session.cap]
+    only_loops = all(cut.verdict is Verdict.LOOP for cut in cuts)
+    if caps and only_loops and (largest or cuts) and largest < NEAR_MISS * min(caps):
+        why = f"the largest whole reply was {counted(largest, 'token')}" if largest else "only loops filled it"
+        advice = Advice(min(caps), why, was_enough=True)
+    elif not cut_at and not (largest and only_loops):  # with no sizes, or none for the cuts
         return None
-    if 2 * cut_at >= largest / NEAR_MISS:
+    elif 2 * cut_at >= largest / NEAR_MISS:
         advice = Advice(_round_up(2 * cut_at), f"replies were cut at {cut_at:,} tokens")
     else:
-        why = f"the largest whole reply, {largest:,} tokens, stays under {NEAR_MISS:.0%} of it"
+        why = f"the largest whole reply, {counted(largest, 'token')}, stays under {NEAR_MISS:.0%} of it"
         advice = Advice(_round_up(largest / NEAR_MISS + 1), why)
     if any(cut.verdict is Verdict.LOOP for cut in cuts):
         advice.why += "; no cap cures a loop"
     window = min((session.window.tokens for session in sessions if session.window), default=None)
-    if window and advice.tokens >= window:
+    if window and advice.tokens >= window and not advice.was_enough:
         advice.why += f"; the window of {window:,} must grow too"
     return advice
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import msgspec
 
-from midthought.audit.figures import NEAR_MISS
-from midthought.audit.summary import Summary
+from midthought.audit.summary import CutSummary, Summary
 from midthought.sessions.model import Session, Wall
+from midthought.verdict import NEAR_MISS
 
 _COLUMNS = 100
 _BINS_PER_DOUBLING = 4
@@ -21,15 +21,24 @@ class Bar(msgspec.Struct):
     height: float
     kind: str
     label: str
-    cut: str = ""
     base: float = 0
 
 
 class Timeline(msgspec.Struct):
-    path: str
-    """The ordinary replies as one SVG path, so that a page with thousands of sessions stays light."""
-    cuts: list[Bar]
+    """Replies by time, or in order where times are missing. It is drawn once the scan has settled the cap."""
+
+    tallest: dict[int, int]
+    """The largest reply in each column."""
+    cuts: list[tuple[int, CutSummary]]
     seconds: float | None
+
+    def path(self, summary: Summary) -> str:
+        """The ordinary replies as one SVG path, so that a page with thousands of sessions stays light."""
+        return "".join(f"M{x} 100v-{_height(tokens, summary)}" for x, tokens in self.tallest.items())
+
+    def marks(self, summary: Summary) -> list[Bar]:
+        heights = [(x, cut, max(_height(cut.tokens or 0, summary), 30)) for x, cut in self.cuts]
+        return [Bar(x - 1, 2, height, cut.verdict, f"turn {cut.turn}") for x, cut, height in heights]
 
 
 class Histogram(msgspec.Struct):
@@ -39,29 +48,27 @@ class Histogram(msgspec.Struct):
 
 
 def timeline(session: Session, summary: Summary) -> Timeline:
-    """Replies by time, or in order where times are missing. Heights are against the cap or the largest reply."""
     times = [reply.ended or reply.started or 0 for reply in session.replies]
     timed = len(times) > 1 and all(times) and max(times) > min(times)
     places: Sequence[float] = times if timed else range(len(times))
     first, span = min(places, default=0), max(places, default=0) - min(places, default=0)
-    columns = [round((place - first) / (span or 1) * (_COLUMNS - 2)) + 1 for place in places]
-    top = max(summary.figures.largest_reply_tokens or 1, session.cap.tokens if session.cap else 1)
-    heights = [max(round(100 * (reply.output_tokens or 0) / top), 10) for reply in session.replies]
-    tallest = dict(sorted(zip(columns, heights, strict=True)))
-    cuts = [
-        Bar(columns[cut.turn - 1] - 0.6, 1.2, max(heights[cut.turn - 1], 30), cut.verdict, f"turn {cut.turn}", cut.id)
-        for cut in summary.cuts
-    ]
-    return Timeline("".join(f"M{x} 100v-{height}" for x, height in tallest.items()), cuts, span if timed else None)
+    columns = [round((place - first) / (span or 1) * (_COLUMNS - 4)) + 2 for place in places]
+    tallest = dict(sorted(zip(columns, (reply.output_tokens or 0 for reply in session.replies), strict=True)))
+    return Timeline(tallest, [(columns[cut.turn - 1], cut) for cut in summary.cuts], span if timed else None)
+
+
+def _height(tokens: int, summary: Summary) -> int:
+    top = max(summary.figures.largest_reply_tokens or 1, summary.cap.tokens if summary.cap else 1)
+    return max(round(100 * tokens / top), 6)
 
 
 def histogram(sessions: Sequence[Summary]) -> Histogram | None:
     """Reply sizes on a doubling scale. Heights are square roots, so that one cut shows beside a thousand replies."""
     sizes = [
-        (tokens, "near" if cap and NEAR_MISS <= tokens / cap <= 1 else "whole")
+        (tokens, _kind(tokens, cap))
         for session in sessions
         for tokens, own in session.sizes
-        for cap in [own or (session.cap and session.cap.tokens)]
+        for cap in [own or (session.cap.tokens if session.cap else None)]
     ]
     sizes += [(cut.tokens, "capped") for s in sessions for cut in s.cuts if cut.wall is Wall.CAP and cut.tokens]
     if not sizes:
@@ -80,7 +87,13 @@ def histogram(sessions: Sequence[Summary]) -> Histogram | None:
         bars.append(Bar(x(top) - width, width * 0.9, height, kind, _label(count, kind, top), base=stacked[top]))
         stacked[top] += height
     ticks = [(x(power), 2**power) for power in range(_SMALLEST_POWER + 2, last_power, 2)]
-    return Histogram(bars, ticks, [(x(math.log2(cap)), cap) for cap in caps])
+    return Histogram(bars, ticks, [(x(math.log2(cap)), cap) for cap in sorted(caps, reverse=True)])
+
+
+def _kind(tokens: int, cap: int | None) -> str:
+    if not cap or tokens < NEAR_MISS * cap:
+        return "whole"
+    return "near" if tokens <= cap else "over"
 
 
 def _bin(tokens: int) -> float:
@@ -92,5 +105,5 @@ def _bin(tokens: int) -> float:
 
 
 def _label(count: int, kind: str, power: float) -> str:
-    what = {"whole": "", "near": ", near the cap", "capped": ", cut by the cap"}[kind]
+    what = {"whole": "", "near": ", near the cap", "over": ", over the cap", "capped": ", cut by the cap"}[kind]
     return f"{count:,} of up to {2**power:,.0f} tokens{what}"

@@ -73,8 +73,8 @@ def _content(cut: Cut) -> str:
     reply = cut.reply
     if cut.record or not reply.generated or reply.verdict is Verdict.UNKNOWN:
         return ""
-    thought = f"a thought of {len(reply.thought):,} characters" if reply.thought else "no recorded thought"
-    text = f"{len(reply.text):,} characters of text" if reply.text.strip() else "no text"
+    thought = f"a thought of {counted(len(reply.thought), 'character')}" if reply.thought else "no recorded thought"
+    text = f"{counted(len(reply.text), 'character')} of text" if reply.text.strip() else "no text"
     calls = f"calls to {', '.join(call.name for call in reply.calls)}" if reply.calls else "no tool call"
     return f"{thought}, {text}, {calls}"
 

@@ -15,14 +15,16 @@ _NAMES = ("source", "id", "parent", "harness", "format", "model", "folder")
 _LIMITS = ("cap", "cap_source", "window", "window_source")
 _STATES = ("recovered", "wrote", "killed")
 _SESSION_COLUMNS = (*_NAMES, *Figures.__struct_fields__, *_LIMITS, *_STATES, "damaged_records", "damage", "cuts")
-_GROUP_COLUMNS = ("name", "sessions", *Figures.__struct_fields__, *(f"runs_{n}" for n in Runs.__struct_fields__))
+_RUN_COLUMNS = [f"runs_{name}" for name in Runs.__struct_fields__ if name not in ("lost", "causes")]
+_GROUP_COLUMNS = ("name", "sessions", *Figures.__struct_fields__, *_RUN_COLUMNS)
 
 
 def as_json(scan: Scan, by: Grouping | None) -> Json:
     totals = _total(scan.total())
     del totals["name"]
-    document = {"sessions": list(map(_session, scan.sessions)), "unread": scan.unread, "totals": totals}
+    document = {"sessions": _sessions(scan), "unread": scan.unread, "totals": totals}
     document |= {"cross_checks": scan.cross_checks, "copies": scan.copies}
+    document["journal_repeats"] = [{"source": each.source, "id": each.id} for each in scan.journal_repeats]
     if by:
         document["groups"] = list(map(_total, scan.groups(by)))
     return document
@@ -34,17 +36,23 @@ def as_csv(scan: Scan, by: Grouping | None) -> str:
     from defusedcsv import csv  # type: ignore[import-untyped]
 
     if by:
-        columns = (*_GROUP_COLUMNS, "recommended_cap")
+        columns, last = (*_GROUP_COLUMNS, "recommended_cap"), ["runs_lost"]
         rows = [_flat_total(total) for total in scan.groups(by)]
     else:
-        columns = _SESSION_COLUMNS
-        rows = [_session(each) | {"cuts": " ".join(cut.id for cut in each.cuts)} for each in scan.sessions]
+        columns, last = _SESSION_COLUMNS, ["outcome", "cause"]
+        rows = [row | {"cuts": " ".join(cut.id for cut in row["cuts"])} for row in _sessions(scan)]
     rows += [{columns[0]: file.source, "unread": file.reason} for file in scan.unread if file.suspect]
     text = io.StringIO()
-    writer = csv.DictWriter(text, (*columns, "unread"), extrasaction="ignore", lineterminator="\n")
+    writer = csv.DictWriter(text, (*columns, "unread", *last), extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     return text.getvalue()
+
+
+def _sessions(scan: Scan) -> list[Json]:
+    """A run's outcome is on its main session."""
+    ends = {id(run.main): {"outcome": run.outcome, "cause": run.loss and run.loss.verdict} for run in scan.runs}
+    return [_session(each) | ends.get(id(each), {"outcome": None, "cause": None}) for each in scan.sessions]
 
 
 def _session(session: Summary) -> Json:

@@ -8,8 +8,6 @@ from midthought.sessions.model import Reply, Session, Wall
 from midthought.turn import Ending
 from midthought.verdict import Verdict
 
-NEAR_MISS = 0.8
-
 
 class Figures(msgspec.Struct, kw_only=True):
     turns: int | None = None

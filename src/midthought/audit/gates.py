@@ -6,16 +6,17 @@ from midthought.audit.scan import Scan
 
 
 def _figure(name: str) -> Callable[[Scan], int]:
-    """A server's log can see what its sessions do not record."""
+    """A server's log, or the journal, can see what its sessions do not record."""
 
     def find(scan: Scan) -> int:
-        counted = sum(getattr(session.figures, name) or 0 for session in scan.sessions)
-        return max(counted, sum(getattr(check.figures, name) or 0 for check in scan.cross_checks))
+        sources = (scan.sessions, scan.cross_checks, scan.journal_repeats)
+        return max(sum(getattr(each.figures, name) or 0 for each in source) for source in sources)
 
     return find
 
 
 GATES: dict[str, Callable[[Scan], int]] = {
+    "lost": lambda scan: sum(run.loss is not None for run in scan.runs),
     "cap-hits": _figure("cap_hits"),
     "reasoning-only": _figure("reasoning_only"),
     "loops": _figure("loops"),

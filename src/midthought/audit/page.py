@@ -1,60 +1,63 @@
 """The report: one page with no script and nothing to fetch."""
 
+import heapq
 import os
+import shlex
 import tempfile
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from contextlib import suppress
+from datetime import datetime
+from itertools import count
 from pathlib import Path
 
 import jinja2
-import msgspec
 
 from midthought import wording
 from midthought.audit import charts, words
-from midthought.audit.evidence import Findings, describe_classic, describe_draft, examine
-from midthought.audit.scan import Grouping, Scan
-from midthought.audit.summary import Summary
+from midthought.audit.evidence import describe_classic, examine
+from midthought.audit.passages import passages
+from midthought.audit.rows import cuts_in_order, rows_of
+from midthought.audit.scan import Files, Grouping, Scan
+from midthought.audit.summary import CutSummary, Summary
 from midthought.errors import UsageError
 from midthought.record import resume_command
 from midthought.sessions.cut import Cut, cut_of
 from midthought.sessions.model import Session, kind_of_cut
+from midthought.verdict import Verdict
 
 MOST_CUTS = 2_000
 MOST_CHARACTERS = 32_000_000
-"""Of thought. Beyond these a browser struggles, and the page points to `show`."""
-_SESSIONS_IN_VIEW = 50
-
-
-class Span(msgspec.Struct):
-    start: int
-    text: str
-    draft: str = ""
-    """What the draft holds, on the span where one begins."""
-    in_draft: bool = False
-    onset: bool = False
-    looping: bool = False
+"""Beyond these a browser struggles, and the page points to `show`."""
+_ROWS_IN_VIEW = 30
+_OUR_TITLE = b"<title>midthought scan</title>"
 
 
 class Page:
-    def __init__(self, path: Path, plain: Callable[[str], str]) -> None:
+    def __init__(self, path: Path, files: Files, plain: Callable[[str], str]) -> None:
         """`plain` spells out the characters that could make text look like other text."""
         if not path.parent.is_dir():
             raise UsageError(f"Cannot write {path}: there is no folder {path.parent}.")
         if path.exists() and not path.is_file():
             raise UsageError(f"Cannot write {path}: name a regular file.")
+        scanned = (Path(each).resolve() for each in (*files.paths, *files.roots))
+        if path.exists() and not _is_report(path) and any(map(path.resolve().is_relative_to, scanned)):
+            raise UsageError(f"The report would replace {path}, which is being scanned: give --html another name.")
         self._path, self._plain = path, plain
         self._timelines: dict[int, tuple[Summary, charts.Timeline]] = {}
-        self._cuts: dict[str, Cut] = {}
-        self._characters = 0
+        self._kept: list[tuple[tuple[bool, ...], int, int, Cut, str]] = []
+        """A heap, with the cut that matters least on top."""
+        self._numbers, self._characters = count(), 0
 
     def add(self, session: Session, summary: Summary) -> None:
-        if Path(session.file).resolve() == self._path.resolve():
-            raise UsageError(f"The report would replace the session file {self._path}: give --html another name.")
         self._timelines[id(summary)] = summary, charts.timeline(session, summary)
-        for cut in summary.cuts:
-            if len(self._cuts) < MOST_CUTS and self._characters + cut.thought_characters <= MOST_CHARACTERS:
-                self._cuts[cut.id] = cut_of(session, cut.turn - 1)
-                self._characters += cut.thought_characters
+        file = Path(session.file)
+        for brief in summary.cuts:
+            cut = cut_of(session, brief.turn - 1)
+            address = f"{file.resolve()}#{cut.id}" if file.is_file() else cut.id
+            heapq.heappush(self._kept, (_weight(summary, brief), -next(self._numbers), id(brief), cut, address))
+            self._characters += _size(cut)
+            while len(self._kept) > MOST_CUTS or self._characters > MOST_CHARACTERS:
+                self._characters -= _size(heapq.heappop(self._kept)[3])
 
     def write(self, scan: Scan, by: Grouping | None) -> None:
         """Thoughts hold source code and secrets, so the file is private from its first byte, even if one was there."""
@@ -70,22 +73,26 @@ class Page:
             raise UsageError(f"Cannot write {self._path}: {error.strerror}.") from None
 
     def _render(self, scan: Scan, by: Grouping | None) -> Iterator[str]:
-        named = zip(scan.sessions, words.short_names(scan.sessions), strict=True)
-        rows = [(session, name, self._timelines[id(session)][1]) for session, name in named]
-        rows.sort(key=lambda row: (row[0].recovered is not False, -len(row[0].cuts), not row[0].killed))
-        in_view = max(_SESSIONS_IN_VIEW, sum(bool(session.cuts) for session in scan.sessions))
-        names = {cut.id: name for session, name, _ in rows for cut in session.cuts}
-        cuts = [(self._cuts[cut_id], name) for cut_id, name in names.items() if cut_id in self._cuts]
-        cuts.sort(key=lambda pair: (pair[0].recovered, pair[0].verdict != "cut_draft", -len(pair[0].thought)))
+        rows, kept = rows_of(scan), {key: (cut, address) for _, _, key, cut, address in self._kept}
+        cuts = cuts_in_order(rows)
+        shown = [(brief, row) for brief, row in cuts if id(brief) in kept]
+        anchors = {id(brief): f"cut-{number}" for number, (brief, _) in enumerate(shown, 1)}  # copies share an id
+        is_short = len(rows) <= _ROWS_IN_VIEW
+        by_model = {name: [s for run in runs for s in run.sessions] for name, runs in scan.grouped("model").items()}
         return self._template().generate(
-            total=scan.total(),
             scan=scan,
-            by=by,
-            histograms=[(model, charts.histogram(sessions)) for model, sessions in scan.grouped("model").items()],
-            rows=rows[:in_view],
-            folded_rows=rows[in_view:],
-            cuts=((cut, name, examine(cut)) for cut, name in cuts),
-            left_out=len(names) - len(cuts),
+            verdicts=[each for each in Verdict if each not in (Verdict.ANSWERED, Verdict.REFUSED)],
+            total=scan.total(),
+            tables=scan.tables(by),
+            paths=[path if path == "-" else str(Path(path).resolve()) for path in scan.paths],
+            now=f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}",
+            histograms={model: charts.histogram(sessions) for model, sessions in by_model.items()},
+            rows=[row for row in rows if is_short or row.is_troubled],
+            folded_rows=[row for row in rows if not (is_short or row.is_troubled)],
+            timeline_of=lambda session: self._timelines[id(session)][1],
+            anchor_of=lambda brief: anchors.get(id(brief), ""),
+            cuts=((brief, row, *kept[id(brief)]) for brief, row in shown),
+            left_out=len(cuts) - len(shown),
         )
 
     def _template(self) -> jinja2.Template:
@@ -100,28 +107,24 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.globals |= {
-            "words": words,
-            "wording": wording,
-            "kind_of_cut": kind_of_cut,
-            "spans": _spans,
-            "describe_classic": describe_classic,
-            "resume_command": resume_command,
-        }
+        helpers = (describe_classic, examine, kind_of_cut, passages, resume_command, shlex.quote)
+        environment.globals |= {"words": words, "wording": wording} | {each.__name__: each for each in helpers}
         return environment.get_template("report.html")
 
 
-def _spans(thought: str, findings: Findings) -> list[Span]:
-    """The thought, divided wherever a draft or a loop begins or ends."""
-    starts = {draft.start: draft for draft in findings.drafts}
-    edges = {0, len(thought), *starts, *(draft.end for draft in findings.drafts)}
-    edges |= {edge for loop in findings.loops for edge in loop}
-    spans, draft_end = [], 0
-    for start, end in pairwise(sorted(edges)):
-        span = Span(start, thought[start:end], onset=any(start == onset for onset, _ in findings.loops))
-        if draft := starts.get(start):
-            span.draft, draft_end = describe_draft(draft), draft.end
-        span.in_draft = start < draft_end
-        span.looping = any(onset <= start < loop_end for onset, loop_end in findings.loops)
-        spans.append(span)
-    return spans
+def _is_report(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        head = file.read(1_024).lstrip()
+        return head.startswith(b"<!doctype html>") and _OUR_TITLE in head
+    return False
+
+
+def _weight(session: Summary, cut: CutSummary) -> tuple[bool, ...]:
+    """Whether a run was lost is known only once its delegates are read. This is what its own session shows."""
+    faults = [session.last_turn, session.last_cut if session.wrote is False else None]
+    may_be_fatal = any(fault and (fault.verdict, fault.time) == (cut.verdict, cut.time or 0) for fault in faults)
+    return may_be_fatal and cut is session.cuts[-1], may_be_fatal, not session.parent, cut.recovered is False
+
+
+def _size(cut: Cut) -> int:
+    return len(cut.thought) + len(cut.reply.text) + sum(len(call.arguments) for call in cut.reply.calls)

@@ -8,13 +8,14 @@ from typing import Literal
 import msgspec
 
 from midthought.audit.advice import Advice, recommend_cap
-from midthought.audit.crosscheck import Copy, CrossCheck, cross_check, drop_copies
+from midthought.audit.crosscheck import Copy, CrossCheck, cross_check, drop_copies, drop_journal_repeats
 from midthought.audit.figures import Figures, add_up, not_counted
-from midthought.audit.runs import Runs, count_runs
+from midthought.audit.runs import Run, Runs, count_runs, find_runs
 from midthought.audit.summary import Summary, summarise
 from midthought.sessions.files import read_file, walk
 from midthought.sessions.model import Limit, Session, Unread
 from midthought.sessions.reader import Detail
+from midthought.wording import in_natural_order
 
 Grouping = Literal["folder", "model", "harness"]
 
@@ -29,28 +30,50 @@ class Total(msgspec.Struct, kw_only=True):
 
 
 class Scan(msgspec.Struct, kw_only=True):
+    paths: Sequence[str]
     sessions: list[Summary]
+    runs: list[Run]
     unread: list[Unread]
     cross_checks: list[CrossCheck]
     copies: list[Copy]
+    journal_repeats: list[Summary]
+    """The journal's sessions that a harness's own files repeat. They are not counted."""
+    possible_repeats: list[Summary]
+    """The journal's sessions that are counted, though the files of that time and model may hold them too."""
 
     def total(self) -> Total:
-        return _total("total", self.sessions)
+        return _total("total", self.runs)
 
-    def grouped(self, by: Grouping) -> dict[str, list[Summary]]:
+    def grouped(self, by: Grouping) -> dict[str, list[Run]]:
+        """A run that used several models is under each, with that model's replies."""
         groups = defaultdict(list)
-        for session in self.sessions:
-            groups[getattr(session, by) or "unknown"].append(session)
-        return dict(sorted(groups.items()))
+        for run in self.runs:
+            if by == "model":
+                for model in {part.model for session in run.sessions for part in session.by_model}:
+                    groups[model or "unknown"].append(run.of_model(model))
+            else:
+                groups[self._folder(run.main) if by == "folder" else run.main.harness].append(run)
+        return {name: groups[name] for name in sorted(groups, key=in_natural_order)}
 
     def groups(self, by: Grouping) -> list[Total]:
-        return [_total(name, sessions) for name, sessions in self.grouped(by).items()]
+        return [_total(name, runs) for name, runs in self.grouped(by).items()]
+
+    def tables(self, by: Grouping | None) -> dict[Grouping, list[Total]]:
+        """The groups that were asked for, and the models if there are several to compare."""
+        models = self.groups("model")
+        tables: dict[Grouping, list[Total]] = {by: self.groups(by)} if by else {}
+        return tables | {"model": models} if len(models) > 1 else tables
+
+    def _folder(self, session: Summary) -> str:
+        """Several folders or archives on the command line are what the user means to compare."""
+        return session.root if len(self.paths) > 1 and session.root != session.source else session.folder
 
 
 class Files:
     """The files under some paths. One that two paths lead to is read once."""
 
     def __init__(self, paths: Sequence[str]) -> None:
+        self.paths = paths
         self.roots: dict[str, str] = {}
         """Each file, and the path under which it was found."""
         self.unread: list[Unread] = []
@@ -94,31 +117,43 @@ def scan(
             if on_session:
                 on_session(found, summary)
     summaries, copies = drop_copies(summaries)
+    summaries, repeats, doubtful = drop_journal_repeats(summaries)
     _share_caps(summaries)
     summaries, checks = cross_check(summaries)
-    return Scan(sessions=summaries, unread=unread, cross_checks=checks, copies=copies)
+    return Scan(
+        paths=files.paths,
+        sessions=summaries,
+        runs=find_runs(summaries),
+        unread=unread,
+        cross_checks=checks,
+        copies=copies,
+        journal_repeats=repeats,
+        possible_repeats=doubtful,
+    )
 
 
 def _share_caps(summaries: list[Summary]) -> None:
     """A healthy session shows no cap. If the others of its harness and model agree on one, it had that one too."""
-    caps = defaultdict(set)
-    for each in summaries:
+    caps, parts = defaultdict(set), [part for each in summaries for part in each.by_model]
+    for each in parts:
         if each.cap:
             caps[each.harness, each.model].add(each.cap.tokens)
-    for each in summaries:
+    for each in parts:
         shared = caps[each.harness, each.model]
         if not each.cap and len(shared) == 1 and (each.figures.largest_reply_tokens or 0) < max(shared):
             each.cap = Limit(max(shared), "inferred")
+    for each in summaries:
         each.measure_against_cap()
 
 
-def _total(name: str, sessions: list[Summary]) -> Total:
+def _total(name: str, runs: list[Run]) -> Total:
+    sessions = [session for run in runs for session in run.sessions]
     parts = [session.figures for session in sessions]
     return Total(
         name=name,
         sessions=len(sessions),
         figures=add_up(parts),
         not_counted=not_counted(parts),
-        runs=count_runs(sessions),
+        runs=count_runs(runs),
         recommended_cap=recommend_cap(sessions),
     )

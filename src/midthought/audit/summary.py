@@ -5,15 +5,18 @@ from collections import Counter
 from pathlib import PurePath
 
 import msgspec
+from msgspec.structs import replace
 
-from midthought.audit.figures import NEAR_MISS, Figures, count
+from midthought.audit.figures import Figures, add_up, count
 from midthought.sessions.model import Damage, Limit, Reply, Session, Wall
-from midthought.verdict import Verdict
+from midthought.sessions.outcome import Fault
+from midthought.verdict import NEAR_MISS, Verdict
 
 # The folders that a harness makes below the one that a runner gave it.
 _HARNESS_FOLDERS = re.compile(
     r"/(?:\.(?:claude|codex|pi|local|qwen|cline|config)(?:/|$)|projects/-|sessions/(?:\d{4}/|--)|[^/]+/subagents(?:/|$)|opencode$).*"
 )
+_NOT_WHOLE = (Verdict.DROPPED, Verdict.LOOP, Verdict.CONTEXT_FULL)
 
 
 class CutSummary(msgspec.Struct, kw_only=True):
@@ -29,7 +32,7 @@ class CutSummary(msgspec.Struct, kw_only=True):
     model: str
     recovered: bool | None
     holds_code: bool | None
-    """Told only for a cut that was not recovered, since only that is worth salvaging."""
+    """Told only for a cut that may have lost its run, since only that is worth salvaging."""
 
 
 class Summary(msgspec.Struct, kw_only=True):
@@ -41,6 +44,8 @@ class Summary(msgspec.Struct, kw_only=True):
     model: str
     """The one that gave the most replies."""
     folder: str
+    root: str
+    """The path under which it was found, as the user gave it."""
     figures: Figures
     cap: Limit | None
     window: Limit | None
@@ -51,10 +56,27 @@ class Summary(msgspec.Struct, kw_only=True):
     damage: Damage
     cuts: list[CutSummary]
     sizes: list[tuple[int, int | None]]
-    """Each reply that no cap ended: its tokens, and its own cap if it has one."""
+    """Each reply that the model ended itself: its tokens, and its own cap if it has one."""
     textless: bool
+    last_turn: Fault | None
+    """What was wrong with the last turn that ended, if anything was."""
+    last_cut: Fault | None
+    span: tuple[float, float] | None
+    """The first and the last time that is known."""
+    parts: list["Summary"] = []
+    """If it changed model, the same for each model's replies alone."""
+
+    @property
+    def by_model(self) -> list["Summary"]:
+        return self.parts or [self]
 
     def measure_against_cap(self) -> None:
+        if self.parts:
+            for part in self.parts:
+                part.measure_against_cap()
+            whole = add_up([part.figures for part in self.parts])
+            self.figures.near_misses, self.figures.largest_share_of_cap = whole.near_misses, whole.largest_share_of_cap
+            return
         fallback = self.cap.tokens if self.cap else None
         shares = [tokens / cap for tokens, own in self.sizes if (cap := own or fallback)]
         capped = any(cut.wall is Wall.CAP for cut in self.cuts)
@@ -64,34 +86,66 @@ class Summary(msgspec.Struct, kw_only=True):
 
 
 def summarise(session: Session, root: str) -> Summary:
-    replies = session.replies
-    answered = Verdict.ANSWERED
-    cuts = [
-        summarise_cut(session, n) for n, reply in enumerate(replies) if reply.verdict is not answered and reply.is_cut
-    ]
+    replies, answered = session.replies, Verdict.ANSWERED
     models = Counter([reply.model for reply in replies if reply.model])
-    return Summary(
+    model = models.most_common(1)[0][0] if models else ""
+    wrote = None if session.textless else bool(session.writes()) or (False if session.shows_writes else None)
+    cut_at = [n for n, reply in enumerate(replies) if reply.verdict is not answered and reply.is_cut]
+    cuts = [_summarise_cut(session, n, may_be_fatal=n == cut_at[-1] and wrote is False) for n in cut_at]
+    last = next((reply for reply in reversed(replies) if not (reply.side or reply.unfinished)), None)
+    faults = [fault for n in cut_at if not replies[n].side and (fault := replies[n].fault) and fault.is_cut]
+    summary = Summary(
         source=session.source,
         id=session.id,
         parent=session.parent,
         harness=session.harness,
         format=session.format,
-        model=models.most_common(1)[0][0] if models else "",
+        model=model,
         folder=run_folder(session.source, root),
+        root=root,
         figures=count(session),
         cap=session.cap,
         window=session.window,
         recovered=cuts[-1].recovered if cuts else None,
-        wrote=None if session.textless else bool(session.writes()) or (False if session.shows_writes else None),
+        wrote=wrote,
         killed=session.killed,
         damage=session.damage,
         cuts=cuts,
-        sizes=[(reply.output_tokens, reply.cap) for reply in replies if reply.output_tokens and reply.wall != "cap"],
+        sizes=_whole_sizes(replies),
         textless=session.textless,
+        last_turn=last.fault if last else None,
+        last_cut=faults[-1] if faults else None,
+        span=_span(replies),
+    )
+    if len(models) > 1:
+        summary.parts = [_part(summary, session, name) for name in models]
+    return summary
+
+
+def _part(whole: Summary, session: Session, model: str) -> Summary:
+    replies = [reply for reply in session.replies if (reply.model or whole.model) == model]
+    cap = next((reply.cap for reply in reversed(replies) if reply.cap), None)
+    return replace(
+        whole,
+        model=model,
+        figures=count(replace(session, replies=replies)),
+        cap=Limit(cap, session.cap.source) if cap and session.cap else None,
+        cuts=[cut for cut in whole.cuts if (cut.model or whole.model) == model],
+        sizes=_whole_sizes(replies),
     )
 
 
-def summarise_cut(session: Session, position: int) -> CutSummary:
+def _whole_sizes(replies: list[Reply]) -> list[tuple[int, int | None]]:
+    return [(r.output_tokens, r.cap) for r in replies if r.output_tokens and not r.wall and r.verdict not in _NOT_WHOLE]
+
+
+def _span(replies: list[Reply]) -> tuple[float, float] | None:
+    first = next((time for reply in replies if (time := reply.started or reply.ended)), None)
+    last = next((time for reply in reversed(replies) if (time := reply.ended or reply.started)), None)
+    return (first, last) if first and last else None
+
+
+def _summarise_cut(session: Session, position: int, may_be_fatal: bool) -> CutSummary:
     reply: Reply = session.replies[position]
     recovered = None if session.textless else session.recovered_from(position)
     return CutSummary(
@@ -106,7 +160,7 @@ def summarise_cut(session: Session, position: int) -> CutSummary:
         seconds=reply.seconds and round(reply.seconds, 3),
         model=reply.model,
         recovered=recovered,
-        holds_code=_holds_code(reply.thought) if recovered is False else None,
+        holds_code=_holds_code(reply.thought) if recovered is False or may_be_fatal else None,
     )
 
 

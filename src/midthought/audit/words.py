@@ -1,13 +1,11 @@
 """The sentences that the terminal and the page share."""
 
-import os
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
 
+from midthought.audit.advice import Advice
 from midthought.audit.crosscheck import CrossCheck
 from midthought.audit.runs import Runs
-from midthought.audit.scan import Scan, Total
-from midthought.audit.summary import Summary
+from midthought.audit.scan import Scan
 from midthought.sessions.model import Limit
 from midthought.wording import UNKNOWN, counted, duration, number
 
@@ -18,17 +16,10 @@ def limit(value: Limit | None) -> str:
     return UNKNOWN if value is None else f"{'~' if value.source == 'inferred' else ''}{value.tokens:,}"
 
 
-def ending(recovered: bool | None, wrote: bool | None, killed: bool) -> str:
-    if killed:
-        return "killed"
-    if recovered is False:  # only then does it matter: a session that answers a question writes nothing too
-        return "wrote nothing" if wrote is False else "not recovered"
-    return "recovered" if recovered else ""
-
-
-def headline(total: Total) -> list[str]:
+def headline(scan: Scan) -> list[str]:
+    total = scan.total()
     figures = total.figures
-    lines = [_funnel(total.runs)]
+    lines = [_lost(scan, total.runs), _funnel(total.runs)]
     lines.append(
         f"{counted(figures.turns, 'turn')}: {counted(figures.cap_hits, 'cap hit')}"
         f" ({number(figures.reasoning_only)} reasoning-only), {counted(figures.loops, 'loop')},"
@@ -36,10 +27,21 @@ def headline(total: Total) -> list[str]:
         f" {number(figures.near_misses)} near the cap."
     )
     if figures.tokens_lost:
-        lines.append(f"Lost: {number(figures.tokens_lost)} tokens and {duration(figures.seconds_lost)}.")
+        time = f" and {duration(figures.seconds_lost)}" if figures.seconds_lost else ""
+        lines.append(f"Spent on turns that gave nothing: {counted(figures.tokens_lost, 'token')}{time}.")
     if blind := total.not_counted.get("cap_hits"):
         lines.append(f"Cap hits could not be counted in {counted(blind, 'session')}: no stop reasons are recorded.")
     return lines
+
+
+def _lost(scan: Scan, runs: Runs) -> str:
+    text = f"{runs.lost or 0:,} of {counted(runs.total, 'run')} lost"
+    if runs.causes:
+        text += ": " + ", ".join(f"{times:,} {cause}" for cause, times in runs.causes.items())
+    if untold := sum(run.outcome is None for run in scan.runs):
+        text += f"; {untold:,} cannot be told"
+    unread = sum(file.suspect for file in scan.unread)
+    return f"{text}." + (f" {counted(unread, 'file')} could not be read." if unread else "")
 
 
 def _funnel(runs: Runs) -> str:
@@ -55,45 +57,56 @@ def _funnel(runs: Runs) -> str:
 
 def advice(scan: Scan) -> list[str]:
     models = [(model.name, model.recommended_cap) for model in scan.groups("model")]
-    return [f"Recommended cap for {name}: {cap.tokens:,} or more ({cap.why})." for name, cap in models if cap]
+    return [_advice(name, cap) for name, cap in models if cap]
+
+
+def _advice(model: str, cap: Advice) -> str:
+    if cap.was_enough:
+        return f"For {model}, a cap of {cap.tokens:,} was enough ({cap.why})."
+    return f"Recommended cap for {model}: {cap.tokens:,} or more ({cap.why})."
 
 
 def caveats(scan: Scan) -> list[str]:
     """Everything that was left out of the totals, and why."""
     lines = [_checked(check) for check in scan.cross_checks if check.disagreements]
     if agreeing := [log for check in scan.cross_checks if not check.disagreements for log in check.logs]:
-        lines.append(f"Server logs that agree with their sessions, and are not counted again: {_some(agreeing)}.")
+        lines.append(f"Server logs that agree with their sessions, and are not counted again: {some(agreeing)}.")
     if scan.copies:
-        lines.append(f"Not counted twice, as copies in another format: {_some([c.source for c in scan.copies])}.")
+        lines.append(f"Not counted twice, as copies in another format: {some([c.source for c in scan.copies])}.")
+    if repeats := scan.journal_repeats:
+        hits = counted(sum(each.figures.cap_hits or 0 for each in repeats), "cap hit")
+        lines.append(
+            f"Not counted twice: {counted(len(repeats), 'session')} in the journal {repeats[0].source}, with {hits}."
+            " Scan it alone to see what the guard met."
+        )
+    if doubtful := scan.possible_repeats:
+        lines.append(
+            f"Perhaps counted twice: the journal {doubtful[0].source} has {counted(len(doubtful), 'session')} of the"
+            " same time and model as these files, with other reply sizes."
+        )
     lines += [
         f"Damaged: {each.source}: skipped {counted(each.damage.records, 'record')} ({each.damage.first_reason})."
         for each in scan.sessions
         if each.damage.records
     ]
-    if empty := [session.source for session in scan.sessions if not session.figures.turns]:
-        lines.append(f"No reply was found in: {_some(empty)}.")
-    lines += [f"Not read: {file.source}: {file.reason}." for file in scan.unread if file.suspect]
+    if empty := [session.source for session in scan.sessions if not (session.figures.turns or session.last_turn)]:
+        lines.append(f"No reply was found in: {some(empty)}.")
+    unread = defaultdict(list)
+    for file in scan.unread:
+        if file.suspect:
+            unread[file.reason].append(file.source)
+    lines += [f"Not read: {some(sources)}: {reason}." for reason, sources in unread.items()]
     if others := [file.source for file in scan.unread if not file.suspect]:
-        lines.append(f"Not session files: {_some(others)}.")
+        lines.append(f"Not session files: {some(others)}.")
     return lines
 
 
 def _checked(check: CrossCheck) -> str:
     found = (f"{d.figure.replace('_', ' ')} {number(d.log)} against {number(d.sessions)}" for d in check.disagreements)
     beside = counted(check.sessions, "session")
-    return f"The server log {_some(check.logs)} disagrees with {beside} beside it: {', '.join(found)}."
+    return f"The server log {some(check.logs)} disagrees with {beside} beside it: {', '.join(found)}."
 
 
-def _some(names: list[str]) -> str:
+def some(names: list[str]) -> str:
     more = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def short_names(sessions: Sequence[Summary]) -> list[str]:
-    """Each session's run folder, file or id, whichever tells it from the others, less what all of them share."""
-    per_folder, per_file = Counter(s.folder for s in sessions), Counter(s.source for s in sessions)
-    by_folder = len(per_folder) > 1
-    paths = [s.folder if by_folder and per_folder[s.folder] == 1 and s.folder != "." else s.source for s in sessions]
-    start = os.path.commonprefix(paths).rfind(os.sep) + 1  # noqa: RUF071
-    ids = [f" {session.id}" if per_file[session.source] > 1 else "" for session in sessions]
-    return [path[start:] + name for path, name in zip(paths, ids, strict=True)]

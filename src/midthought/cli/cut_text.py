@@ -37,8 +37,10 @@ def render(cut: Cut, findings: Findings) -> str:
     body = (
         [f"--- Thought, {len(cut.thought):,} characters ---", cut.thought] if cut.thought else ["No thought was kept."]
     )
-    if reply.text.strip() and not cut.record:
-        body += ["--- Text ---", reply.text]
+    if cut.text:
+        body += ["--- Text ---", cut.text]
+    if cut.cut_call:
+        body += ["--- The call that was cut ---", cut.cut_call]
     return "\n".join([*map(one_line, lines), "", *map(plain, body)])
 
 

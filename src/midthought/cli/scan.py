@@ -53,19 +53,21 @@ def command(
     html: Path | None,
     fail_on: list[str],
 ) -> None:
-    """Audit the session files of Claude Code, OpenCode, pi and Codex, llama-server logs, and journals.
+    """Find the runs that were lost, and why, in session files, llama-server logs and journals.
 
-    A PATH is a file, a folder, a compressed file, a tar archive, or - for standard input. With none, the harnesses'
-    usual folders are read. Exits 2 if no session could be read.
+    It reads Claude Code, OpenCode, Kilo, pi, Codex, Qwen Code, Cline, mini-swe-agent and Inspect. A PATH is a file, a
+    folder, a compressed file, a tar archive, or - for standard input. With none, the harnesses' usual folders are read.
+    Exits 2 if no session could be read.
 
     \b
     Example:
-      midthought scan runs/ --by model --html report.html --fail-on reasoning-only,unread
+      midthought scan runs/ --by model --html report.html --fail-on lost,unread
     """
     if as_json and as_csv:
         raise UsageError("Choose one of --json and --csv.")
-    page = _page(html) if html else None
-    result = _read(Files(paths or _usual_paths()), cap, window, page)
+    files = Files(paths or _usual_paths())
+    page = _page(html, files) if html else None
+    result = _read(files, cap, window, page)
     if as_json:
         click.echo(json.dumps(msgspec.to_builtins(export.as_json(result, by))))
     elif as_csv:
@@ -91,10 +93,10 @@ def _usual_paths() -> list[str]:
     return found
 
 
-def _page(path: Path) -> "Page":
+def _page(path: Path, files: Files) -> "Page":
     from midthought.audit.page import Page
 
-    return Page(path, plain)
+    return Page(path, files, plain)
 
 
 def _read(files: Files, cap: int | None, window: int | None, page: "Page | None") -> Scan:

@@ -11,15 +11,15 @@ from rich.table import Column, Table
 
 from midthought.audit import words
 from midthought.audit.figures import Figures
-from midthought.audit.scan import Grouping, Scan
-from midthought.audit.summary import Summary
+from midthought.audit.rows import Row, cuts_in_order, rows_of
+from midthought.audit.scan import Grouping, Scan, Total
 from midthought.cli.terminal import one_line
 from midthought.sessions.model import kind_of_cut
 from midthought.wording import counted, duration, number, share
 
 _MOST_ROWS = 20
 _PIPE_WIDTH = 400
-_NARROW = 150
+_WIDE, _MIDDLING = 160, 110
 _SHORTEST_NAME = 12
 _COUNTS = {
     "turns": "turns",
@@ -36,19 +36,20 @@ _COUNTS = {
     "seconds_lost": "time\nlost",
 }
 _ONLY_IF_WIDE = ("drafts", "largest_share_of_cap", "tokens_lost", "seconds_lost")
+_ONLY_IF_MIDDLING = ("reasoning_only", "context_full", "silent", "near_misses")
+_WROTE = {True: "yes", False: "no", None: "?"}
 _FORMATS = {"largest_share_of_cap": share, "seconds_lost": duration}
 
 
 def print_scan(scan: Scan, by: Grouping | None, everything: bool) -> None:
     if scan.sessions:
-        most = None if everything else _MOST_ROWS
-        names = _short_names(scan.sessions)
-        if by:
-            _print_groups(scan, by)
-        else:
-            _print_sessions(scan.sessions, names, most)
-        _print_cuts(scan.sessions, names, most)
-        _say([*words.headline(scan.total()), *words.advice(scan)])
+        most, rows = None if everything else _MOST_ROWS, rows_of(scan)
+        if not by:
+            _print_sessions(rows, most)
+        for grouping, groups in scan.tables(by).items():
+            _print_groups(grouping, groups)
+        _print_cuts(rows, most)
+        _say([*words.headline(scan), *words.advice(scan)])
     _say(words.caveats(scan))
 
 
@@ -75,65 +76,57 @@ def _console() -> Console:
 
 def _figure_names(parts: Sequence[Figures]) -> list[str]:
     """A narrow terminal gets only the main figures that have something to say. The totals give the rest."""
-    if _console().width >= _NARROW:
+    width = _console().width
+    if width >= _WIDE:
         return list(_COUNTS)
-    return [name for name in _COUNTS if name not in _ONLY_IF_WIDE and any(getattr(part, name) != 0 for part in parts)]
+    hidden = _ONLY_IF_WIDE if width >= _MIDDLING else _ONLY_IF_WIDE + _ONLY_IF_MIDDLING
+    return [name for name in _COUNTS if name not in hidden and any(getattr(part, name) != 0 for part in parts)]
 
 
 def _cells(figures: Figures, names: list[str]) -> list[str]:
     return [_FORMATS.get(name, number)(getattr(figures, name)) for name in names]
 
 
-def _print_sessions(sessions: list[Summary], labels: dict[int, str], most: int | None) -> None:
-    shown = sessions
-    if most and len(sessions) > most:
-        troubled = [each for each in sessions if each.cuts or each.killed or each.figures.near_misses]
-        shown = sorted(troubled, key=lambda each: (each.recovered is not False, -(each.figures.tokens_lost or 0)))[
-            :most
-        ]
-    names = _figure_names([session.figures for session in shown])
+def _print_sessions(sessions: list[Row], most: int | None) -> None:
+    shown = [row for row in sessions if row.is_troubled][:most] if most and len(sessions) > most else sessions
+    names = _figure_names([row.session.figures for row in shown])
     rows = [
-        [labels[id(s)], *_cells(s.figures, names), words.limit(s.cap), words.ending(s.recovered, s.wrote, s.killed)]
-        for s in shown
+        [row.name, *_cells(row.session.figures, names), words.limit(row.session.cap), _WROTE[row.run.wrote], row.ending]
+        for row in shown
     ]
     if rows:
-        print_table(["session", *map(_COUNTS.__getitem__, names), "cap", ""], rows, range(1, len(names) + 2), name=0)
+        headers = ["session", *map(_COUNTS.__getitem__, names), "cap", "run\nwrote", ""]
+        print_table(headers, rows, range(1, len(names) + 3), name=0)
     legend = {"~": "~ is inferred (see --cap).", "?": "? cannot be told from the file."}
     notes = [text for sign, text in legend.items() if any(cell.startswith(sign) for row in rows for cell in row[1:])]
     if len(shown) < len(sessions):
-        notes.append(f"Showing {len(shown)} of {len(sessions):,} sessions, the most troubled first (see --all).")
+        notes.append(f"Showing {len(shown)} of {len(sessions):,} sessions, lost runs first (see --all).")
     click.echo(" ".join(notes) + "\n" * bool(notes))
 
 
-def _print_groups(scan: Scan, by: Grouping) -> None:
-    groups = scan.groups(by)
+def _print_groups(by: Grouping, groups: list[Total]) -> None:
     names = _figure_names([group.figures for group in groups])
-    rows = [[group.name, f"{group.runs.total:,}", *_cells(group.figures, names)] for group in groups]
-    print_table([by, "runs", *map(_COUNTS.__getitem__, names)], rows, range(1, len(names) + 2), name=0)
+    rows = [
+        [each.name, number(each.runs.total), number(each.runs.lost), *_cells(each.figures, names)] for each in groups
+    ]
+    print_table([by, "runs", "lost", *map(_COUNTS.__getitem__, names)], rows, range(1, len(names) + 3), name=0)
     click.echo()
 
 
-def _print_cuts(sessions: list[Summary], labels: dict[int, str], most: int | None) -> None:
-    cuts = [(cut, session) for session in sessions for cut in session.cuts]
-    cuts.sort(
-        key=lambda pair: (pair[0].recovered is not False, pair[0].verdict != "cut_draft", -pair[0].thought_characters)
-    )
+def _print_cuts(sessions: list[Row], most: int | None) -> None:
+    cuts = cuts_in_order(sessions)
     rows = [
-        [cut.id, kind_of_cut(cut.verdict, cut.wall), number(cut.tokens), f"{cut.turn:,}", labels[id(session)]]
-        for cut, session in cuts[:most]
+        [cut.id, kind_of_cut(cut.verdict, cut.wall), number(cut.tokens), f"{cut.turn:,}", row.name]
+        for cut, row in cuts[:most]
     ]
     if rows:
         print_table(["cut", "verdict", "tokens", "turn", "session"], rows, range(2, 4), name=4)
         more = f"{len(cuts) - len(rows):,} more with --all. " if len(rows) < len(cuts) else ""
         click.echo(f"{more}Open one with `midthought show {rows[0][0]}`.")
-        if with_code := [cut.id for cut, _ in cuts if cut.holds_code]:
+        if with_code := [cut.id for cut, row in cuts if cut.holds_code and (row.run.loss or not cut.recovered)]:
             lost = counted(len(with_code), "lost thought")
             click.echo(f"There is code in {lost}: `midthought salvage {with_code[0]}` rebuilds a patch.")
         click.echo()
-
-
-def _short_names(sessions: list[Summary]) -> dict[int, str]:
-    return dict(zip(map(id, sessions), words.short_names(sessions), strict=True))
 
 
 def _say(lines: Iterable[str]) -> None:

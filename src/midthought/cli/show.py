@@ -20,7 +20,7 @@ from midthought.wording import number
 def command(source: str | None, listing: bool, count: int, only_thought: bool, wants_json: bool) -> None:
     """Print one cut turn: its verdict, the evidence, what happened next, its drafts and its whole thought.
 
-    CUT is an id or the start of one, or a session file. The default is the latest cut in the journal or a scan.
+    CUT is an id or the start of one, a session file, or FILE#ID. The default is the latest in the journal or a scan.
 
     \b
     Example:

@@ -1,5 +1,6 @@
 """One troubled turn, with what a person needs to judge it or to salvage it."""
 
+import re
 from itertools import accumulate
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from midthought.record import TurnRecord
 from midthought.sessions.actions import written_paths
 from midthought.sessions.model import Limit, Reply, Session
 from midthought.verdict import Verdict
+
+_ESCAPES = {"n": "\n", "t": "\t", '"': '"'}
 
 
 class Cut(msgspec.Struct, kw_only=True):
@@ -51,6 +54,24 @@ class Cut(msgspec.Struct, kw_only=True):
             ends = accumulate(attempt.thought_characters for attempt in attempts)
             spans = [(attempt.loop.onset, end) for attempt, end in zip(attempts, ends, strict=True) if attempt.loop]
         return [(onset, end) for onset, end in spans if onset < end <= len(self.thought)]
+
+    @property
+    def text(self) -> str:
+        """The journal keeps none."""
+        return self.reply.text if self.harness != "journal" and self.reply.text.strip() else ""
+
+    @property
+    def loops_in_text(self) -> list[tuple[int, int]]:
+        loop = self.reply.loop if self.reply.has_content else None
+        return [(loop.onset, len(self.text))] if loop and loop.onset < len(self.text) else []
+
+    @property
+    def cut_call(self) -> str:
+        """The call in which the reply ended, as far as the file kept it, with its line breaks spelled out."""
+        call = self.reply.calls[-1] if self.reply.calls and self.verdict is Verdict.CUT_CALL else None
+        if call is None or not call.arguments:
+            return ""
+        return f"{call.name} " + re.sub(r'\\+([nt"])', lambda found: _ESCAPES[found[1]], call.arguments)
 
     @property
     def verdict(self) -> Verdict:

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from midthought import system
 from midthought.errors import UsageError
 from midthought.journal.store import default_path
 from midthought.record import TurnRecord
@@ -21,9 +23,12 @@ _NO_CUTS = "No cut is on record yet: run a harness with `midthought run`, or aud
 
 
 def find_cut(source: str | None = None, cap: int | None = None, window: int | None = None) -> Cut:
-    """`source` is an id or its start, a session file or folder, or None for the latest cut. Raises UsageError."""
+    """`source` is an id or its start, a session file or folder, `FILE#ID`, or None for the latest cut."""
     if source and (source == STDIN or Path(source).exists()):
         return _best_in(source, cap, window)
+    file, _, cut_id = (source or "").rpartition("#")
+    if file and _ID.fullmatch(cut_id):
+        return _in_file(file, cut_id, cap, window)
     if source and not _ID.fullmatch(source.lower()):
         raise UsageError(f"{source} is neither a file nor a cut's id: `midthought show --list` prints the ids.")
     found = recent_cuts(10 if source else 1, (source or "").lower())
@@ -42,7 +47,7 @@ def recent_cuts(count: int = 20, prefix: str = "") -> list[index.Entry]:
     clause = "WHERE id >= ? AND id < ? || '~'" if prefix else "WHERE troubled"
     records = _records(path, f"{clause} ORDER BY rowid DESC LIMIT ?", *([prefix] * 2 if prefix else []), count)
     entries = {entry.id: entry for entry in index.recall(prefix, count)}
-    noted = 0.0
+    noted, running = 0.0, _running(path) if any(record.outcome == "unfinished" for record in records) else set()
     for record in reversed(records):
         reply = journal.reply_of(record)
         noted = max(
@@ -51,7 +56,7 @@ def recent_cuts(count: int = 20, prefix: str = "") -> list[index.Entry]:
         entries[record.id] = index.Entry(
             id=record.id,
             file=str(path),
-            verdict=reply.verdict,
+            verdict="running" if record.id in running else reply.verdict,
             model=record.model,
             time=record.started,
             tokens=reply.output_tokens,
@@ -79,15 +84,27 @@ def _records(path: Path, clause: str, *values: object) -> list[TurnRecord]:
         raise UsageError(f"Cannot read the journal {path}: {error}.") from None
 
 
+def _running(journal_path: Path) -> set[str]:
+    """The turns whose guard is still at work on them."""
+    with suppress(UnreadableError), databases.open_file(journal_path) as connection:
+        owners = connection.execute("SELECT turn, owner FROM unfinished WHERE owner != ''")
+        return {turn for turn, owner in owners if system.is_running(owner)}
+    return set()
+
+
 def _open(entry: index.Entry) -> Cut:
     if not entry.file:
         return msgspec.convert(entry.copy, Cut)
     if entry.file == str(_journal_path()) and (cut := _from_journal(Path(entry.file), entry.id)):
         return cut
-    for session, position in _cuts_in(entry.file, entry.cap, entry.window):
-        if session.cut_id(session.replies[position]) == entry.id:
+    return _in_file(entry.file, entry.id, entry.cap, entry.window)
+
+
+def _in_file(file: str, cut_id: str, cap: int | None, window: int | None) -> Cut:
+    for session, position in _cuts_in(file, cap, window):
+        if session.cut_id(session.replies[position]) == cut_id:
             return _whole(session, position)
-    raise UsageError(f"The cut {entry.id} is no longer in {entry.file}: scan the file where it is now.")
+    raise UsageError(f"The cut {cut_id} is no longer in {file}: scan the file where it is now.")
 
 
 def _from_journal(path: Path, turn_id: str) -> Cut | None:
