@@ -4,6 +4,7 @@ from enum import StrEnum
 
 import msgspec
 
+from midthought import system
 from midthought.loops.loop import Loop
 from midthought.policy.bounds import STAY_OUT_CAP
 from midthought.policy.steps import Step
@@ -91,6 +92,8 @@ class TurnRecord(msgspec.Struct, kw_only=True):
     """The interrupted turn, or the cut or file, whose thought this turn went on from."""
     sealed: bool = False
     """The thought is signed, or a summary of a hidden one. It is never quoted to a model."""
+    process: str = ""
+    """The guard's, once it has saved a checkpoint."""
     attempts: list[AttemptRecord] = []
     kept_tokens: int = 0
     """Thought tokens that were carried past a cut, and so not generated again."""
@@ -111,6 +114,11 @@ class TurnRecord(msgspec.Struct, kw_only=True):
         """What first went wrong, or else the verdict on the reply."""
         judged = [attempt.verdict for attempt in self.attempts if attempt.verdict is not Verdict.UNKNOWN]
         return judged[0] if judged else Verdict.UNKNOWN
+
+    @property
+    def is_running(self) -> bool:
+        """An unfinished turn whose guard is gone was killed with it."""
+        return self.outcome is Outcome.UNFINISHED and bool(self.process) and system.is_running(self.process)
 
     @property
     def billed_tokens(self) -> int:

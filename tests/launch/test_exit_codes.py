@@ -3,6 +3,7 @@ import os
 import psutil
 import pytest
 
+from midthought.sessions.finding import recent_cuts
 from midthought.testing import Failure, Reply, ToolCall, prose, scenario, sequence
 from tests.support.live import eventually
 
@@ -184,3 +185,14 @@ def test_the_runs_own_output_is_not_work(launcher, redirect):
 def test_a_last_turn_that_the_guard_did_not_read_is_5(launcher, code):
     launcher.serve(ANSWER)
     assert launcher.run(code)[0] == 5
+
+
+def test_a_turn_is_listed_as_running_until_its_guard_is_killed(launcher, monkeypatch):
+    monkeypatch.setenv("MIDTHOUGHT_HOME", launcher.env["MIDTHOUGHT_HOME"])
+    launcher.serve(Reply(prose(600), "Done.", pause=(500, 60)))
+    process = launcher.start("turn()")
+
+    eventually(lambda: [cut.verdict for cut in recent_cuts()] == ["running"])
+    process.kill()
+
+    eventually(lambda: [cut.verdict for cut in recent_cuts()] == ["dropped"])

@@ -82,7 +82,8 @@ def _from_file(cut: Cut) -> dict[str, list[str]]:
 def _from_journal(record: TurnRecord) -> dict[str, list[str]]:
     outcome = f"{record.outcome}, after {duration(record.seconds)}"
     if record.outcome is Outcome.UNFINISHED:
-        outcome = "unfinished: the turn is still running, or the guard was killed. This is its last checkpoint"
+        why = "the turn is still running" if record.is_running else "the guard was killed, or runs elsewhere"
+        outcome = f"unfinished: {why}. This is its last checkpoint"
     billed, told = _billed(record), _told(record)
     usage = [f"billed: {number(billed['input_tokens'])} in, {number(billed['output_tokens'])} out"]
     if told:

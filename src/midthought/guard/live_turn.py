@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
+from midthought import system
 from midthought.exchange import Exchange
 from midthought.exchange.commands import Command, HangUp
 from midthought.exchange.guarded import GuardedExchange
@@ -112,6 +113,7 @@ class LiveTurn:
         new = self.exchange.recorder.thought_since(self._saved) if self._settings.thoughts else ""
         if not (self._saved or len(new) >= _LONG_THOUGHT or record.carried_from):
             return
+        record.process = record.process or system.process_token()
         if not self._saved:
             self._journal.write(record, new)
         elif new:

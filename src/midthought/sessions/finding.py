@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from midthought import system
 from midthought.errors import UsageError
 from midthought.journal.store import default_path
 from midthought.record import TurnRecord
@@ -47,7 +45,7 @@ def recent_cuts(count: int = 20, prefix: str = "") -> list[index.Entry]:
     clause = "WHERE id >= ? AND id < ? || '~'" if prefix else "WHERE troubled"
     records = _records(path, f"{clause} ORDER BY rowid DESC LIMIT ?", *([prefix] * 2 if prefix else []), count)
     entries = {entry.id: entry for entry in index.recall(prefix, count)}
-    noted, running = 0.0, _running(path) if any(record.outcome == "unfinished" for record in records) else set()
+    noted = 0.0
     for record in reversed(records):
         reply = journal.reply_of(record)
         noted = max(
@@ -56,7 +54,7 @@ def recent_cuts(count: int = 20, prefix: str = "") -> list[index.Entry]:
         entries[record.id] = index.Entry(
             id=record.id,
             file=str(path),
-            verdict="running" if record.id in running else reply.verdict,
+            verdict="running" if record.is_running else reply.verdict,
             model=record.model,
             time=record.started,
             tokens=reply.output_tokens,
@@ -82,14 +80,6 @@ def _records(path: Path, clause: str, *values: object) -> list[TurnRecord]:
             return list(journal.records(connection, clause, *values)) if journal.Journal.recognises(connection) else []
     except (UnreadableError, OSError) as error:
         raise UsageError(f"Cannot read the journal {path}: {error}.") from None
-
-
-def _running(journal_path: Path) -> set[str]:
-    """The turns whose guard is still at work on them."""
-    with suppress(UnreadableError), databases.open_file(journal_path) as connection:
-        owners = connection.execute("SELECT turn, owner FROM unfinished WHERE owner != ''")
-        return {turn for turn, owner in owners if system.is_running(owner)}
-    return set()
 
 
 def _open(entry: index.Entry) -> Cut:
