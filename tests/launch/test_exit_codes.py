@@ -15,9 +15,9 @@ LOOP = Reply(prose(100), end="repetition", reads_notes=False)
 def test_a_rescued_run_keeps_its_own_code_and_gives_its_account(launcher):
     launcher.serve(sequence(Reply(prose(9000), "Done.")), plays="llama.cpp")
 
-    code, errors = launcher.run("turn(); sys.exit(7)", "--no-raise-cap")
+    code, errors = launcher.run("turn(); sys.exit(7)", "--no-raise-cap", "--label", "coder")
 
-    assert code == 7
+    assert code == 7 and "m (coder): the cap cut" in errors
     assert errors.startswith("midthought: set OPENAI_BASE_URL=http://127.0.0.1:")
     assert errors.endswith("midthought: 1 turn, 1 rescue, 8,192 thought tokens kept, 0 give-ups\n")
 

@@ -141,7 +141,8 @@ class LiveTurn:
                 fields = {"turn": record.id, "model": record.model, "label": record.label}
                 fields |= {"verdict": attempt.verdict, "step": attempt.step or ""}
                 level = logging.WARNING if attempt.status is None else logging.INFO
-                log.log(level, "%s %s: %s", record.id, record.model, line, extra={"fields": fields})
+                who = f"{record.model} ({record.label})" if record.label else record.model
+                log.log(level, "%s %s: %s", record.id, who, line, extra={"fields": fields})
         self._logged = len(record.attempts)
 
 
