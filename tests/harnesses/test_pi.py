@@ -85,3 +85,7 @@ def test_limits_follow_the_model_and_the_thinking_level(machine):
     assert far.cap.setting.startswith("providers.mixed.models[id=org/far].maxTokens in ")
     assert (twin.cap.tokens, twin.thinking_budget.tokens) == (16_384, 15_360)
     assert twin.thinking_budget.setting.startswith("thinkingBudgets.high in ")
+
+
+def test_a_subcommand_stays_first_and_does_not_become_a_prompt(machine):
+    assert machine.redirected("pi", "install", "./package").argv == ("pi", "install", "./package")

@@ -19,6 +19,7 @@ GUARDED_APIS = ("openai-completions", "openai-responses", "anthropic-messages")
 DEFAULT_LIMITS = {"maxTokens": 16_384, "contextWindow": 128_000}
 DEFAULT_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384}
 ROOM_TO_ANSWER = 1024
+SUBCOMMANDS = [(name,) for name in ("install", "remove", "uninstall", "update", "list", "config", "auth", "mcp")]
 CHOOSING_OPTIONS = ("--provider", "--model", "--models", "--thinking", "--agent-dir", "--extension", "-e")
 CHOOSING_SWITCHES = ("--no-extensions", "-ne", "--approve", "-a", "--no-approve", "-na")
 
@@ -62,6 +63,8 @@ class Pi(Harness):
         return list(found.values())
 
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
+        if self.invocation.argv[1:2] in SUBCOMMANDS:  # pi looks for one only there, and none asks a model
+            return self.invocation
         calls = [
             f"pi.registerProvider({json.dumps(name)}, {json.dumps({'baseUrl': url})});" for name, url in urls.items()
         ]
