@@ -37,6 +37,8 @@ CASES = {
     "killed-after-a-call": (pi(turn(call=LIST)), 2),
     "an-unanswered-prompt": (lines(claude(1, TEXT, "end_turn"), PROMPT), 2),
     "a-torn-reply": (pi(DONE, DONE[:90]), 2),
+    "a-damaged-last-reply": (pi(DONE, DONE[:90] + b"\n"), 2),
+    "a-damaged-earlier-reply": (pi(DONE[:90] + b"\n", DONE), 0),
     "no-reply": (pi(), 2),
     "a-server-log": (server_log(50), 2),
     "no-session": (b"hello\n", 2),

@@ -58,6 +58,10 @@ def test_headline_rows_groups_json_csv_and_page_agree(tmp_path):
     assert sum(row["outcome"] == "lost" for row in rows) == lost
 
 
+def test_a_run_whose_last_record_is_damaged_is_not_called_ok():
+    assert scan("-", stdin=pi(DONE, cut()[:90] + b"\n"))["totals"]["runs"]["lost"] is None
+
+
 def test_lost_runs_come_first_and_numbers_are_in_order(tmp_path):
     for number in (1, 2, 3, 10):
         put(tmp_path / f"run-{number}/s", pi(cut(), GAVE_UP) if number == 3 else pi(DONE))

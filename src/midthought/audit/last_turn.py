@@ -32,6 +32,9 @@ def _ending(session: Session) -> LastTurn:
     if last.usable and session.waiting:
         why = "the file ends on a request with no reply: the run was killed, or is still going"
         return LastTurn(usable=None, why=why, session=session.id)
+    if last.usable and session.ends_damaged:
+        why = f"a record after the last reply is damaged ({session.damage.first_reason})"
+        return LastTurn(usable=None, why=why, session=session.id)
     if last.verdict is Verdict.UNKNOWN and not last.usable and last.generated:
         why = "the last reply holds neither text nor a call, and its ending is not recorded"
         return LastTurn(usable=False, why=why, session=session.id)

@@ -83,7 +83,7 @@ def _judged(sessions: list[Summary]) -> Run:
         return Run(sessions, None, None, wrote)
     if loss or main.killed:
         return Run(sessions, RunOutcome.LOST if loss else RunOutcome.KILLED, loss, wrote)
-    is_shown = main.figures.turns and (wrote or not main.last_turn)
+    is_shown = main.figures.turns and not main.ends_damaged and (wrote or not main.last_turn)
     return Run(sessions, RunOutcome.OK if is_shown else None, None, wrote)
 
 

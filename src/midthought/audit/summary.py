@@ -54,6 +54,7 @@ class Summary(msgspec.Struct, kw_only=True):
     wrote: bool | None
     killed: bool
     damage: Damage
+    ends_damaged: bool
     cuts: list[CutSummary]
     sizes: list[tuple[int, int | None]]
     """Each reply that the model ended itself: its tokens, and its own cap if it has one."""
@@ -110,6 +111,7 @@ def summarise(session: Session, root: str) -> Summary:
         wrote=wrote,
         killed=session.killed,
         damage=session.damage,
+        ends_damaged=session.ends_damaged,
         cuts=cuts,
         sizes=_whole_sizes(replies),
         textless=session.textless,

@@ -33,9 +33,11 @@ class Damage(msgspec.Struct):
 
     records: int = 0
     first_reason: str = ""
+    replies_before_last: int = 0
 
-    def add(self, reason: object) -> None:
+    def add(self, reason: object, replies_before: int) -> None:
         self.records += 1
+        self.replies_before_last = replies_before
         self.first_reason = self.first_reason or str(reason)[:200]
 
 
@@ -137,6 +139,11 @@ class Session(msgspec.Struct, kw_only=True):
     def killed(self) -> bool:
         """Whether the file ends in the middle of a reply. A run that is still going looks the same."""
         return self.waiting or bool(self.replies and self.replies[-1].unfinished)
+
+    @property
+    def ends_damaged(self) -> bool:
+        """Whether a record after the last reply could not be read. It may have been the last turn."""
+        return bool(self.damage.records) and self.damage.replies_before_last >= len(self.replies)
 
     def writes(self, start: int = 0) -> list[Action]:
         """The file-changing calls that succeeded, from reply number `start` on."""

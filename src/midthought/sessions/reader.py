@@ -120,7 +120,7 @@ class LineReader(Reader):
             try:
                 yield decode(item)
             except ValueError as error:
-                self.damage.add(error)
+                self._damaged(error)
 
     def sessions(self) -> list[Session]:
         """As of the lines so far."""
@@ -142,7 +142,11 @@ class LineReader(Reader):
             self.feed(records)
         elif record is None or not self.kinds or record.get("type") in self.kinds:
             self._torn = record is None and not line.endswith(b"\n")
-            self.damage.add("the last line is cut short" if self._torn else str(error))
+            self._damaged("the last line is cut short" if self._torn else str(error))
+
+    def _damaged(self, reason: object) -> None:
+        first = next(iter(self._sessions.values()), None)
+        self.damage.add(reason, len(first.replies) if first else 0)
 
     def session(self, session_id: str) -> Session:
         if session_id not in self._sessions:

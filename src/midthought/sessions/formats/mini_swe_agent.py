@@ -3,7 +3,6 @@
 It keeps the server's whole reply. One that it rejects hangs on the complaint that takes the reply's place.
 """
 
-import zlib
 from pathlib import Path
 
 import msgspec
@@ -87,7 +86,7 @@ class MiniSweAgent(LineReader):
         for message, raw in self.decode_each(lambda raw: (_decode_message(raw), raw), trajectory.messages):
             extra = message.extra
             if reply := self._reply(message, raw, config.model):
-                reply.id, reply.started = f"{len(session.replies)} {zlib.crc32(raw)}", asked_at
+                reply.id, reply.started = f"{len(session.replies)} {reply.id or asked_at}", asked_at
                 session.replies.append(reply)
                 results = 0
             elif extra.returncode is not None:
@@ -101,8 +100,8 @@ class MiniSweAgent(LineReader):
 
         body = _decode_object(raw) if message.object == "response" else message.extra.response
         turn = read_whole(body) if isinstance(body, dict) else None
-        if turn:
-            reply = Reply(**msgspec.structs.asdict(turn))
+        if turn and isinstance(body, dict):
+            reply = Reply(id=str(body.get("id", "")), **msgspec.structs.asdict(turn))
         elif message.role == "assistant":  # saved without the server's reply
             reply = Reply(text=_decode_text(message.content) if bytes(message.content)[:1] == b'"' else "")
         else:

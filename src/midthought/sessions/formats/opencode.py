@@ -192,7 +192,7 @@ class Database(DatabaseReader):
                 info = msgspec.structs.replace(_decode_info(data), id=message_id)
                 decoded = [_decode_part(part) for (part,) in connection.execute(parts, (message_id,))]
             except (ValueError, TypeError) as error:
-                session.damage.add(error)
+                session.damage.add(error, len(session.replies))
             else:
                 _add_message(self, session, info, decoded)
 
