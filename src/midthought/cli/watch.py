@@ -47,7 +47,7 @@ def command(
 ) -> None:
     """Follow live session files, and report each cut and each stall as it happens.
 
-    A PATH is a session file, OpenCode's database, or a folder in which they appear. Exits 4 after it has stopped the
+    A PATH is a session file, a database, or a folder in which they appear. Exits 4 after it has stopped the
     process, or on a stall with --stop-on-stall.
 
     \b
