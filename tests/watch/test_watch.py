@@ -225,6 +225,12 @@ def test_a_live_loop_counts_once(tmp_path, move):
     assert (watcher.loops, len(events)) == (1, 1)
 
 
+def test_records_saved_as_one_array_are_followed(tmp_path):
+    array = json.dumps([json.loads(line) for line in pi(cut()).splitlines()]).encode()
+    _, events = watcher_after(put(tmp_path / "s", b""), [partial(put, content=array)])
+    assert [event.details["verdict"] for event in events] == ["cut_draft"]
+
+
 def test_a_file_that_is_overwritten_with_a_longer_run_is_read_from_its_start(tmp_path):
     runs = [pi(cut()), pi(*[cut(LOOP)] * 3, name="s2")]
     _, events = watcher_after(put(tmp_path / "s", b""), [partial(put, content=each) for each in runs])

@@ -56,7 +56,7 @@ class Stalls:
         action = action_in_text(context.request)
         if action is None or (action.name == PLAIN_REPLY and not self._alarm.sees_workspace):
             return {}
-        return {action.arguments: action}
+        return {f"{action.arguments} {action.result}": action}  # it has no id
 
     @property
     def saw_a_write(self) -> bool:

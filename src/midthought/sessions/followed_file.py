@@ -116,7 +116,7 @@ class FollowedFile:
     def _starts_as_document(self) -> bool:
         with Path(self.path).open("rb") as file:
             head = file.read(64).removeprefix(BOM_UTF8).lstrip()
-        return packing.is_zip(head) or (b"\n" in head and opens_document(head.partition(b"\n")[0]))
+        return packing.is_zip(head) or (len(head) > 1 and opens_document(head.partition(b"\n")[0]))
 
     def _recognise(self) -> type[LineReader] | None:
         """None for a short file, which may yet become a session."""
