@@ -2,12 +2,12 @@
 
 import msgspec
 
-from midthought.audit.words import counted, duration
 from midthought.drafts import Draft, find_drafts
 from midthought.loops import MIN_CHARS_PER_TOKEN, MIN_UNIQUE_8GRAMS, ClassicMeasures, classic_measures
 from midthought.sessions.cut import Cut
 from midthought.sessions.model import Wall
 from midthought.verdict import Verdict
+from midthought.wording import counted, duration
 
 
 class Findings(msgspec.Struct, kw_only=True):
@@ -45,7 +45,7 @@ def describe_classic(classic: ClassicMeasures) -> str:
 
 def describe_draft(draft: Draft) -> str:
     lines = len(draft.text.splitlines())
-    parts = (draft.language, f"{lines:,} line{'' if lines == 1 else 's'}", draft.title)
+    parts = (draft.language, counted(lines, "line"), draft.title)
     return ", ".join(filter(None, parts)) + ("" if draft.complete else " (unfinished)")
 
 
@@ -73,8 +73,8 @@ def _content(cut: Cut) -> str:
     reply = cut.reply
     if cut.record or not reply.generated or reply.verdict is Verdict.UNKNOWN:
         return ""
-    thought = f"a thought of {len(reply.thought):,} characters" if reply.thought else "no recorded thought"
-    text = f"{len(reply.text):,} characters of text" if reply.text.strip() else "no text"
+    thought = f"a thought of {counted(len(reply.thought), 'character')}" if reply.thought else "no recorded thought"
+    text = f"{counted(len(reply.text), 'character')} of text" if reply.text.strip() else "no text"
     calls = f"calls to {', '.join(call.name for call in reply.calls)}" if reply.calls else "no tool call"
     return f"{thought}, {text}, {calls}"
 

@@ -5,12 +5,13 @@ from datetime import datetime
 import msgspec
 
 from midthought.audit.evidence import Findings, describe_classic, describe_draft
-from midthought.audit.words import duration, kind, number
 from midthought.cli.terminal import one_line, plain
 from midthought.drafts import holds_code
 from midthought.jsonio import Json
 from midthought.record import AttemptRecord, Outcome, TurnRecord, resume_command
 from midthought.sessions.cut import Cut
+from midthought.sessions.model import kind_of_cut
+from midthought.wording import duration, number
 
 _LABEL_WIDTH = 11
 
@@ -28,7 +29,7 @@ def render(cut: Cut, findings: Findings) -> str:
         sections["Salvage"] = [f"the thought holds code: `midthought salvage {cut.id}` rebuilds a patch from it"]
     lines = [
         "  ".join(filter(None, (cut.id, when, reply.model))),
-        f"{kind(cut.verdict, reply.wall)}: {findings.meaning}",
+        f"{kind_of_cut(cut.verdict, reply.wall)}: {findings.meaning}",
     ]
     lines.append("")
     for label, entries in sections.items():
@@ -36,8 +37,10 @@ def render(cut: Cut, findings: Findings) -> str:
     body = (
         [f"--- Thought, {len(cut.thought):,} characters ---", cut.thought] if cut.thought else ["No thought was kept."]
     )
-    if reply.text.strip() and not cut.record:
-        body += ["--- Text ---", reply.text]
+    if cut.text:
+        body += ["--- Text ---", cut.text]
+    if cut.cut_call:
+        body += ["--- The call that was cut ---", cut.cut_call]
     return "\n".join([*map(one_line, lines), "", *map(plain, body)])
 
 
@@ -79,7 +82,8 @@ def _from_file(cut: Cut) -> dict[str, list[str]]:
 def _from_journal(record: TurnRecord) -> dict[str, list[str]]:
     outcome = f"{record.outcome}, after {duration(record.seconds)}"
     if record.outcome is Outcome.UNFINISHED:
-        outcome = "unfinished: the turn is still running, or the guard was killed. This is its last checkpoint"
+        why = "the turn is still running" if record.is_running else "the guard was killed, or runs elsewhere"
+        outcome = f"unfinished: {why}. This is its last checkpoint"
     billed, told = _billed(record), _told(record)
     usage = [f"billed: {number(billed['input_tokens'])} in, {number(billed['output_tokens'])} out"]
     if told:

@@ -61,9 +61,9 @@ def command(
     \b
     The exit code is the command's own, except:
       2  it cannot be guarded, and was not started
-      3  the work ended on a turn with nothing usable
+      3  the run was lost: it ended on a cut or empty turn, or was cut and wrote nothing
       4  midthought stopped it
-      5  no request came through the guard
+      5  the guard did not see the last turn
     """
     harness = identify(Invocation(argv, dict(os.environ), Path.cwd(), on_terminal=os.isatty(0) and os.isatty(1)))
     headless = harness.headless if headless is None else headless
@@ -76,17 +76,17 @@ def command(
     if headless:
         log_to_stderr(settings)
     with nullcontext() if headless else _warnings_held_back():
-        ending = system.run_async(run.to_end(announce=_say))
-    if settings.thoughts and (pointer := run.account.pointer_to_thought()):
+        result = system.run_async(run.to_end(announce=_say))
+    if settings.thoughts and (pointer := run.totals.pointer_to_thought()):
         _say(pointer)
-    if inherited and not run.account.carried:
+    if inherited and not run.totals.carried:
         _say(
             f"the thought from {inherited.source} was not used: no main turn came, or this service hides its thoughts."
         )
-    _say(str(run.account))
-    if ending.reason:
-        _say(ending.reason)
-    sys.exit(system.end_like(ending.code))
+    _say(str(run.totals))
+    if result.reason:
+        _say(result.reason)
+    sys.exit(system.end_like(result.code))
 
 
 def _say(line: str) -> None:

@@ -6,10 +6,6 @@ from pathlib import Path
 
 import click
 
-from midthought.audit.hook import Hook
-from midthought.audit.patrol import Patrol
-from midthought.audit.target import Target
-from midthought.audit.watching import Event, Watcher
 from midthought.cli.options import settings_options
 from midthought.cli.terminal import one_line
 from midthought.errors import UsageError
@@ -17,7 +13,11 @@ from midthought.journal.store import state_folder
 from midthought.sessions import index
 from midthought.sessions.following import Follower
 from midthought.settings import Settings
-from midthought.stall import StallAlarm, StallLimits, Workspace
+from midthought.stall import StallAlarm, StallLimits, Workspace, output_files
+from midthought.watch.hook import Hook
+from midthought.watch.poller import Poller
+from midthought.watch.process import WatchedProcess
+from midthought.watch.watcher import Event, Watcher
 
 
 @click.command("watch")
@@ -47,7 +47,7 @@ def command(
 ) -> None:
     """Follow live session files, and report each cut and each stall as it happens.
 
-    A PATH is a session file, OpenCode's database, or a folder in which they appear. Exits 4 after it has stopped the
+    A PATH is a session file, a database, or a folder in which they appear. Exits 4 after it has stopped the
     process, or on a stall with --stop-on-stall.
 
     \b
@@ -57,27 +57,27 @@ def command(
     """
     if "-" in paths:
         raise UsageError("watch follows files: send the stream to one with `tee`, and name that.")
-    target = Target(pid) if pid else None
-    since = 0 if from_start else target.started if target else time.time()
-    folder = _workspace(workspace, paths) if workspace else None
+    process = WatchedProcess(pid) if pid else None
+    began = process.started if process else time.time()
+    folder = _workspace(workspace, [*map(Path, paths), *output_files(), *output_files(pid)]) if workspace else None
     alarm = StallAlarm(StallLimits.of(settings), sees_workspace=folder is not None)
-    watcher = Watcher(alarm, since, cap, settings.window)
-    patrol = Patrol(Follower(paths, since), watcher, folder, target)
+    watcher = Watcher(alarm, began, from_start, cap, settings.window)
+    poller = Poller(Follower(paths, 0 if from_start else began), watcher, folder, process)
     with _Output(as_json or not sys.stdout.isatty(), on_event) as output:
-        for event in patrol.events(on_ready=lambda: _announce(paths)):
+        for event in poller.events(on_ready=lambda: _announce(paths)):
             output.emit(event)
-            if target and watcher.loops >= max_loops and target.alive:
-                _stop(output, target, "loops", f"{watcher.loops} looping replies")
-            if event.event == "stall" and settings.stop_on_stall:
-                _stop(output, target, "stall", "a stall")
+            if process and watcher.loops >= max_loops and process.alive:
+                _stop(output, process, "loops", f"{watcher.loops} looping replies")
+            if event.event == "stall" and settings.stop_on_stall and (event.is_live or not process):
+                _stop(output, process, "stall", "a stall")
 
 
 def _announce(paths: tuple[str, ...]) -> None:
     _warn("watching " + ", ".join(path if Path(path).exists() else f"{path} (not there yet)" for path in paths))
 
 
-def _workspace(folder: Path, paths: tuple[str, ...]) -> Workspace:
-    workspace = Workspace(folder, ignore=[state_folder(), *map(Path, paths)])
+def _workspace(folder: Path, ignore: list[Path]) -> Workspace:
+    workspace = Workspace(folder, ignore=[state_folder(), *ignore])
     if not workspace.visible:
         raise UsageError(f"{folder} has too many files to watch: name a smaller folder, or leave --workspace out.")
     return workspace
@@ -108,11 +108,11 @@ class _Output:
             self._hook.call(event.event, line)
 
 
-def _stop(output: _Output, target: Target | None, reason: str, cause: str) -> None:
-    if target and not target.stop():
-        raise UsageError(f"Could not stop process {target.pid} after {cause}: run watch as the user who owns it.")
-    message = f"stopped process {target.pid} after {cause}" if target else f"ending after {cause}"
-    output.emit(Event("stop", message, {"reason": reason, "pid": target and target.pid}))
+def _stop(output: _Output, process: WatchedProcess | None, reason: str, cause: str) -> None:
+    if process and not process.stop():
+        raise UsageError(f"Could not stop process {process.pid} after {cause}: run watch as the user who owns it.")
+    message = f"stopped process {process.pid} after {cause}" if process else f"ending after {cause}"
+    output.emit(Event("stop", message, {"reason": reason, "pid": process and process.pid}))
     sys.exit(4)
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
+from midthought import system
 from midthought.exchange import Exchange
 from midthought.exchange.commands import Command, HangUp
 from midthought.exchange.guarded import GuardedExchange
@@ -113,6 +114,7 @@ class LiveTurn:
         new = self.exchange.recorder.thought_since(self._saved) if self._settings.thoughts else ""
         if not (self._saved or len(new) >= _LONG_THOUGHT or record.carried_from):
             return
+        record.process = record.process or system.process_token()
         if not self._saved:
             self._journal.write(record, new)
         elif new:
@@ -140,7 +142,8 @@ class LiveTurn:
                 fields = {"turn": record.id, "model": record.model, "label": record.label}
                 fields |= {"verdict": attempt.verdict, "step": attempt.step or ""}
                 level = logging.WARNING if attempt.status is None else logging.INFO
-                log.log(level, "%s %s: %s", record.id, record.model, line, extra={"fields": fields})
+                who = f"{record.model} ({record.label})" if record.label else record.model
+                log.log(level, "%s %s: %s", record.id, who, line, extra={"fields": fields})
         self._logged = len(record.attempts)
 
 

@@ -1,7 +1,6 @@
 """One run: find the upstream, start a guard for it, start the command, and wait."""
 
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,13 +8,13 @@ import msgspec
 
 from midthought.guard.carrying import Inherited
 from midthought.harnesses import Harness, Route
-from midthought.launch.account import Account
 from midthought.launch.child import Child
-from midthought.launch.ending import Ending, ExitCode, find_fault
-from midthought.launch.progress import Progress
-from midthought.launch.workspace import changed_since
+from midthought.launch.monitor import WorkspaceMonitor
+from midthought.launch.result import EXIT_CODES, RunResult, judge_run
+from midthought.launch.totals import RunTotals
 from midthought.proxy import serving
 from midthought.record import TurnRecord
+from midthought.sessions.outcome import RunOutcome
 from midthought.settings import Settings
 
 _LOOPS_FOR_ONE_AGENT = 2
@@ -41,18 +40,17 @@ class Run:
         self._inherited = inherited
         self._child = Child()
         self._stopped_for = ""
-        self.account = Account()
+        self.totals = RunTotals()
 
-    async def to_end(self, announce: Callable[[str], None]) -> Ending:
-        started = time.time()
-        listeners = [self.account.add, self._stop_after_loops]
-        progress = Progress(self._settings, self._route.harness.invocation.cwd, ticks=self._headless)
+    async def to_end(self, announce: Callable[[str], None]) -> RunResult:
+        listeners = [self.totals.add, self._stop_after_loops]
+        monitor = WorkspaceMonitor(self._settings, self._route.harness.invocation.cwd, ticks=self._headless)
         if self._settings.stop_on_stall:
-            progress.stalls.listeners.append(lambda stall: self.stop(f"{stall.message}."))
+            monitor.stalls.listeners.append(lambda stall: self.stop(f"{stall.message}."))
 
-        def on_request() -> None:
-            self.account.count_request()
-            progress.look_soon()
+        def on_request(is_turn: bool) -> None:
+            self.totals.count_request(is_turn)
+            monitor.look_soon()
 
         harness = self._route.harness
         guard = serving(
@@ -61,17 +59,17 @@ class Run:
             one_run=True,
             one_agent=harness.is_one_agent,
             on_request=on_request,
-            stalls=progress.stalls,
+            stalls=monitor.stalls,
             environment=harness.environment,
             inherited=self._inherited,
         )
         with tempfile.TemporaryDirectory(prefix="midthought-") as scratch:
-            async with guard as url, progress.watched():
+            async with guard as url, monitor.watched():
                 command = self._route.through(url, Path(scratch))
                 if notice := harness.announce(self._route.urls(url)):
                     announce(notice)
                 returncode = await self._child.run(command)
-        return self._ending(returncode, lambda: changed_since(command.cwd, started))
+        return self._result(returncode, monitor.wrote)
 
     def stop(self, reason: str) -> None:
         """End a headless command, and the run with code 4. Call it on the event loop."""
@@ -80,17 +78,21 @@ class Run:
             self._child.stop()
 
     def _stop_after_loops(self, _: TurnRecord) -> None:
-        if self._max_loops and self.account.lost_to_loops >= self._max_loops:
+        if self._max_loops and self.totals.lost_to_loops >= self._max_loops:
             self.stop(f"it reached the limit on turns lost to loops (--max-loops {self._max_loops}).")
 
-    def _ending(self, returncode: int, changed_files: Callable[[], bool]) -> Ending:
+    def _result(self, returncode: int, wrote: Callable[[], bool]) -> RunResult:
         if self._stopped_for:
-            return Ending(ExitCode.STOPPED, f"stopped the command: {self._stopped_for}")
-        if returncode < 0 or self._child.signalled:
-            return Ending(returncode)
-        fault = find_fault(self.account, changed_files)
-        if fault is None:
-            return Ending(returncode)
+            reason = f"stopped the command: {self._stopped_for}"
+            return RunResult(RunOutcome.STOPPED, EXIT_CODES[RunOutcome.STOPPED], reason)
+        if returncode < 0 or (self._child.signal and returncode):
+            return RunResult(RunOutcome.KILLED, returncode)
+        judged = judge_run(self.totals, wrote, self._route.harness.is_one_agent)
+        if judged.outcome is RunOutcome.OK:
+            return RunResult(RunOutcome.FAILED, returncode) if returncode else judged
         if not self._headless:
-            return Ending(returncode, fault.reason)
-        return Ending(fault.code, f"{fault.reason} The command's own exit code was {returncode}.")
+            return msgspec.structs.replace(judged, code=returncode)
+        reason = f"{judged.reason} The command's own exit code was {returncode}."
+        if self._child.signal:  # it caught the signal, and exited as if all were well
+            return RunResult(RunOutcome.KILLED, -self._child.signal, reason)
+        return msgspec.structs.replace(judged, reason=reason)

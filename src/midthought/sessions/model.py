@@ -6,6 +6,7 @@ from enum import StrEnum
 import msgspec
 
 from midthought.sessions.actions import Action, changes_files
+from midthought.sessions.outcome import Fault
 from midthought.turn import Turn
 from midthought.verdict import Verdict, stands_in
 
@@ -32,9 +33,11 @@ class Damage(msgspec.Struct):
 
     records: int = 0
     first_reason: str = ""
+    replies_before_last: int = 0
 
-    def add(self, reason: object) -> None:
+    def add(self, reason: object, replies_before: int) -> None:
         self.records += 1
+        self.replies_before_last = replies_before
         self.first_reason = self.first_reason or str(reason)[:200]
 
 
@@ -65,6 +68,17 @@ class Reply(Turn, kw_only=True):
     lost_tokens: int | None = 0
     delivered: bool | None = None
     """Only the journal has this: whether the harness got something usable, by a rescue or otherwise."""
+    cut_short: bool = False
+    """Only the journal has this: what the harness got was text with a length stop."""
+    may_be_done: bool = False
+    """Only the journal has this: see `Fault`."""
+    released: bool = False
+
+    def release(self) -> None:
+        """Lets its content go. A watch can last for days, and a reader holds every reply."""
+        self.released, self.thought, self.text, self.actions = True, "", self.text.strip()[:1], []
+        for call in self.calls:
+            call.arguments = ""
 
     @property
     def is_cut(self) -> bool:
@@ -84,6 +98,15 @@ class Reply(Turn, kw_only=True):
         if self.verdict in (Verdict.UNKNOWN, Verdict.REFUSED):
             return self.has_content
         return self.verdict in (Verdict.ANSWERED, Verdict.CUT_TEXT)
+
+    @property
+    def fault(self) -> Fault | None:
+        cut_short = self.cut_short if self.delivered is not None else self.verdict is Verdict.CUT_TEXT
+        if self.usable and not cut_short:
+            return None
+        verdict = Verdict.CUT_TEXT if cut_short else self.verdict
+        is_cut = self.wall is Wall.CAP or verdict is Verdict.LOOP
+        return Fault(verdict, self.model, self.ended or self.started or 0, is_cut, self.may_be_done)
 
 
 class Session(msgspec.Struct, kw_only=True):
@@ -108,12 +131,19 @@ class Session(msgspec.Struct, kw_only=True):
     """A server's log: it has sizes, and none of the model's words."""
     judged: bool = False
     """The verdicts came with the file."""
+    shows_writes: bool = True
+    """False where a session with no write in it may still have done its work."""
     damage: Damage = msgspec.field(default_factory=Damage)
 
     @property
     def killed(self) -> bool:
         """Whether the file ends in the middle of a reply. A run that is still going looks the same."""
         return self.waiting or bool(self.replies and self.replies[-1].unfinished)
+
+    @property
+    def ends_damaged(self) -> bool:
+        """Whether a record after the last reply could not be read. It may have been the last turn."""
+        return bool(self.damage.records) and self.damage.replies_before_last >= len(self.replies)
 
     def writes(self, start: int = 0) -> list[Action]:
         """The file-changing calls that succeeded, from reply number `start` on."""
@@ -157,3 +187,8 @@ class Unread(msgspec.Struct, frozen=True):
     reason: str
     suspect: bool = True
     """False for a file in a folder or an archive that shows no sign of being a session, such as source code."""
+
+
+def kind_of_cut(verdict: Verdict, wall: Wall | None) -> str:
+    """A server's log shows that the cap was hit, but not in what."""
+    return "cap hit" if verdict is Verdict.UNKNOWN and wall is Wall.CAP else verdict

@@ -1,15 +1,23 @@
 """The running totals of one run."""
 
+import time
+
 import msgspec
 
 from midthought.drafts import holds_code
 from midthought.record import Outcome, Role, TurnRecord, resume_command
+from midthought.sessions.formats.journal import reply_of
+from midthought.sessions.outcome import Fault
 from midthought.verdict import Verdict
+from midthought.wording import counted
 
 
-class Account(msgspec.Struct):
+class RunTotals(msgspec.Struct):
     requests: int = 0
     """Everything that reached the guard, turn or not."""
+    last_asked: float = 0
+    """When a turn was last asked for. A request that could not be read leaves no record."""
+    last_started: float = 0
     turns: int = 0
     rescues: int = 0
     outgrew_cap: int = 0
@@ -21,9 +29,12 @@ class Account(msgspec.Struct):
     carried: bool = False
     last_turns: dict[Role, TurnRecord] = {}
     last_give_up: TurnRecord | None = None
+    last_cut: Fault | None = None
 
-    def count_request(self) -> None:
+    def count_request(self, is_turn: bool) -> None:
         self.requests += 1
+        if is_turn:
+            self.last_asked = time.time()
 
     def add(self, record: TurnRecord) -> None:
         gave_up = record.outcome is Outcome.GAVE_UP
@@ -37,7 +48,11 @@ class Account(msgspec.Struct):
         self.lost_to_loops += gave_up and self.last_gave_up_on_loop
         self.carried |= bool(record.carried_from)
         self.called_tools |= bool(record.tools)
-        self.last_turns[record.role] = record
+        self.last_started = max(self.last_started, record.started)
+        if record.started >= self.last_turns.get(record.role, record).started:  # a hang-up can be seen after its retry
+            self.last_turns[record.role] = record
+        if record.role is not Role.SIDE and (fault := reply_of(record).fault) and fault.is_cut:
+            self.last_cut = fault
         if gave_up and record.thought:
             self.last_give_up = record
 
@@ -59,12 +74,8 @@ class Account(msgspec.Struct):
         return f"`midthought show {lost.id}` prints the lost thought{resume}.{salvage}"
 
     def __str__(self) -> str:
-        figures = [_count(self.turns, "turn"), _count(self.rescues, "rescue")]
+        figures = [counted(self.turns, "turn"), counted(self.rescues, "rescue")]
         if self.outgrew_cap:
-            figures.append(f"{_count(self.outgrew_cap, 'cut')} avoided by a larger cap")
-        kept = f"{_count(self.kept_tokens, 'thought token')} kept"
-        return ", ".join((*figures, kept, _count(self.give_ups, "give-up")))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+            figures.append(f"{counted(self.outgrew_cap, 'cut')} avoided by a larger cap")
+        kept = f"{counted(self.kept_tokens, 'thought token')} kept"
+        return ", ".join((*figures, kept, counted(self.give_ups, "give-up")))
