@@ -22,6 +22,8 @@ HARNESS_PACKAGES = (
     "@earendil-works/pi-coding-agent@1.11.0",
     "@openai/codex@0.177.4",
 )
+MORE_HARNESS_PACKAGES = ("@qwen-code/qwen-code@0.24.4", "cline@3.0.76", "@kilocode/cli@7.7.7")
+PYTHON_HARNESSES = {"aider": "aider-chat==0.86.2", "mini": "mini-swe-agent==2.4.6"}
 # OpenCode and pi try to download ripgrep when it is missing.
 NODE_PACKAGES = ("nodejs>=22.19,<25", "ripgrep")
 
@@ -79,14 +81,29 @@ def vllm() -> Path:
 
 
 def harness_directories() -> list[Path]:
-    """What a PATH needs to run the four harnesses."""
+    """What a PATH needs to run every harness."""
     node = _conda_packages("node", *NODE_PACKAGES) / "bin"
+    from_npm = (_npm_packages(node, packages) for packages in (HARNESS_PACKAGES, MORE_HARNESS_PACKAGES))
+    return [*from_npm, *(_python_program(name, package) for name, package in PYTHON_HARNESSES.items()), node]
 
+
+def _npm_packages(node: Path, packages: tuple[str, ...]) -> Path:
     def install(prefix: Path) -> None:
         flags = ["--no-audit", "--no-fund", "--no-package-lock", "--prefix", str(prefix)]
-        _run(str(node / "npm"), "install", *flags, *HARNESS_PACKAGES, PATH=f"{node}:{os.environ['PATH']}")
+        _run(str(node / "npm"), "install", *flags, *packages, PATH=f"{node}:{os.environ['PATH']}")
 
-    return [cached("harnesses", HARNESS_PACKAGES, install) / "node_modules/.bin", node]
+    return cached("harnesses", packages, install) / "node_modules/.bin"
+
+
+def _python_program(name: str, package: str) -> Path:
+    """A folder with only that program. Each has its own environment, since they need different versions of LiteLLM."""
+
+    def install(folder: Path) -> None:
+        _run(sys.executable, "-m", "venv", str(folder / "venv"))
+        _run(str(folder / "venv/bin/pip"), "install", "--quiet", "--no-compile", package)
+        (folder / name).symlink_to(folder / "venv/bin" / name)
+
+    return cached(name, (package,), install)
 
 
 def nginx_program() -> Path:
