@@ -291,6 +291,26 @@ def test_a_follow_up_that_only_shows_code_is_asked_once_to_use_it(wire, plays):
     assert (question.seen.text, len(question.asked)) == (SHOWN, 2)
 
 
+@each_wire
+@pytest.mark.parametrize(("ask", "calls"), [("Write one.py", CALLED), ("A function that gives 1", [])])
+def test_so_is_a_continued_text_if_the_user_gave_an_order(wire, ask, calls):
+    script = sequence(Reply("So.", SHOWN[:30], end="cap"), Reply(text=SHOWN), ACT)
+
+    seen = Table(script, "llama.cpp", raise_cap=False).play(wire, request(wire, ask=ask)).seen
+
+    assert (seen.text, seen.calls) == (SHOWN, calls)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "story"), [("Start small.", ["answered deliver"]), ("", ["silent close", "answered deliver"])]
+)
+def test_vllm_may_stream_a_whole_answer_in_a_thought_that_never_closes(earlier, story):
+    history = [{"role": "assistant", "content": "Hm.", "reasoning": earlier}, {"role": "user", "content": "Go on."}]
+    guard = Table(sequence(Reply(text="<think>\nThat is all.It is done."), ACT), "vllm")
+
+    assert guard.play("chat", request("chat", messages=history)).story == story
+
+
 @pytest.mark.parametrize(
     ("fields", "sentence"),
     [

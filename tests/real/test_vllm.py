@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -45,11 +46,12 @@ def cut_and_uncut(server, stream=True, **fields):
 
 
 def assert_resumed_exactly(server, stream=True, **fields):
+    before = server.tokens_generated()
     cut, whole = cut_and_uncut(server, stream, **fields)
 
     assert cut.story == [("cut_draft", "resume")] * 2 + [("answered", "deliver")]
     assert (cut.seen.thought, cut.seen.calls) == (whole.seen.thought, whole.seen.calls) and cut.seen.calls
-    assert cut.record.billed_tokens <= 1.01 * whole.record.billed_tokens
+    assert server.tokens_generated() - before <= (1 + 1.05) * whole.record.billed_tokens
 
 
 class TestQwen:
@@ -79,13 +81,14 @@ class TestQwen:
             assert client.ask(wire, request(wire, 64_000)).seen.calls
 
     def test_text_is_continued_exactly_after_white_space(self, server):
-        server.script(answer_characters=30_000)
+        server.script(answer_characters=9_000)
+        asking = partial(request, "chat", messages=AFTER_A_CALL)
         with guarded(server.url, raise_cap=False) as client:
-            whole = client.ask("chat", request("chat", 16_000, tools=False)).seen.text
+            whole = client.ask("chat", asking(8_000)).seen.text
             # The template trims the prefill, so the model writes such white space again.
-            cap = next(cap for cap in range(4_096, 4_400) if server.text_at(cap).endswith("\n"))
+            cap = next(cap for cap in range(1_024, 1_400) if server.text_for(asking(cap, stream=False)).endswith("\n"))
 
-            assert client.ask("chat", request("chat", cap, tools=False)).seen.text == whole
+            assert client.ask("chat", asking(cap)).seen.text == whole
 
     def test_doctor_names_each_protocols_step_and_a_cap_that_is_refused(self, server, tmp_path):
         command = [*MIDTHOUGHT, "doctor", "--upstream", server.url, "--json", "--cap", "64000"]

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from midthought.errors import UsageError
 from midthought.servers import errors
@@ -38,6 +39,14 @@ def test_a_clients_path_maps_onto_the_upstream(upstream, path, url):
         ("api.moonshot.cn", "kimi"),
         ("dashscope-intl.aliyuncs.com", "qwen"),
         ("openrouter.ai", "openrouter"),
+        ("eu.api.openai.com", "openai"),
+        ("api.x.ai", "xai"),
+        ("api.mistral.ai", "mistral"),
+        ("api.groq.com", "groq"),
+        ("api.cerebras.ai", "cerebras"),
+        ("api.minimax.io", "minimax"),
+        ("api.together.xyz", "together"),
+        ("ollama.com", "ollama-cloud"),
     ],
 )
 def test_a_hosted_service_is_known_with_no_request(host, name):
@@ -47,8 +56,8 @@ def test_a_hosted_service_is_known_with_no_request(host, name):
     assert done.value.value.name == name
 
 
-def detected(answer, model="m"):
-    detection = detect("localhost", model, KNOWN)
+def detected(answer, model="m", profiles=KNOWN):
+    detection = detect("localhost", model, profiles)
     try:
         probe = next(detection)
         while True:
@@ -59,6 +68,24 @@ def detected(answer, model="m"):
 
 def test_a_server_that_answers_every_path_is_still_unknown():
     assert detected(lambda _: {"error": "Unexpected endpoint", "version": "1"}).name == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("model", "name"), [("glm:cloud", "ollama-cloud"), ("gpt-oss:120b-cloud", "ollama-cloud"), ("qwen3", "ollama")]
+)
+def test_a_local_ollamas_cloud_models_are_hosted(model, name):
+    assert detected(lambda _: {"version": "0.30.0"}, model).name == name
+
+
+@pytest.mark.parametrize(
+    ("version", "cuts"),
+    [("0.19.1", False), ("0.27.0", False), ("0.27.1", True), ("0.36.0", True), ("1.0.0", True), ("dev", False)],
+)
+def test_only_a_vllm_that_cuts_the_right_side_is_asked_to_cut_a_prompt(version, cuts):
+    pages = {"/v1/models": {"data": [{"owned_by": "vllm"}]}, "/version": {"version": version}}
+    plain = replace(next(each for each in KNOWN if each.name == "vllm"), renderer=None)
+
+    assert detected(lambda probe: pages.get(probe.path), profiles=[plain]).prefill["chat"].cuts_prompt is cuts
 
 
 def test_a_template_that_drops_the_thought_cannot_be_prefilled():
@@ -88,6 +115,11 @@ def test_the_window_is_that_of_the_model_in_the_request(model, window):
         ("This model's maximum context length is 131072 tokens. However, you requested 140000", None, 131_072),
         ("input length and `max_tokens` exceed context limit: 190000 + 32000 > 200000", None, 200_000),
         ("Your request exceeded model token limit: 262144 (requested: 270000)", None, 262_144),
+        ("This model's maximum prompt length is 131072 but the request contains 140000 tokens.", None, 131_072),
+        ("Prompt contains 40000 tokens, too large for model with 32768 maximum context length", None, 32_768),
+        ("Please reduce the length of the messages. Current length is 8677 while limit is 8192", None, 8_192),
+        ("`inputs` tokens + `max_new_tokens` must be <= 4096. Given: 4000 and 512", None, 4_096),
+        ("max_tokens (99999) exceeds model's maximum output tokens (65536)", 65_536, None),
         ("top_p: Input should be less than or equal to 1", None, None),
         ("Context size has been exceeded.", None, None),
     ],

@@ -71,10 +71,11 @@ def _chat(chunks):
                 if "id" in fragment:
                     assert fragment["index"] == len(message["tool_calls"])
                     message["tool_calls"].append(fragment)
+                    fragment["function"].setdefault("arguments", "")
                 else:
-                    message["tool_calls"][fragment["index"]]["function"]["arguments"] += fragment["function"][
-                        "arguments"
-                    ]
+                    message["tool_calls"][fragment["index"]]["function"]["arguments"] += fragment["function"].get(
+                        "arguments", ""
+                    )
     assert (reason is None) == (error is not None)
     return _chat_body({"choices": [{"message": message, "finish_reason": reason}], "usage": usage}, error)
 

@@ -14,7 +14,7 @@ import psutil
 
 from tests.real.rig import installs
 from tests.real.rig.llama import free_port
-from tests.support.requests import PATHS, WRITE, request
+from tests.support.requests import PATHS, WRITE
 
 PARTS = Path(__file__).with_name("vllm_parts")
 _START_SECONDS = 300
@@ -48,9 +48,8 @@ class Vllm:
         with urllib.request.urlopen(self.url + path, timeout=10) as reply:
             return reply.read().decode()
 
-    def text_at(self, cap: int) -> str:
-        """The answer to a request with no tools, straight from the server."""
-        body = json.dumps(request("chat", cap, stream=False, tools=False)).encode()
+    def text_for(self, request: dict) -> str:
+        body = json.dumps(request).encode()
         asking = urllib.request.Request(self.url + PATHS["chat"], body, {"Content-Type": "application/json"})
         with urllib.request.urlopen(asking, timeout=60) as reply:
             return json.load(reply)["choices"][0]["message"]["content"]
