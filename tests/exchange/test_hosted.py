@@ -129,6 +129,20 @@ def test_the_clients_own_cap_is_lowered_once_it_has_been_refused(plays, quirks):
     assert (played.asked[0]["max_tokens"], played.seen.calls) == (32_000, CALLED)
 
 
+def test_its_budget_goes_down_with_it():
+    body = request("messages", 32_000, thinking={"type": "enabled", "budget_tokens": 31_999})
+
+    assert Table(ACT, "anthropic", {"window": 20_000}).play("messages", body).seen.calls == CALLED
+
+
+def test_if_that_fails_in_another_way_the_client_gets_the_error_of_its_own_request():
+    played = Table(lambda _: Failure(403, "No."), "anthropic", {"max_cap": 9000}).play(
+        "messages", request("messages", 32_000)
+    )
+
+    assert (played.status, played.asked[-1]["max_tokens"]) == (400, 32_000) and b"> 9000" in played.body
+
+
 def test_but_with_little_room_left_the_harness_is_told_to_compact():
     played = Table(ACT, "kimi", {"window": 20_000}).play("chat", request("chat", 32_000, ask=prose(17_000)))
 

@@ -8,6 +8,7 @@ from midthought.servers import errors
 from midthought.servers.address import Address
 from midthought.servers.detect import detect
 from midthought.servers.known import KNOWN
+from midthought.servers.known.self_hosted import LLAMA_CPP
 from midthought.servers.probes import Answer
 
 
@@ -86,6 +87,17 @@ def test_only_a_vllm_that_cuts_the_right_side_is_asked_to_cut_a_prompt(version, 
     plain = replace(next(each for each in KNOWN if each.name == "vllm"), renderer=None)
 
     assert detected(lambda probe: pages.get(probe.path), profiles=[plain]).prefill["chat"].cuts_prompt is cuts
+
+
+def test_a_server_that_is_too_busy_to_render_keeps_what_was_known_of_it():
+    known, props = replace(LLAMA_CPP, window=7), b'{"default_generation_settings": {}}'
+    detection = detect("localhost", "m", [LLAMA_CPP], known=known)
+    next(detection), detection.send(Answer(200, props))
+
+    with pytest.raises(StopIteration) as done:
+        detection.send(Answer(0))
+
+    assert done.value.value is known
 
 
 def test_a_template_that_drops_the_thought_cannot_be_prefilled():

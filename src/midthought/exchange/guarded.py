@@ -96,7 +96,7 @@ class GuardedExchange:
         if self._is_over:
             return Finish()
         if self._proof:
-            return self._prove(self._proof, Answer(0))
+            return self._prove(self._proof, Answer(502))
         rest = bytes(self._attempt.splitter.rest)
         return after(self._relay([rest])[0] if rest and sse.is_whole(rest) else b"", self._conclude())
 

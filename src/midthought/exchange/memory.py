@@ -21,7 +21,7 @@ _GUESS_SECONDS = 600
 """How long to go without an edit that was refused twice, by errors that did not name it."""
 _LEAST_TELLING_PREFILL = 64
 _MOST_CALLERS = 4_096
-_ONE_CALLERS_OWN = frozenset({RequestEdit.NOTES, RequestEdit.HISTORY})
+_ONE_CALLERS_OWN = frozenset({RequestEdit.NOTES, RequestEdit.HISTORY, RequestEdit.SMALLER_CAP})
 
 
 Ended = Json | tuple[int, bytes]

@@ -156,6 +156,7 @@ class RequestBuilder(msgspec.Struct, frozen=True):
         more = self._hand_back(plan) if plan and plan.step is Step.HAND_BACK else []
         others = {
             RequestEdit.CAP: cap and cap > (request.cap or 0),
+            RequestEdit.SMALLER_CAP: not plan and cap and cap < (request.cap or 0),
             RequestEdit.HISTORY: cleaned is not None,
             RequestEdit.NOTES: noted is not None,
         }
@@ -237,7 +238,8 @@ class RequestBuilder(msgspec.Struct, frozen=True):
         if cap is None or (own is None and not may_raise):
             return None
         most = self._max_cap if may_raise else own
-        limits = [cap, most, self.progress.retreat.fitting_cap]
+        may_lower = plan or self._may(RequestEdit.SMALLER_CAP)
+        limits = [cap, most, self.progress.retreat.fitting_cap if may_lower else None]
         if plan and own and not self._streams:  # a loop in it could not be stopped
             needs_room = plan.step is Step.REDO and not (plan.less_effort or plan.vary_sampling)
             limits.append(max(own * (_MOST_CAPS_UNWATCHED if needs_room else 1), 2 * self.progress.facts.call_tokens))
@@ -294,7 +296,8 @@ class RequestBuilder(msgspec.Struct, frozen=True):
         if not (cap and request.budget and leaves_no_room(request.budget, cap)):
             return {}
         # A smaller budget could change a healthy reply, so a first attempt gets one only if the cap is to stay.
-        if first and (bounds.raise_cap or not bounds.fit_budget or self.allowance.small):
+        is_lowered = cap < (request.cap or 0)
+        if first and not is_lowered and (bounds.raise_cap or not bounds.fit_budget or self.allowance.small):
             return {}
         return request.with_budget(budget_within(cap, bounds))
 

@@ -41,10 +41,8 @@ class Upstream:
 
     def detection(self, model: str) -> Detection:
         chosen = self._settings.for_model(model).chosen_profile()
-        profile = self._with_window((yield from detect(self.address.host, model, self._profiles, chosen)), model)
         known = self.known_profile(model)[0]
-        if known and profile.name == UNKNOWN.name:  # more likely a probe that failed than another server
-            profile = known
+        profile = self._with_window((yield from detect(self.address.host, model, self._profiles, chosen, known)), model)
         # A server that stays unknown is asked less and less often.
         lasts = max(_FRESH_SECONDS, time.monotonic() - self._created if profile.name == UNKNOWN.name else 0)
         with self._lock:

@@ -30,6 +30,7 @@ class RequestEdit(IntEnum):
     STREAM = auto()
     HISTORY = auto()
     NOTES = auto()
+    SMALLER_CAP = auto()
 
 
 _NAMED_BY = {
@@ -127,10 +128,10 @@ def after_refusal(facts: RefusalFacts, retreat: Retreat) -> Reaction:
     if may_pass and retreat.waits < len(OUTAGE_WAITS) and not facts.repeated_server_error:
         wait = OUTAGE_WAITS[retreat.waits] if error.retry_after is None else error.retry_after
         return Reaction(Action.ASK_AGAIN, replace(retreat, waits=retreat.waits + 1), min(wait, _LONGEST_WAIT))
+    if RequestEdit.SMALLER_CAP not in retreat.undone and (smaller := _cap_that_may_fit(facts)):
+        return Reaction(Action.ASK_AGAIN, replace(retreat, fitting_cap=smaller))
     if further := undo_edit(facts, retreat):
         return Reaction(Action.ASK_AGAIN, replace(further, count=retreat.count + 1))
-    if smaller := _cap_that_may_fit(facts):
-        return Reaction(Action.ASK_AGAIN, replace(retreat, fitting_cap=smaller))
     if adds_history and (facts.blames_request or error.overflow or facts.repeated_server_error or error.status == 404):
         return Reaction(Action.NEXT_STEP, retreat)
     return Reaction(Action.OVERFLOW if error.overflow else Action.FAIL, retreat)
@@ -155,6 +156,8 @@ def undo_edit(facts: RefusalFacts, retreat: Retreat) -> Retreat | None:
 def _cap_that_may_fit(facts: RefusalFacts) -> int | None:
     """The client's own cap is refused, so its request fails as it is. With little room left it should compact."""
     error, cap = facts.error, facts.cap or 0
+    if RequestEdit.CAP in facts.edits:
+        return None
     if error.max_cap and STAY_OUT_CAP <= error.max_cap < cap:
         return error.max_cap
     half = min(cap, error.window or cap) // 2

@@ -11,16 +11,25 @@ from midthought.markup.thoughts import MARKERS
 from midthought.servers import rendering
 from midthought.servers.known import UNKNOWN
 from midthought.servers.prefilling import Start, prove
-from midthought.servers.probes import Probe, Probing
+from midthought.servers.probes import NoAnswer, Probe, Probing
 from midthought.servers.profile import Prefill, Renderer, ServerProfile, Sign
 from midthought.servers.rendering import SAMPLE_THOUGHT, TAG, last_marker, render, sample_request
 
 Detection = Probing[ServerProfile]
 
 
-def detect(host: str, model: str, profiles: Sequence[ServerProfile], chosen: ServerProfile | None = None) -> Detection:
+def detect(
+    host: str,
+    model: str,
+    profiles: Sequence[ServerProfile],
+    chosen: ServerProfile | None = None,
+    known: ServerProfile | None = None,
+) -> Detection:
+    """`known` is what the last detection found. It stands if this one is inconclusive."""
     pages: dict[str, bytes] = {}
     profile = chosen or (yield from _identify(host, model, profiles, pages))
+    if known and profile is UNKNOWN:  # more likely a probe that failed than another server
+        return known
     if profile.window is None and (lookup := profile.window_from):
         page = yield from _get(lookup.path, pages)
         profile = replace(profile, window=_number(page, lookup.key, model))
@@ -29,7 +38,10 @@ def detect(host: str, model: str, profiles: Sequence[ServerProfile], chosen: Ser
     renderer = profile.renderer
     if renderer and renderer.loads_model and profile.window is None:  # each prefill is still proved when it is needed
         return replace(profile, prefill={wire: replace(how, resume=False) for wire, how in profile.prefill.items()})
-    return (yield from _try_template(profile, renderer, model)) if renderer else profile
+    try:
+        return (yield from _try_template(profile, renderer, model)) if renderer else profile
+    except NoAnswer:
+        return known or replace(profile, prefill={})
 
 
 def _identify(host: str, model: str, profiles: Sequence[ServerProfile], pages: dict[str, bytes]) -> Detection:

@@ -21,7 +21,12 @@ class Probe(msgspec.Struct, frozen=True):
 
 class Answer(msgspec.Struct, frozen=True):
     status: int
+    """0 if none came in time."""
     body: bytes = b""
+
+
+class NoAnswer(Exception):
+    """A server that is too busy to answer has not said what it can do."""
 
 
 T = TypeVar("T")
@@ -31,4 +36,6 @@ Probing = Generator[Probe, Answer, T]
 def fetch(path: str, body: Json | None = None) -> Probing[Json]:
     """The object that the server answers with. Empty if it refuses."""
     answer = yield Probe(path, None if body is None else jsonio.dumps(body))
+    if not answer.status:
+        raise NoAnswer
     return (jsonio.loads_object(answer.body) or {}) if answer.status == 200 else {}
