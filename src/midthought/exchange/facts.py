@@ -100,15 +100,20 @@ def is_sealed(attempt: Attempt | None, builder: RequestBuilder) -> bool:
     return (attempt is not None and (attempt.signed or attempt.is_summarised)) or context.request.shows_signed_thoughts
 
 
-def only_shows_code(turn: Turn, verdict: Verdict, builder: RequestBuilder, held_text: str) -> bool:
-    request = builder.context.request
-    if verdict not in (Verdict.ANSWERED, Verdict.CUT_TEXT) or turn.calls or not builder.progress.taken:
-        return False
-    may_act = bool(request.tools) and not (request.is_structured or _is_question(request.user_text))
-    if builder.progress.text.strip():  # the client has the start of it, so it takes a plain order to act
-        is_order = verdict is Verdict.ANSWERED and _REQUEST.search(_NOT_PROSE.sub("", request.user_text)) is not None
-        return may_act and is_order and _CODE_BLOCK.search(turn.text) is not None
-    return may_act and _CODE_BLOCK.search(held_text) is not None
+def of_shown_code(turn: Turn, verdict: Verdict, builder: RequestBuilder, held_text: str) -> AttemptFacts | None:
+    """For a reply that only shows code where the model was to act. One within the client's own cap is left alone."""
+    request, progress = builder.context.request, builder.progress
+    was_cut = bool(progress.taken) or (turn.output_tokens or 0) > (request.cap or math.inf)
+    if verdict not in (Verdict.ANSWERED, Verdict.CUT_TEXT) or turn.calls or not was_cut:
+        return None
+    if not request.tools or request.is_structured or _is_question(request.user_text):
+        return None
+    is_seen = bool(progress.text.strip()) or not progress.taken
+    if is_seen and not (verdict is Verdict.ANSWERED and _REQUEST.search(_NOT_PROSE.sub("", request.user_text))):
+        return None  # the client has the text, so it takes a plain order to ask for more
+    if not _CODE_BLOCK.search(turn.text if is_seen else held_text):
+        return None
+    return replace(of_turn(verdict, builder), only_shows_code=True, has_text=is_seen)
 
 
 def of_refusal(

@@ -304,11 +304,11 @@ class GuardedExchange:
             queue.replace_text(text)
 
     def _ask_to_use_code(self, turn: Turn, verdict: Verdict) -> Command | None:
-        """Withholds a follow-up's text that only shows code, if the policy has a step for that."""
+        """Asks for more after a text that only shows code, if the policy has a step for that."""
         builder = self._builder()
-        if not facts.only_shows_code(turn, verdict, builder, self._client.queue.held_text):
+        found = facts.of_shown_code(turn, verdict, builder, self._client.queue.held_text)
+        if found is None:
             return None
-        found = replace(facts.of_turn(verdict, builder), only_shows_code=True)
         plan = next_step(found, self.progress.taken, builder.allowance, builder.abilities)
         if not plan.step.asks_again:
             return None
