@@ -39,6 +39,8 @@ def open_exchange(context: Context, now: float, observe: bool = False) -> Exchan
 
 def _reason_to_stay_out(context: Context) -> str:
     cap = context.request.cap
+    if context.stopped:
+        return ""
     if cap is not None and cap < STAY_OUT_CAP:
         return "the cap is tiny"
     return context.request.reason_to_stay_out(context.profile)

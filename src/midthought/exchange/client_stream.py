@@ -41,7 +41,8 @@ class ClientStream:
     def begin(self, reply: ReplyReading, progress: Progress, expects_seal: bool) -> None:
         """A follow-up's text is held until its verdict, so that a call or a marker in it need never be shown."""
         plan, writer = progress.plan, self.writer
-        hands_back = plan is not None and plan.step is Step.HAND_BACK
+        # After a reminder too, the reply is to a history that the client will not send again.
+        hands_back = bool(self._context.reminder) or (plan is not None and plan.step is Step.HAND_BACK)
         writer.drops_signatures = hands_back and writer.checks_signatures and writer.binds_thought
         withhold_thought = writer.binds_thought and (progress.signed or (hands_back and expects_seal))
         # The client has the text that led up to a call, and a redo will write it again.
@@ -52,7 +53,7 @@ class ClientStream:
             spare = (kind is THOUGHT and withhold_thought) or (kind is TEXT and has_preface and reply.calls)
             return b"" if spare else writer.send(event)
 
-        if plan or writer.started:
+        if plan or writer.started or writer.drops_signatures:
             writer.splice()
         writer.prefilled = reply.reader.prefilled
         holds_text = plan is not None and plan.step not in (Step.CONTINUE, Step.RETRY)

@@ -27,8 +27,10 @@ class Context(msgspec.Struct, frozen=True, kw_only=True):
     bounds: Bounds = Bounds()
     timing: Timing = Timing()
     caller: Caller = Caller()
-    stopped: bool = False
-    """The caller's run has stalled, and gets no more turns."""
+    stopped: str = ""
+    """Why the caller gets no more turns, if it does not."""
+    reminder: str = ""
+    """What to tell the model after the history, in this turn only."""
 
     def is_stream(self, content_type: str) -> bool:
         """Whether a 200 of this type goes to `feed`. Some servers label a stream as plain text, or not at all."""

@@ -56,12 +56,12 @@ class GuardedExchange:
         """`take_carried` is called only if the turn will go on from what it gives."""
         context = self.context
         error = context.memory.recent_give_up(context.caller, context.request.body, self._timers.now)
-        if error := words.give_up(words.STALLED) if context.stopped else error:
+        if error := words.give_up(context.stopped) if context.stopped else error:
             self.record.repeated = True
             self.record.outcome = Outcome.FAILED if isinstance(error, tuple) else Outcome.GAVE_UP
-            return (
-                Respond(*error) if isinstance(error, tuple) else self._client.fail(error, self.progress.tokens.usage())
-            )
+            if isinstance(error, tuple):
+                return Respond(*error)
+            return self._client.fail(error, self.progress.tokens.usage(), context.caller.give_up_status)
         carried = take_carried()
         return self._go_on(carried) if carried else self._ask()
 
@@ -126,7 +126,7 @@ class GuardedExchange:
         context, cause = self.context, cause_of_give_up(self.progress.facts, self._builder().allowance)
         error = words.give_up(cause, is_saved)
         context.memory.note_give_up(context.caller, context.request.body, error, self._timers.now)
-        return self._client.fail(error, self.progress.tokens.usage())
+        return self._client.fail(error, self.progress.tokens.usage(), context.caller.give_up_status)
 
     def after_padding(self, response: Respond) -> Finish:
         """The status is already 200, so an error has to break the connection. The SDK's retry then gets it whole."""

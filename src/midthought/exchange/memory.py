@@ -21,7 +21,7 @@ _GUESS_SECONDS = 600
 """How long to go without an edit that was refused twice, by errors that did not name it."""
 _LEAST_TELLING_PREFILL = 64
 _MOST_CALLERS = 4_096
-_ONE_CALLERS_OWN = frozenset({RequestEdit.NOTES, RequestEdit.HISTORY, RequestEdit.SMALLER_CAP})
+_ONE_CALLERS_OWN = frozenset({RequestEdit.NOTES, RequestEdit.HISTORY, RequestEdit.SMALLER_CAP, RequestEdit.REMINDER})
 
 
 Ended = Json | tuple[int, bytes]
@@ -47,6 +47,7 @@ class Caller(msgspec.Struct, frozen=True, kw_only=True):
     wants_full_length: bool = False
     needs_events: bool = False
     delta_patience: float | None = None
+    give_up_status: int = 400
 
 
 class Lessons(msgspec.Struct, frozen=True, kw_only=True):

@@ -154,11 +154,14 @@ class RequestBuilder(msgspec.Struct, frozen=True):
         own = noted or request.history
         cleaned = history.cleaned(request, own, profile, self.signs) if self._may(RequestEdit.HISTORY) else None
         more = self._hand_back(plan) if plan and plan.step is Step.HAND_BACK else []
+        reminds = bool(context.reminder) and not more and self._may(RequestEdit.REMINDER)
+        more = [{"role": "user", "content": context.reminder}] if reminds else more
         others = {
             RequestEdit.CAP: cap and cap > (request.cap or 0),
             RequestEdit.SMALLER_CAP: not plan and cap and cap < (request.cap or 0),
             RequestEdit.HISTORY: cleaned is not None,
             RequestEdit.NOTES: noted is not None,
+            RequestEdit.REMINDER: reminds,
         }
         return Outgoing(
             path=context.path,

@@ -20,6 +20,7 @@ from midthought.guard.stalls import Stalls
 from midthought.guard.upstream import Upstream
 from midthought.journal.store import default_path
 from midthought.journal.writer import Journal
+from midthought.policy import words
 from midthought.record import TurnRecord
 from midthought.servers.profile import ServerProfile
 from midthought.settings import Settings
@@ -90,7 +91,7 @@ class Guard:
             bounds=bounds,
             timing=timing,
             caller=caller,
-            stopped=self.stalls.refuses(caller.identity),
+            stopped=words.STALLED if self.stalls.refuses(caller.identity) else "",
         )
         exchange = open_exchange(context, now, settings.observe)
         listeners: list[Listener] = [self._forget, *self.listeners, partial(self.stalls.turn_ended, context)]

@@ -31,6 +31,7 @@ class RequestEdit(IntEnum):
     HISTORY = auto()
     NOTES = auto()
     SMALLER_CAP = auto()
+    REMINDER = auto()
 
 
 _NAMED_BY = {

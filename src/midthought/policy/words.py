@@ -52,6 +52,10 @@ ASK_FOR_CALL = (
     "Your tool call did not arrive whole, so it was not run. If it is very long, split the work into smaller calls. "
     f"Make the tool call now, {_AND_NO_MORE}"
 )
+STOP_REPEATING = (
+    "You have made the same call many times, and got the same result each time. Making it again will not help. "
+    "Do something different, or say what is in your way and stop."
+)
 BEGIN_WITH = " Begin your reply with {opener}."
 
 # Harnesses retry or compact on digits and on many stock phrases. Try any change to these on the real harnesses.
@@ -70,6 +74,7 @@ NO_ROOM = (
     "Start a new session, or serve the model with more room."
 )
 STALLED = "stopped, because the run is making no progress. See the guard's log."
+LIMIT_REACHED = "stopped, because this run has used all that --token-limit allows. Raise it, and start the guard again."
 _SAVED = " Its thought is saved: run `midthought show`."
 OVERFLOW: Json = {
     "type": "invalid_request_error",
