@@ -20,6 +20,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.relay
 	$(BIN)/python -m benchmarks.calls
 	$(BIN)/python -m benchmarks.stress
+	$(BIN)/python -m benchmarks.overview
 	$(BIN)/python -m benchmarks.loop_detector cost
 	$(BIN)/python -m benchmarks.scan
 	$(BIN)/python -m benchmarks.salvage

@@ -1,5 +1,6 @@
 """What happened to one guarded turn: the journal's row, and what listeners are told."""
 
+import shlex
 from enum import StrEnum
 
 import msgspec
@@ -81,6 +82,8 @@ class TurnRecord(msgspec.Struct, kw_only=True):
     session: str = ""
     """A hash of the harness's session id, if it sent one."""
     label: str = ""
+    run: str = ""
+    """The id of the `run` that it was part of."""
     role: Role = Role.MAIN
     cap: int | None = None
     """The client's own cap."""
@@ -101,7 +104,7 @@ class TurnRecord(msgspec.Struct, kw_only=True):
     """The output that the client was left with, and was told of."""
     bad_frames: int = 0
     repeated: bool = False
-    """It failed at once: a copy of a request that had just been given up, or part of a run that had stalled."""
+    """It failed at once: a copy of a request that had just been given up, or part of a run that had been stopped."""
     tools: list[str] = []
     """The names of the tools that the delivered reply called."""
     thought: str = ""
@@ -145,6 +148,7 @@ class TurnRecord(msgspec.Struct, kw_only=True):
         return has_thought or not is_probe
 
 
-def resume_command(cut_id: str) -> str:
+def resume_command(cut_id: str, label: str = "") -> str:
     """With the harness's own command left to the user, since that can hold a key."""
-    return f"midthought run --resume {cut_id} -- COMMAND"
+    labelled = f" {shlex.quote(f'--label={label}')}" if label else ""
+    return f"midthought run --resume {cut_id}{labelled} -- COMMAND"

@@ -20,8 +20,11 @@ from midthought.servers.known import KNOWN
 from midthought.servers.profile import ServerProfile
 
 PREFIX = "MIDTHOUGHT_"
+ROUTE_PREFIX = "/to/"
 DURATIONS = ("deadline", "keep_alive", "upstream_idle", "drain")
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3_600}
+_ROUTE_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
+_NAMED_UPSTREAM = re.compile(r"\s*([^=:/]*)=(.*)", re.DOTALL)
 _PER_MODEL = (*Bounds.__struct_fields__, "server", "window")
 
 
@@ -33,6 +36,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """Each field with a description is also a flag and a MIDTHOUGHT_ variable."""
 
     upstream: Annotated[str, _about("The model server's URL, with or without /v1.")] | None = None
+    upstreams: dict[str, str] = {}
+    """More servers' URLs, each served at /to/NAME. `--upstream NAME=URL` fills it."""
     server: Annotated[str, _about("The server's profile, if detection gets it wrong.")] | None = None
     window: Annotated[int, _about("The context window in tokens, if the server does not tell.", gt=0)] | None = None
     max_thinking: (
@@ -55,6 +60,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     stall_minutes: Annotated[float, _about("Alarm after this many minutes with no progress; 0 never.", ge=0)] = 45
     stall_repeats: Annotated[int, _about("Alarm when a call and its result repeat this often; 0 never.", ge=0)] = 8
     stop_on_stall: Annotated[bool, _about("Stop the run on a stall, and not only warn.")] = False
+    token_limit: Annotated[int, _about("Start no more turns after this many output tokens; 0 never.", ge=0)] = 0
+    on_event: Annotated[str, _about("A shell command that gets each event as JSON on standard input.")] = ""
     journal_days: Annotated[float, _about("Prune turns older than this from the journal.", gt=0)] = 30
     journal_megabytes: Annotated[float, _about("Prune the oldest turns beyond this size.", gt=0)] = 500
     keep_alive: Annotated[float, _about("Send filler after this much silence.", gt=0)] = 60
@@ -78,6 +85,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         if not self.upstream:
             raise UsageError("No upstream is set: pass --upstream http://localhost:8080, or set MIDTHOUGHT_UPSTREAM.")
         return Address.parse(self.upstream)
+
+    def by_upstream(self) -> dict[str, "Settings"]:
+        """The settings for each upstream, by its name. The one at the root has an empty name."""
+        if not self.upstreams:
+            return {"": self}
+        # They describe one server, so they are the unnamed one's if there is such a one.
+        others = msgspec.structs.replace(self, server=None, window=None) if self.upstream else self
+        named = {name: msgspec.structs.replace(others, upstream=url) for name, url in self.upstreams.items()}
+        return {"": self} | named if self.upstream else named
 
     def for_model(self, model: str) -> "Settings":
         changes = {k: v for pattern, table in self.models.items() if fnmatch(model, pattern) for k, v in table.items()}
@@ -113,6 +129,11 @@ def load_settings(flags: Mapping[str, Any], config: Path | None = None, where: s
     return settings
 
 
+def route_url(guard_url: str, name: str) -> str:
+    """Where a guard serves the upstream of that name."""
+    return guard_url + ROUTE_PREFIX + name if name else guard_url
+
+
 def default_config_path() -> Path:
     """Never the working directory: a file in a cloned repository could send keys to any upstream."""
     home = os.environ.get(f"{PREFIX}HOME")
@@ -144,11 +165,31 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _checked(values: Mapping[str, Any], where: str) -> dict[str, Any]:
     values = {name.replace("-", "_"): value for name, value in values.items()}
+    if "upstream" in values or "upstreams" in values:
+        values |= _upstreams(values.get("upstream"), values.get("upstreams", {}), where)
     try:
         parsed = msgspec.convert({name: _plain(name, value) for name, value in values.items()}, Settings, strict=False)
     except msgspec.ValidationError as error:
         raise UsageError(f"A setting {where} is wrong: {str(error).replace('$.', '')}.") from None
     return {name: getattr(parsed, name) for name in values}
+
+
+def _upstreams(given: object, table: object, where: str) -> dict[str, Any]:
+    """Both settings, so that the servers named in one place replace all those of a weaker one."""
+    if isinstance(given, str):
+        given = given.split() if _NAMED_UPSTREAM.match(given) else [given]
+    if not isinstance(given, list | tuple | None) or not isinstance(table, dict):
+        return {}  # validation says what is wrong
+    entries = [*table.items()]
+    for each in given or ():
+        found = _NAMED_UPSTREAM.match(each) if isinstance(each, str) else None
+        entries.append((found[1], found[2]) if found else (None, each))
+    named = dict(entries)
+    if not all(name is None or _ROUTE_NAME.fullmatch(name) for name in named):
+        raise UsageError(f"An upstream's name {where} is wrong: use letters, digits, dots, dashes and underscores.")
+    if len(named) < len(entries):
+        raise UsageError(f"Two upstreams {where} have the same name, or none: write each as NAME=URL.")
+    return {"upstream": named.pop(None, None), "upstreams": named}
 
 
 def _plain(name: str, value: object) -> object:

@@ -3,9 +3,10 @@
 import os
 import signal
 import sys
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, NoReturn, TypeVar
 
 T = TypeVar("T")
 
@@ -49,14 +50,20 @@ def around_fork(before: Callable[[], None], after: Callable[[bool], None]) -> No
 
 
 @contextmanager
-def killed_with_us(pid: int) -> Iterator[None]:
-    """Kill that process if this one dies inside the block, even of SIGKILL. Only another process can see to that."""
+def killed_with_us(pid: int, scratch: str = "") -> Iterator[None]:
+    """Kill that process, and remove any folder of its, if this one dies inside the block, even of SIGKILL."""
     if sys.platform == "win32":
         yield
         return
     import subprocess
 
-    command = ["/bin/sh", "-c", 'read -r _ || kill -KILL "$0"', str(pid)]
+    command = [
+        "/bin/sh",
+        "-c",
+        'read -r _ || { kill -KILL "$0"; [ -z "$1" ] || command -p rm -rf -- "$1"; }',
+        str(pid),
+        scratch,
+    ]
     quiet = subprocess.DEVNULL
     watcher = subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}, start_new_session=True
@@ -67,13 +74,29 @@ def killed_with_us(pid: int) -> Iterator[None]:
         watcher.communicate(b"\n")
 
 
+def become(command: list[str]) -> NoReturn:
+    """Run a command in this process's place, with its signals as a shell would leave them."""
+    if sys.platform == "win32":
+        import subprocess
+
+        sys.exit(subprocess.call(command))
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execvp(command[0], command)
+
+
 def process_token() -> str:
     """Names this process, and no later one that gets its id."""
-    return _token(os.getpid())
+    return _own_token(os.getpid())
 
 
 def is_running(token: str) -> bool:
     return _token(int(token.partition("@")[0])) == token
+
+
+@cache
+def _own_token(pid: int) -> str:
+    return _token(pid)
 
 
 def _token(pid: int) -> str:
@@ -90,6 +113,12 @@ def machine_config_folder(unix_name: str, app_name: str) -> str:
     """Where an administrator configures a program, relative to the root of the file system."""
     folders = {"darwin": f"Library/Application Support/{app_name}", "win32": f"Program Files/{app_name}"}
     return folders.get(sys.platform, f"etc/{unix_name}")
+
+
+def user_config_folder(env: Mapping[str, str]) -> str:
+    """Where a user with these variables configures programs. It may start with `~`."""
+    folders = {"darwin": "~/Library/Application Support", "win32": "~/AppData/Local"}
+    return env.get("XDG_CONFIG_HOME") or folders.get(sys.platform, "~/.config")
 
 
 @contextmanager
@@ -127,6 +156,10 @@ def end_like(returncode: int) -> int:
     if returncode == -signal.SIGINT and came_from_keyboard(signal.SIGINT):
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.raise_signal(signal.SIGINT)
+    return shell_code(returncode)
+
+
+def shell_code(returncode: int) -> int:
     return returncode if returncode >= 0 else 128 - returncode
 
 

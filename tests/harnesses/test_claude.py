@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from midthought.errors import UsageError
-from midthought.harnesses import Limit
+from midthought.harnesses import Limit, Route
 from midthought.system import machine_config_folder
 
 USER = "home/.claude/settings.json"
@@ -98,3 +98,15 @@ def test_limits_name_the_place_that_sets_them(machine):
     assert limits.window == Limit(1_000_000, "the variable CLAUDE_CODE_MAX_CONTEXT_TOKENS")
     assert limits.thinking_budget == Limit(8000, "the variable MAX_THINKING_TOKENS")
     assert machine.harness("claude", "--model", "sonnet").limits().window.tokens is None
+
+
+@pytest.mark.parametrize("own", [{}, {"env": {"ANTHROPIC_API_KEY": "secret"}}])
+def test_the_settings_path_in_its_resume_hint_is_the_users_own_afterwards(machine, own):
+    flag = ("--settings", str(machine.write("own.json", own))) if own else ()
+    route, scratch = Route.find(machine.harness("claude", *flag, on_terminal=True), None), machine.root / "scratch"
+    path = Path(route.through("http://guard", scratch).argv[2])
+    assert "http://guard" in path.read_text()
+
+    route.harness.tidy_up(route.urls("http://guard"), scratch)
+
+    assert json.loads(path.read_text()) == own and path.is_symlink() == bool(own)

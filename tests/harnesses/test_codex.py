@@ -16,6 +16,7 @@ base_url = "http://lab/v1"
 [profiles.old]
 model_provider = "my.lab"
 """
+LOCAL_BY_NAME = 'model_providers.local.base_url="http://127.0.0.1:7000/to/local/v1"'
 
 
 @pytest.fixture(autouse=True)
@@ -64,12 +65,13 @@ def test_a_subscription_goes_to_its_own_address(machine):
 )
 def test_our_override_follows_the_users(machine, provider, override):
     own = ("codex", "exec", "-c", f"model_provider={provider}")
-    assert machine.redirected(*own, "hi").argv == (*own, "-c", override, "hi")
+    others = () if provider == "local" else ("-c", LOCAL_BY_NAME)
+    assert machine.redirected(*own, "hi").argv == (*own, "-c", override, *others, "hi")
 
 
 def test_a_built_in_local_server_is_moved_by_its_variable(machine):
     command = machine.redirected("codex", "--oss", "--local-provider", "ollama")
-    assert "-c" not in command.argv
+    assert command.argv[1:4] == ("-c", LOCAL_BY_NAME, "--oss")
     assert command.env["CODEX_OSS_BASE_URL"] == "http://127.0.0.1:7000/v1"
 
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from midthought.errors import UsageError
+from midthought.harnesses import Route
 
 LOCAL = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "http://local/v1"}}
 CONFIG = {
@@ -56,12 +57,38 @@ def test_with_no_model_set_it_takes_the_last_one_used_or_the_only_provider(machi
 def test_the_users_inline_config_survives(machine):
     machine.env["OPENCODE_CONFIG_CONTENT"] = '{/* mine */ "provider": {"local": {"options": {"apiKey": "{env:K}"},},}}'
     merged = json.loads(machine.redirected("opencode", "run").env["OPENCODE_CONFIG_CONTENT"])
-    assert merged == {"provider": {"local": {"options": {"apiKey": "{env:K}", "baseURL": "http://127.0.0.1:7000/v1"}}}}
+    assert merged["provider"]["local"] == {"options": {"apiKey": "{env:K}", "baseURL": "http://127.0.0.1:7000/v1"}}
 
 
-def test_only_the_provider_at_the_upstream_is_redirected(machine):
-    command = machine.redirected("opencode", "run", upstream="http://lab")
-    assert list(json.loads(command.env["OPENCODE_CONFIG_CONTENT"])["provider"]) == ["lab"]
+def test_the_named_upstream_is_the_root_and_every_other_provider_has_its_own_route(machine):
+    route = Route.find(machine.harness("opencode", "run"), "http://lab")
+
+    assert route.urls("http://g") == {"lab": "http://g/v1", "local": "http://g/to/local/v1"}
+    assert (route.upstream, route.upstreams) == ("http://lab", {"local": "http://local/v1"})
+    assert [provider.id for provider in route.unguarded] == ["hidden"]
+
+
+def test_an_interactive_session_can_come_to_any_provider_with_a_key(machine):
+    listed = "".join(f"{name}/m\n{json.dumps({'providerID': name, 'api': api})}\n" for name, api in CATALOGUE.items())
+    machine.install("opencode", {"debug config": json.dumps(CONFIG), "models --verbose": listed})
+
+    route = Route.find(machine.harness("opencode"), None)
+
+    assert route.upstreams == {
+        "lab": "http://lab/v1",
+        "deepseek": "https://api.deepseek.com",
+        "anthropic": "https://api.anthropic.com/v1",
+    }
+    assert [provider.id for provider in route.unguarded] == ["hidden", "amazon-bedrock"]
+
+
+def test_kilo_has_its_own_names(machine):
+    machine.install("kilo", {"debug config": json.dumps(CONFIG)})
+
+    command = machine.redirected("kilo", "run")
+
+    assert "127.0.0.1:7000" in command.env["KILO_CONFIG_CONTENT"] and "OPENCODE_CONFIG_CONTENT" not in command.env
+    assert "in kilo.json" in machine.harness("kilo").limits().cap.setting
 
 
 @pytest.mark.parametrize(

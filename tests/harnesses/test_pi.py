@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from midthought.errors import UsageError
+from midthought.harnesses import Route
 
 MODELS = """\ufeff{\r
   // pi allows comments here.\r
@@ -87,5 +88,15 @@ def test_limits_follow_the_model_and_the_thinking_level(machine):
     assert twin.thinking_budget.setting.startswith("thinkingBudgets.high in ")
 
 
-def test_a_subcommand_stays_first_and_does_not_become_a_prompt(machine):
-    assert machine.redirected("pi", "install", "./package").argv == ("pi", "install", "./package")
+def test_each_provider_has_its_own_route_and_the_rest_are_named(machine):
+    models = [
+        {"provider": "zai", "api": "openai-completions", "baseUrl": "https://zai/v4"},
+        {"provider": "google", "api": "google-generative-ai", "baseUrl": "https://google"},
+    ]
+    machine.install("pi", {ASKED: json.dumps({"command": "get_available_models", "data": {"models": models}})})
+
+    route = Route.find(machine.harness("pi", on_terminal=True), None)
+
+    assert route.urls("http://g") == {"local": "http://g/v1", "twin": "http://g", "zai": "http://g/to/zai/v1"}
+    assert route.upstreams == {"zai": "https://zai/v4"}
+    assert [notice.split("`")[1] for notice in route.notices("http://g")] == ["mixed", "google"]

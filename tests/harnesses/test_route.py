@@ -64,8 +64,46 @@ def test_the_guard_is_reached_past_a_web_proxy(machine, own, bypass):
         ("pi hi", False),
         ("pi --mode json hi", True),
         ("pi -p --mode rpc", False),
+        ("qwen fix", True),
+        ("qwen -m big", False),
+        ("qwen -i fix", False),
+        ("cline fix", True),
+        ("cline -P lab", False),
+        ("kilo run hi", True),
+        ("aider main.py", False),
+        ("aider --message fix", True),
+        ("mini -y -t fix", False),
+        ("mini -y --exit-immediately -t fix", True),
         ("agent", False),
     ],
 )
 def test_who_is_headless_on_a_terminal(machine, command, headless):
     assert machine.harness(*command.split(), on_terminal=True).headless is headless
+
+
+@pytest.mark.parametrize(
+    ("command", "is_plain"),
+    [
+        ("claude --dangerously-skip-permissions mcp list", True),
+        ("claude --resume doctor", False),
+        ("claude -p -- --help", False),
+        ("codex -c a=b login", True),
+        ("codex exec update", False),
+        ("codex resume", False),
+        ("opencode --version", True),
+        ("opencode run models", False),
+        ("kilo daemon stop", True),
+        ("pi install ./package", True),
+        ("pi -p list", False),
+        ("qwen -p update", False),
+        ("qwen extensions list", True),
+        ("cline -v fix", False),
+        ("cline -V", True),
+        ("aider -v", False),
+        ("aider --list-models gpt", True),
+        ("mini --help", True),
+        ("agent --help", False),
+    ],
+)
+def test_what_calls_no_model(machine, command, is_plain):
+    assert machine.harness(*command.split()).calls_no_model is is_plain

@@ -18,7 +18,7 @@ import json, os, signal, subprocess, sys, time, urllib.request
 
 def turn(tools=True, history=(), said='', timeout=None, agent='script', **fields):
     body = {"model": "m", "stream": True, "max_tokens": 8192} | fields
-    body["messages"] = [*history, {"role": "user", "content": f"Request {time.time()} {said}"}]
+    body.setdefault("messages", [*history, {"role": "user", "content": f"Request {time.time()} {said}"}])
     body["tools"] = [{"type": "function", "function": {"name": "write"}}] if tools else []
     url, headers = os.environ["OPENAI_BASE_URL"] + "/chat/completions", {"Content-Type": "application/json"}
     headers["User-Agent"] = agent
@@ -26,6 +26,14 @@ def turn(tools=True, history=(), said='', timeout=None, agent='script', **fields
         urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers), timeout=timeout).read()
     except OSError:
         pass
+
+def go_round(turns, between=lambda n: None):
+    history = [{"role": "user", "content": "Go."}]
+    for n in range(turns):
+        between(n)
+        turn(messages=history)
+        call = {"id": f"call_{n}", "type": "function", "function": {"name": "bash", "arguments": "{}"}}
+        history += [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": call["id"]}]
 
 def say(*words):
     print(*words, flush=True)
@@ -77,6 +85,11 @@ class Launcher:
         process = self.start(code, *options)
         _, errors = process.communicate(timeout=30)
         return process.returncode, errors
+
+    def ask(self, *arguments: str) -> str:
+        """What another of midthought's commands prints."""
+        command = [sys.executable, "-m", "midthought", *arguments]
+        return subprocess.run(command, env=self.env, capture_output=True, text=True, check=True).stdout
 
     def on_terminal(self, code: str, *options: str) -> Terminal:
         ours, theirs = pty.openpty()

@@ -1,6 +1,7 @@
 """Which runs are lost, from their turns alone."""
 
 import pytest
+from msgspec.structs import replace
 
 from midthought.launch import RunTotals
 from midthought.launch.result import judge_run
@@ -15,6 +16,7 @@ def record(started, outcome, verdict, role=Role.MAIN):
 
 
 DONE = record(2, Outcome.PASSED, Verdict.ANSWERED)
+GAVE_UP = record(3, Outcome.GAVE_UP, Verdict.CUT_DRAFT)
 CUT_DELEGATE = record(1, Outcome.GAVE_UP, Verdict.LOOP, Role.DELEGATE)
 
 
@@ -26,7 +28,8 @@ CUT_DELEGATE = record(1, Outcome.GAVE_UP, Verdict.LOOP, Role.DELEGATE)
         ([CUT_DELEGATE, DONE], False, True, ("lost", "loop")),
         ([CUT_DELEGATE, DONE], True, True, ("ok", None)),
         ([CUT_DELEGATE, DONE], False, False, ("ok", None)),
-        ([CUT_DELEGATE], True, True, ("unguarded", None)),
+        ([GAVE_UP, replace(GAVE_UP, started=4, attempts=[], repeated=True)], True, True, ("lost", "cut_draft")),
+        ([CUT_DELEGATE], True, True, ("unguarded", "no_turn")),
         ([record(3, Outcome.CUT_SHORT, Verdict.CUT_TEXT)], True, False, ("lost", "cut_text")),
         ([DONE, record(1, Outcome.ABANDONED, Verdict.UNKNOWN)], False, True, ("ok", None)),
         ([DONE, record(3, Outcome.ABANDONED, Verdict.UNKNOWN)], True, True, ("lost", "dropped")),
@@ -37,6 +40,6 @@ def test_outcome_and_cause(records, wrote, one_agent, expected):
     for each in records:
         totals.add(each)
 
-    result = judge_run(totals, lambda: wrote, one_agent)
+    result = judge_run(totals, wrote, one_agent)
 
     assert (result.outcome, result.cause) == expected

@@ -1,4 +1,6 @@
-from midthought.testing import Reply, prose
+import pytest
+
+from midthought.testing import Reply, ToolCall, prose
 
 TALK = Reply(text=prose(300))
 LIMIT = ("--stall-tokens", "1500")
@@ -34,3 +36,24 @@ def test_a_conversation_with_no_tools_is_an_agents_but_separate_questions_are_no
 
     assert "stall" in launcher.run(f"for _ in range(6): turn(tools=False, history={history})", *LIMIT)[1]
     assert "stall" not in launcher.run("for _ in range(6): turn(tools=False)", *LIMIT)[1]
+
+
+@pytest.mark.parametrize(
+    ("agent", "options", "expected"),
+    [
+        ("go_round(40); time.sleep(60)", (), 4),
+        ("go_round(40, lambda n: (open('a.py', 'w').write('same'), time.sleep(0.02))); time.sleep(60)", (), 4),
+        ("go_round(40, lambda n: (open('a.py', 'w').write(str(n)), time.sleep(0.02)))", (), 0),
+        ("go_round(12)", (), 0),
+        ("go_round(3); go_round(40)", (), 0),
+        ("go_round(40)", ("--max-loops", "0"), 0),
+        ("go_round(40)", ("--interactive",), 0),
+    ],
+    ids=["goes-on", "same-bytes", "new-bytes", "gets-out", "one-sample-of-many", "turned-off", "interactive"],
+)
+def test_a_loop_across_turns_stops_a_headless_run(launcher, agent, options, expected):
+    launcher.serve(Reply(calls=(ToolCall("write", {}),)))
+
+    code, errors = launcher.run(agent, *options)
+
+    assert (code, "though told to stop" in errors) == (expected, expected == 4)

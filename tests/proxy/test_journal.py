@@ -12,6 +12,8 @@ from contextlib import closing
 
 import pytest
 
+from midthought.journal.live import running_turns
+from midthought.journal.runs import recorded_runs
 from midthought.journal.store import MIGRATIONS, JournalError, Store, default_path
 from midthought.journal.writer import Journal
 from midthought.record import TurnRecord
@@ -262,13 +264,18 @@ def test_a_give_up_says_that_the_thought_is_saved_only_if_it_is(scripted_model, 
     assert seen.gave_up and ("is saved" in seen.error["message"]) == says_so
 
 
-def test_a_turn_of_the_first_release_opens_whole():
+def test_a_journal_of_the_first_release_opens_whole_before_and_after_it_is_migrated():
     row = '{"id":"a1","started":%d,"wire":"chat","model":"m","server":"unknown","attempts":[{"verdict":"loop"}]}'
-    with closing(Store.for_writing(default_path())) as store:
-        store.put("a1", time.time(), True, (row % time.time()).encode())
-        store.add_thought("a1", 0, "Hm.")
+    default_path().parent.mkdir()
+    with closing(sqlite3.connect(default_path(), isolation_level=None)) as old:
+        old.executescript(";".join([*next(iter(MIGRATIONS.values())), "PRAGMA user_version = 1"]))
+        Store(old).put("a1", time.time(), True, (row % time.time()).encode())
+        Store(old).add_thought("a1", 0, "Hm.")
 
-    assert [(record.verdict, record.thought) for record in journal()] == [("loop", "Hm.")]
+    for _ in range(2):
+        assert [(record.verdict, record.thought) for record in journal()] == [("loop", "Hm.")]
+        assert recorded_runs(default_path()) == running_turns(default_path()) == []
+        Store.for_writing(default_path()).close()
 
 
 @pytest.mark.parametrize(

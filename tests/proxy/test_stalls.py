@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from midthought.policy import words
-from midthought.testing import Reply, ToolCall, prose
+from midthought.testing import Failure, Reply, ToolCall, prose
 from tests.support import client
 from tests.support.live import eventually, guard_for
 from tests.support.requests import PATHS, WRITE, each_wire, next_request, request
@@ -87,3 +87,79 @@ def test_actions_in_text(scripted_model, caplog, text, alarm):
         converse(guard, 8)
 
     assert alarm in caplog.text and ("stall" in caplog.text) == bool(alarm)
+
+
+READ = Reply("Look.", calls=(ToolCall("read", {"path": "a"}),))
+
+
+def told(model):
+    return [number for number, prompt in enumerate(model.prompts) if words.STOP_REPEATING in prompt.text]
+
+
+@pytest.mark.parametrize(
+    ("wire", "plays"),
+    [("chat", "llama.cpp"), ("messages", "llama.cpp"), ("messages", "anthropic"), ("responses", "openai")],
+)
+def test_a_model_that_goes_round_is_told_once_and_its_reply_can_be_replayed(scripted_model, wire, plays):
+    model = scripted_model(READ, plays=plays)
+    with guard_for(model.url) as guard:
+        seen = work(guard, wire, 20)
+
+    assert seen.calls and told(model) == [8] and len(model.prompts) == 20
+
+
+def test_a_server_that_refuses_the_reminder_gets_the_clients_own_request(scripted_model):
+    model = scripted_model(lambda prompt: Failure(400, "Bad role.") if words.STOP_REPEATING in prompt.text else READ)
+    with guard_for(model.url, stall_repeats=3) as guard:
+        work(guard, "chat", 6)
+
+    assert told(model) == [3] and [record.outcome for record in guard.records] == ["passed"] * 6
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda n: ToolCall("bash", {"command": "sleep 5; cat status"}),
+        lambda n: ToolCall("read", {"path": "a" if n % 2 else str(n)}),
+        lambda n: ToolCall("read", {"path": "a" if n < 7 else str(n)}),
+    ],
+    ids=["polling", "new-calls-between", "gets-out-just-in-time"],
+)
+def test_work_that_repeats_a_call_is_left_alone(scripted_model, call):
+    model = scripted_model(lambda prompt: Reply("Look.", calls=(call(prompt.results),)))
+    with guard_for(model.url) as guard:
+        work(guard, "chat", 20)
+
+    assert told(model) == []
+
+
+@pytest.mark.parametrize("settings", [{"observe": True}, {"detect_loops": False}, {"stall_repeats": 0}])
+def test_the_reminder_can_be_turned_off(scripted_model, settings):
+    model = scripted_model(READ)
+    with guard_for(model.url, **settings) as guard:
+        work(guard, "chat", 10)
+
+    assert told(model) == []
+
+
+def test_many_agents_that_start_alike_are_not_one_loop(scripted_model):
+    model = scripted_model(READ)
+    with guard_for(model.url, stall_repeats=3) as guard:
+        for _ in range(8):
+            work(guard, "chat", 2)
+
+    assert told(model) == []
+
+
+@pytest.mark.parametrize(
+    ("system", "role"),
+    [
+        ("Act as an expert software developer.", "main"),
+        ("You are an expert software engineer that generates concise, one-line Git commit messages", "side"),
+    ],
+)
+def test_aider_has_main_turns_though_it_offers_no_tools(scripted_model, system, role):
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": "Go."}]
+    with guard_for(scripted_model(Reply(text="Done.")).url) as guard:
+        guard.send(PATHS["chat"], {"model": "m", "messages": messages}).read()
+        assert eventually(lambda: guard.records)[0].role == role

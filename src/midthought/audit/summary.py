@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import cache
 from pathlib import PurePath
 
 import msgspec
@@ -12,10 +13,6 @@ from midthought.sessions.model import Damage, Limit, Reply, Session, Wall
 from midthought.sessions.outcome import Fault
 from midthought.verdict import NEAR_MISS, Verdict
 
-# The folders that a harness makes below the one that a runner gave it.
-_HARNESS_FOLDERS = re.compile(
-    r"/(?:\.(?:claude|codex|pi|local|qwen|cline|config)(?:/|$)|projects/-|sessions/(?:\d{4}/|--)|[^/]+/subagents(?:/|$)|opencode$).*"
-)
 _NOT_WHOLE = (Verdict.DROPPED, Verdict.LOOP, Verdict.CONTEXT_FULL)
 
 
@@ -176,5 +173,12 @@ def run_folder(source: str, root: str) -> str:
     """The folder that holds a file, less the harness's own folders below the scanned `root`."""
     folder, top = PurePath(source).parent.as_posix(), PurePath(root).as_posix()
     if top == ".":
-        return _HARNESS_FOLDERS.sub("", f"/{folder}")[1:] or "."
-    return top + _HARNESS_FOLDERS.sub("", folder.removeprefix(top)) if folder.startswith(top) else folder
+        return _harness_folders().sub("", f"/{folder}")[1:] or "."
+    return top + _harness_folders().sub("", folder.removeprefix(top)) if folder.startswith(top) else folder
+
+
+@cache
+def _harness_folders() -> re.Pattern[str]:
+    from midthought.harnesses import known_harnesses
+
+    return re.compile(f"/(?:{'|'.join(folder for harness in known_harnesses() for folder in harness.folders)}).*")

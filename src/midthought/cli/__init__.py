@@ -12,6 +12,8 @@ COMMANDS = {
     "demo": "Show the failure and its rescue, on a scripted model.",
     "run": "Run a harness behind the guard, with no config edited.",
     "serve": "Run the guard as a server.",
+    "status": "Show the running turns of every guard on this machine.",
+    "runs": "List each run with its result, and how to resume a lost one.",
     "doctor": "Check that a cap, budget, window and time limit will work.",
     "scan": "Audit archived sessions and server logs.",
     "show": "Print one cut turn and its whole thought.",

@@ -14,7 +14,8 @@ from midthought.settings import DURATIONS, Settings, load_settings
 Function = Callable[..., Any]
 
 _SERVER_ONLY = ("host", "port", "allow_hosts", "allow_origins", "drain")
-_METAVARS = {"upstream": "URL", "server": "NAME", "host": "ADDRESS"} | dict.fromkeys(DURATIONS, "TIME")
+_METAVARS = {"upstream": "[NAME=]URL", "server": "NAME", "host": "ADDRESS", "on_event": "COMMAND"}
+_METAVARS |= dict.fromkeys(DURATIONS, "TIME")
 
 
 def settings_options(names: Collection[str]) -> Callable[[Function], Function]:
@@ -54,4 +55,5 @@ def _option(field: msgspec.structs.FieldInfo) -> Callable[[Function], Function] 
     if isinstance(kind, inspect.LiteralType):
         return click.option(flag, type=click.Choice(kind.values), help=text)
     metavar = _METAVARS.get(field.name, "N" if isinstance(kind, inspect.IntType | inspect.FloatType) else "TEXT")
-    return click.option(flag, metavar=metavar, multiple=isinstance(kind, inspect.VarTupleType), help=text)
+    repeats = isinstance(kind, inspect.VarTupleType) or field.name == "upstream"
+    return click.option(flag, metavar=metavar, multiple=repeats, help=text)

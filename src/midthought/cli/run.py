@@ -15,7 +15,6 @@ from midthought.cli.logs import log_to_stderr
 from midthought.cli.options import guard_options
 from midthought.cli.terminal import plain
 from midthought.harnesses import Invocation, identify
-from midthought.launch import Run
 from midthought.logs import only_our_words
 from midthought.settings import Settings
 
@@ -29,7 +28,7 @@ MOST_HELD_WARNINGS = 20
     type=click.IntRange(min=0),
     envvar="MIDTHOUGHT_MAX_LOOPS",
     metavar="N",
-    help="Stop a headless command once N turns are lost to loops; 0 never stops it."
+    help="Stop a headless command once N turns are lost to loops. With 0, no loop stops it, not even one across turns."
     "  [default: 2 for a known harness, 0 for any other command]",
 )
 @click.option(
@@ -43,14 +42,26 @@ MOST_HELD_WARNINGS = 20
     metavar="CUT",
     help="Start the first main turn from a lost thought: a cut's id, a session file or a text file.",
 )
+@click.option(
+    "--report",
+    type=click.Path(readable=False, path_type=Path),
+    metavar="FILE",
+    help="Write the run's result there, as JSON.",
+)
 @click.argument("argv", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
 def command(
-    settings: Settings, max_loops: int | None, headless: bool | None, resume: str | None, argv: tuple[str, ...]
+    settings: Settings,
+    max_loops: int | None,
+    headless: bool | None,
+    resume: str | None,
+    report: Path | None,
+    argv: tuple[str, ...],
 ) -> None:
     """Run a harness behind the guard, with no config edited.
 
-    Claude Code, OpenCode, pi and Codex are redirected from the server that they are configured to use. Any other
-    command needs --upstream, and gets the base-URL variables of the OpenAI and Anthropic SDKs.
+    Claude Code, OpenCode, pi, Codex, Qwen Code, Cline, Kilo, aider and mini-swe-agent are redirected from the servers
+    that they are configured to use. Their subcommands that call no model run as they do bare. Any other command needs
+    --upstream, and gets the base-URL variables of the OpenAI and Anthropic SDKs.
 
     \b
     Examples:
@@ -66,13 +77,18 @@ def command(
       5  the guard did not see the last turn
     """
     harness = identify(Invocation(argv, dict(os.environ), Path.cwd(), on_terminal=os.isatty(0) and os.isatty(1)))
+    if harness.calls_no_model:
+        harness.invocation.executable()
+        system.become(list(argv))
+    from midthought.launch import Run
+
     headless = harness.headless if headless is None else headless
     inherited = None
     if resume is not None:
         from midthought.launch.resuming import lost_thought
 
         inherited = lost_thought(resume, settings)
-    run = Run(harness, settings, headless=headless, max_loops=max_loops, inherited=inherited)
+    run = Run(harness, settings, headless=headless, max_loops=max_loops, inherited=inherited, report=report)
     if headless:
         log_to_stderr(settings)
     with nullcontext() if headless else _warnings_held_back():

@@ -5,7 +5,7 @@ import click
 from midthought.cli.logs import log_to_stderr
 from midthought.cli.options import server_options
 from midthought.servers.address import is_loopback
-from midthought.settings import Settings
+from midthought.settings import Settings, route_url
 from midthought.system import catching_stop_signals, run_async
 
 log = logging.getLogger("midthought")
@@ -14,13 +14,15 @@ log = logging.getLogger("midthought")
 @click.command("serve")
 @server_options
 def command(settings: Settings) -> None:
-    """Run the guard as a server, in front of one upstream.
+    """Run the guard as a server, in front of one upstream or several.
 
-    Point a harness's base URL at the guard. Each flag is also a MIDTHOUGHT_ variable and a key in the settings file.
+    Point a harness's base URL at the guard, with /to/NAME after it for an upstream that has a name. Each flag is also
+    a MIDTHOUGHT_ variable and a key in the settings file.
 
     \b
-    Example:
+    Examples:
       midthought serve --upstream http://localhost:8080
+      midthought serve --upstream local=http://localhost:8080 --upstream lab=http://lab:8000
     """
     log_to_stderr(settings)
     run_async(_serve(settings))
@@ -42,7 +44,8 @@ async def _serve(settings: Settings) -> None:
         with catching_stop_signals(on_signal):
             async with serving(settings) as url:
                 verb = "observing" if settings.observe else "guarding"
-                log.info("%s %s at %s", verb, settings.address(), url)
+                for name, own in settings.by_upstream().items():
+                    log.info("%s %s at %s", verb, own.address(), route_url(url, name))
                 if not is_loopback(settings.host):
                     log.warning("Whoever can reach this port can reach the upstream: the guard has no login.")
                 await stop.wait()

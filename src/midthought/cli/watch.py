@@ -1,7 +1,6 @@
-import json
 import sys
 import time
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -9,12 +8,12 @@ import click
 from midthought.cli.options import settings_options
 from midthought.cli.terminal import one_line
 from midthought.errors import UsageError
+from midthought.events import Hook, event_line
 from midthought.journal.store import state_folder
 from midthought.sessions import index
 from midthought.sessions.following import Follower
 from midthought.settings import Settings
 from midthought.stall import StallAlarm, StallLimits, Workspace, output_files
-from midthought.watch.hook import Hook
 from midthought.watch.poller import Poller
 from midthought.watch.process import WatchedProcess
 from midthought.watch.watcher import Event, Watcher
@@ -100,10 +99,8 @@ class _Output:
     def emit(self, event: Event) -> None:
         if event.entry and (warning := index.remember([event.entry])):
             _warn(warning)
-        now = datetime.now(UTC)
-        head = {"time": now.isoformat(timespec="milliseconds"), "event": event.event, "message": event.message}
-        line = json.dumps(head | event.details)
-        click.echo(line if self._as_json else one_line(f"{now.astimezone():%H:%M:%S} {event.event:6} {event.message}"))
+        line = event_line(event.event, event.message, event.details)
+        click.echo(line if self._as_json else one_line(f"{datetime.now():%H:%M:%S} {event.event:6} {event.message}"))
         if self._hook:
             self._hook.call(event.event, line)
 

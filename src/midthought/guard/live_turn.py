@@ -10,6 +10,8 @@ from midthought.exchange import Exchange
 from midthought.exchange.commands import Command, HangUp
 from midthought.exchange.guarded import GuardedExchange
 from midthought.guard.carrying import Carrier
+from midthought.guard.status import status_of
+from midthought.journal.live import TurnStatus
 from midthought.journal.writer import Journal
 from midthought.policy.steps import Step
 from midthought.record import AttemptRecord, Outcome, TurnRecord
@@ -23,6 +25,8 @@ SAVE_SECONDS = 0.5
 LAST_SAVE_SECONDS = 3.0
 """How long a give-up does."""
 _CHECKPOINT_SECONDS = 2.0
+_SHORTEST_SHOWN = 0.5
+"""A quicker turn costs the journal no status."""
 _LONG_THOUGHT = 500
 _INTERRUPTED = (Outcome.UNFINISHED, Outcome.FAILED)
 """As a turn closes: its client has left, or has been given an error that it may retry."""
@@ -36,7 +40,9 @@ class LiveTurn:
         journal: Journal,
         carrier: Carrier | None,
         listeners: Sequence[Callable[[TurnRecord], None]],
+        upstream: str,
     ) -> None:
+        """`upstream` is what `status` calls it."""
         timing = exchange.context.timing
         self.exchange = exchange
         self.tick_seconds = min(1.0, timing.keep_alive / 4, timing.upstream_idle / 2, (timing.deadline or 20) / 20)
@@ -48,7 +54,9 @@ class LiveTurn:
         self._logged = 0
         self._saved = 0
         self._journal_files = journal.files
-        self._checkpointed_at = time.monotonic()
+        self._upstream = upstream
+        self._status: TurnStatus | None = None
+        self._began = self._checkpointed_at = time.monotonic()
         self._findable_after: int | None = None
         """How many attempts had ended when the journal was last told how to go on with this turn."""
 
@@ -65,9 +73,15 @@ class LiveTurn:
     def tick(self) -> bytes | HangUp:
         now = time.monotonic()
         filler = self.exchange.tick(now)
-        if now - self._checkpointed_at >= _CHECKPOINT_SECONDS and self.exchange.record.outcome is Outcome.UNFINISHED:
+        if self.exchange.record.outcome is not Outcome.UNFINISHED:
+            return filler
+        if is_due := now - self._checkpointed_at >= _CHECKPOINT_SECONDS:
             self._checkpointed_at = now
             self._checkpoint()
+        if is_due or (self._status is None and now - self._began >= _SHORTEST_SHOWN):
+            recorder, seconds = self.exchange.recorder, now - self._began
+            self._status = status_of(recorder, self._upstream, seconds, self._status, self._saved > 0)
+            self._journal.write_live(self._status)
         return filler
 
     def attempt_ended(self) -> Future[bool] | None:
@@ -101,6 +115,8 @@ class LiveTurn:
             record.settings = self._settings.in_force()
         if self._findable_after is not None:
             self._journal.erase_unfinished(record.id)
+        if self._status:
+            self._journal.erase_live(record.id)
         self._journal.write(record, record.thought if keep else "", erase=self._saved > 0 and not keep)
         if progress and record.thought.strip() and self._carrier and self._conversation:
             self._carrier.keep(self._conversation, record.id, progress, start, record.thought[start:])

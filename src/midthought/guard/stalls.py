@@ -8,10 +8,14 @@ from collections.abc import Callable
 from cachetools import LRUCache
 
 from midthought.exchange.commands import Context
+from midthought.exchange.memory import Caller
 from midthought.guard.actions import PLAIN_REPLY, action_in_text, latest_actions
+from midthought.guard.call_loops import CallLoops
+from midthought.policy import words
 from midthought.record import Outcome, Role, TurnRecord
 from midthought.settings import Settings
 from midthought.stall import Action, Stall, StallAlarm, StallLimits
+from midthought.wire.request import Request
 
 log = logging.getLogger("midthought")
 
@@ -23,6 +27,7 @@ class Stalls:
     def __init__(self, settings: Settings, sees_workspace: bool = False) -> None:
         self.listeners: list[Callable[[Stall], None]] = []
         self._alarm = StallAlarm(StallLimits.of(settings), sees_workspace)
+        self.loops = CallLoops(settings.stall_repeats)
         self._stops = settings.stop_on_stall
         self._last_calls: LRUCache[str, int] = LRUCache(1_000)
         self._stopped: set[str] = set()
@@ -34,26 +39,38 @@ class Stalls:
         with self._lock:
             self._count(context, record)
 
+    def reminder(self, caller: Caller, request: Request) -> str:
+        """What to tell a model that is going round, if this is the turn for that."""
+        with self._lock:
+            is_due = self.loops.should_tell(
+                caller, _seat(caller), len(request.history), lambda: self._actions(request).values()
+            )
+        return words.STOP_REPEATING if is_due else ""
+
     def _count(self, context: Context, record: TurnRecord) -> None:
         caller, request, now = context.caller, context.request, time.monotonic()
-        actions = latest_actions(request) if request.has_tools else self._actions_in_text(context)
+        actions = self._actions(request)
         self._has_agents |= caller.role is not Role.SIDE
         if not (self._has_agents or actions or caller.identity in self._last_calls):
             return  # plain chat is never expected to change a file
         if record.outcome in (Outcome.ABANDONED, Outcome.FAILED) or record.repeated:
             return
-        seat = caller.label or f"session {(caller.session or caller.identity)[:8]}"
+        seat = _seat(caller)
         mark = hash((len(request.history), *actions))
         if self._last_calls.get(caller.identity) != mark:  # a retry carries the same results again
             self._report(self._alarm.acted(seat, now, actions.values()))
+            if actions or caller.role is not Role.SIDE:
+                self.loops.add(caller, seat, len(request.history), actions.values())
         self._last_calls[caller.identity] = mark
         prompt = next((each.input_tokens for each in record.attempts if each.input_tokens), 0)
         fault = "" if record.outcome.usable or record.outcome is Outcome.OVERFLOW else record.verdict
         self._report(self._alarm.turn(seat, now, prompt, record.billed_tokens, fault))
 
-    def _actions_in_text(self, context: Context) -> dict[str, Action]:
-        """For a caller with no native tools. Around a command that we run, any conversation is an agent's."""
-        action = action_in_text(context.request)
+    def _actions(self, request: Request) -> dict[str, Action]:
+        """With no native tools they are in the text. Around a command that we run, any conversation is an agent's."""
+        if request.has_tools:
+            return latest_actions(request)
+        action = action_in_text(request)
         if action is None or (action.name == PLAIN_REPLY and not self._alarm.sees_workspace):
             return {}
         return {f"{action.arguments} {action.result}": action}  # it has no id
@@ -64,6 +81,7 @@ class Stalls:
 
     def progressed(self) -> None:
         self._alarm.progressed(time.monotonic())
+        self.loops.progressed()
 
     def tick(self) -> None:
         self._report(self._alarm.tick(time.monotonic()))
@@ -79,3 +97,7 @@ class Stalls:
             self._stopped, self._stopped_until = set(self._last_calls), time.monotonic() + _STOPPED_SECONDS
         for listener in self.listeners:
             listener(stall)
+
+
+def _seat(caller: Caller) -> str:
+    return caller.label or f"session {(caller.session or caller.identity)[:8]}"

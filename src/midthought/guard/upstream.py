@@ -18,7 +18,9 @@ _MOST_MODELS = 256
 
 
 class Upstream:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, route: str = "") -> None:
+        """`route` is the name under which it is served. The one at the root has none."""
+        self.route = route
         self.address = settings.address()
         self.name = str(self.address)
         self._settings = settings

@@ -1,6 +1,6 @@
 """How each harness chooses its server, and how to point one process at the guard with no file edited.
 
-`identify(invocation)` gives a `Harness`, and `Route.find(harness, upstream)` decides which of its providers may be
+`identify(invocation)` gives a `Harness`, and `Route.find(harness, upstream)` decides where each of its providers is
 redirected. To support another harness, add a module to `known/`.
 """
 

@@ -1,7 +1,8 @@
 """What every harness module provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,6 +14,7 @@ from midthought.servers.address import Address
 
 SESSION_HEADER = "x-midthought-session"
 """For a client that has no session header of its own."""
+OTHER_PROTOCOL = "it speaks another protocol than Chat Completions, Messages and Responses"
 
 
 class Provider(msgspec.Struct, frozen=True):
@@ -20,6 +22,13 @@ class Provider(msgspec.Struct, frozen=True):
 
     id: str
     url: str
+    obstacle: str = ""
+    """Why it cannot be guarded, if it cannot."""
+
+    @classmethod
+    def of_models(cls, name: str, urls: Collection[str]) -> "Provider":
+        """A redirect moves all of a provider's models, so they must all be at one address."""
+        return cls(name, next(iter(urls))) if len(urls) == 1 else cls(name, "", "its models are at several addresses")
 
     @property
     def address(self) -> Address:
@@ -30,6 +39,11 @@ class Provider(msgspec.Struct, frozen=True):
                 f"The base URL of the provider `{self.id}` is not an http or https URL:"
                 " write it like http://localhost:8080/v1."
             ) from None
+
+    def guardable(self) -> "Provider":
+        if self.obstacle:
+            raise UsageError(f"The provider `{self.id}` cannot be guarded, since {self.obstacle}.")
+        return self
 
 
 class Limit(msgspec.Struct, frozen=True):
@@ -52,6 +66,12 @@ class Traffic(msgspec.Struct, frozen=True, kw_only=True):
 
     user_agent: str = ""
     """The start of that header."""
+    prompts: tuple[bytes, ...] = ()
+    """How its system prompts begin, if it has no user agent of its own."""
+    side_prompts: tuple[bytes, ...] = ()
+    """How those of its side requests begin. Needed only where they would pass for main turns."""
+    acts_in_text: bool = False
+    """Its main turns offer no tools."""
     session_headers: tuple[str, ...] = ()
     delegate_headers: tuple[str, ...] = ()
     """Sent only for a task that the main agent handed to another."""
@@ -63,6 +83,13 @@ class Traffic(msgspec.Struct, frozen=True, kw_only=True):
     """A comment in a stream does not keep it waiting."""
     delta_patience: float | None = None
     """The seconds after which it gives up on a stream that has had filler, but no delta."""
+    give_up_status: int = 400
+    """The HTTP status on which it does not retry. With 400, a client that streams is failed inside a stream."""
+
+    def recognises(self, user_agent: str, opening: bytes) -> bool:
+        if self.user_agent:
+            return user_agent.startswith(self.user_agent)
+        return any(prompt in opening for prompt in (*self.prompts, *self.side_prompts))
 
 
 class Harness(ABC):
@@ -74,6 +101,13 @@ class Harness(ABC):
     traffic: ClassVar[Traffic] = Traffic()
     is_one_agent: ClassVar[bool] = True
     """It holds one conversation at a time. Any other command may be a runner of many."""
+    folders: ClassVar[tuple[str, ...]] = ()
+    """Patterns for the folders that it makes, below the one that a runner gave it."""
+    options_with_values: ClassVar[tuple[str, ...]] = ()
+    plain_commands: ClassVar[tuple[str, ...]] = ()
+    """Its subcommands that call no model."""
+    plain_flags: ClassVar[tuple[str, ...]] = ()
+    """Its flags with which it does something else and exits."""
 
     def __init__(self, invocation: Invocation) -> None:
         self.invocation = invocation
@@ -82,6 +116,15 @@ class Harness(ABC):
     @abstractmethod
     def headless(self) -> bool:
         """Whether it does one job and exits, with nobody at the keyboard."""
+
+    @property
+    def calls_no_model(self) -> bool:
+        """Whether there is nothing to guard, so that the command should run as it is."""
+        return self.subcommand in self.plain_commands or not set(self.invocation.options).isdisjoint(self.plain_flags)
+
+    @property
+    def subcommand(self) -> str | None:
+        return self.invocation.subcommand(self.options_with_values)
 
     @property
     def environment(self) -> Mapping[str, str]:
@@ -96,17 +139,28 @@ class Harness(ABC):
     def selected(self) -> Provider:
         """The provider that it would start with."""
 
-    def providers(self, upstream: str) -> list[Provider]:
-        """The providers that could be at `upstream`."""
+    def providers(self, upstream: str | None) -> list[Provider]:
+        """Every provider that it may use. `upstream` is the server that the user has named, if any."""
         return [self.selected()]
+
+    def _selected_and(self, others: Iterable[Provider]) -> list[Provider]:
+        with suppress(UsageError):
+            selected = self.selected()
+            return [selected, *(each for each in others if each.id != selected.id)]
+        return list(others)
 
     @abstractmethod
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
         """The command, with these providers at these base URLs. `scratch` is private, and lasts as long as it runs."""
 
+    def tidy_up(self, urls: Mapping[str, str], scratch: Path) -> None:
+        """After the command: leaves what it saved in its settings as it would be with no redirect."""
+        return
+
     def announce(self, urls: Mapping[str, str]) -> str:
         """What the user must know about that redirect, if anything."""
         return ""
 
-    @abstractmethod
-    def limits(self) -> Limits: ...
+    def limits(self) -> Limits:
+        unknown = Limit(None, "")
+        return Limits(cap=unknown, window=unknown, thinking_budget=unknown)

@@ -1,7 +1,10 @@
 """Reads harnesses' configuration files. They hold keys, so no message quotes their text."""
 
+import io
 import json
+import os
 import re
+import shutil
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -24,27 +27,74 @@ def jsonc(text: str) -> Any:
         return json5.loads(text)
 
 
+def yaml(text: str) -> Any:
+    import yaml as library
+
+    try:
+        return library.safe_load(text) or {}
+    except library.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise ValueError(f"line {mark.line + 1}" if mark else "") from None
+
+
+def yaml_list(text: str) -> Any:
+    """A file that is one list, as a table with that under `items`."""
+    return {"items": yaml(text)}
+
+
+def dotenv(path: Path) -> dict[str, str]:
+    """The variables in a `.env` file. A folder of that name is a virtual environment."""
+    if not path.is_file():
+        return {}
+    from dotenv import dotenv_values
+
+    values = dotenv_values(stream=io.StringIO(text_of(path), newline=None))
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def write_private(path: Path, content: bytes) -> str:
+    """A copy of a configuration can hold keys, so only its owner may read it. Returns its path."""
+    path.touch(mode=0o600)
+    path.write_bytes(content)
+    return str(path)
+
+
+def replace_file(path: Path, text: str) -> None:
+    """All at once, with the same permissions, and through any link."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    write_private(draft, text.encode(errors="surrogateescape"))
+    shutil.copymode(path, draft)
+    draft.replace(path)
+
+
 def read(path: Path, parser: Parser = json.loads) -> Json:
     """The table in a file. One that is missing or blank is an empty table."""
+    return parse(text_of(path), str(path), parser)
+
+
+def text_of(path: Path) -> str:
     try:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     except (FileNotFoundError, NotADirectoryError):
-        return {}
+        return ""
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    return parse(text, str(path), parser)
+    if "\0" in text:
+        raise UsageError(f"{path} is not text in UTF-8: save it again as UTF-8.")
+    return text
 
 
 def parse(text: str, source: str, parser: Parser = json.loads) -> Json:
+    kind = {tomllib.loads: "TOML", yaml: "YAML", yaml_list: "YAML"}.get(parser, "JSON")
     try:
         value = parser(text) if text.strip() else {}
     except (ValueError, RecursionError) as error:
         line = re.search(r"(?:line |<string>:)(\d+)", str(error))
-        kind = "TOML" if parser is tomllib.loads else "JSON"
         where = f"line {line[1]}" if line else "it"
         raise UsageError(f"{source} is not valid {kind} in UTF-8: fix {where}, then run again.") from None
     if not isinstance(value, dict):
-        raise UsageError(f"{source} must hold one JSON object.")
+        raise UsageError(f"{source} must hold one {kind} object.")
     return value
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from midthought.errors import UsageError
-from midthought.harnesses.base import Harness, Limit, Limits, Provider
+from midthought.harnesses.base import Harness, Provider
 from midthought.harnesses.invocation import Invocation
 from midthought.harnesses.route import is_at
 from midthought.servers.address import Address
@@ -32,15 +32,17 @@ class Generic(Harness):
             " If it only starts a harness, as `timeout` and `env` do, put it before `midthought` instead."
         )
 
-    def providers(self, upstream: str) -> list[Provider]:
+    def providers(self, upstream: str | None) -> list[Provider]:
         """The SDKs that already use the upstream. If none does, those that have been given no URL are taken to."""
         current = [
             Provider(name, self._given(name, *names) or default)
             for default, names in _VARIABLES.items()
             for name in names
         ]
-        if any(is_at(provider, Address.parse(upstream)) for provider in current):
+        if upstream is None:
             return current
+        if there := [provider for provider in current if is_at(provider, Address.parse(upstream))]:
+            return there
         unset = [name for names in _VARIABLES.values() if not self._given(*names) for name in names]
         return [Provider(name, upstream) for name in unset] or current
 
@@ -49,10 +51,6 @@ class Generic(Harness):
 
     def announce(self, urls: Mapping[str, str]) -> str:
         return "set " + " ".join(f"{name}={url}" for name, url in self._variables(urls).items())
-
-    def limits(self) -> Limits:
-        unknown = Limit(None, "")
-        return Limits(cap=unknown, window=unknown, thinking_budget=unknown)
 
     def _given(self, *names: str) -> str:
         return next(filter(None, map(self.invocation.env.get, names)), "")

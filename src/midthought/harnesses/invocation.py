@@ -50,6 +50,11 @@ class Invocation(msgspec.Struct, frozen=True):
             raise UsageError(f"`{self.argv[0]}` is not a program that can be run: check its name, and your PATH.")
         return str(Path(found).absolute())
 
+    @property
+    def repository(self) -> Path:
+        """The root of the git repository that it is run in, or else its working directory."""
+        return next((folder for folder in (self.cwd, *self.cwd.parents) if (folder / ".git").exists()), self.cwd)
+
     def path(self, text: str) -> Path:
         """A path as the user wrote it in a flag or a variable."""
         return self.home / text[2:] if text.startswith("~/") else self.cwd / text

@@ -3,13 +3,14 @@
 import os
 import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 import msgspec
 
 from midthought import jsonio
-from midthought.errors import MidthoughtError
+from midthought.errors import MidthoughtError, UsageError
 from midthought.journal import files
 
 if TYPE_CHECKING:  # a scan loads this module only to recognise a journal, and should not pay for the rest
@@ -28,14 +29,20 @@ MIGRATIONS = {
         # A thought is a series of pieces, so that a checkpoint writes only what is new.
         "CREATE TABLE thoughts (turn TEXT, start INTEGER, text BLOB NOT NULL, PRIMARY KEY (turn, start))",
     ),
-    "unfinished turns": (
+    "unfinished turns, runs and live turns": (
         "CREATE TABLE unfinished (turn TEXT PRIMARY KEY, caller TEXT NOT NULL, said TEXT NOT NULL,"
         " last_length INTEGER NOT NULL, owner TEXT NOT NULL, start INTEGER NOT NULL, progress BLOB NOT NULL)",
         "CREATE INDEX unfinished_by_caller ON unfinished (caller)",
+        "CREATE TABLE runs (id TEXT PRIMARY KEY, started REAL NOT NULL, record TEXT NOT NULL)",
+        "CREATE TABLE live (id TEXT PRIMARY KEY, started REAL NOT NULL, record TEXT NOT NULL)",
     ),
 }
 _BUSY_SECONDS = 5
 _PRUNE_BATCH = 50
+
+Table = Literal["runs", "live"]
+"""Those whose rows are whole records, with no thought."""
+Record = TypeVar("Record")
 
 
 class JournalError(MidthoughtError):
@@ -52,6 +59,20 @@ def state_folder() -> Path:
 
 def default_path() -> Path:
     return state_folder() / "journal.db"
+
+
+def read_table(path: Path, table: Table, kind: type[Record]) -> list[Record]:
+    """Its records, oldest first. There are none in a journal that is missing, or older than the table."""
+    if not path.exists():
+        return []
+    try:
+        with closing(Store.for_reading(path)) as store:
+            if not store.connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)).fetchone():
+                return []
+            rows = store.connection.execute(f"SELECT record FROM {table} ORDER BY started")
+            return [msgspec.convert(jsonio.loads(row), kind) for (row,) in rows]
+    except (sqlite3.Error, JournalError, ValueError) as error:
+        raise UsageError(f"Cannot read the journal {path}: {error}.") from None
 
 
 class Store:
@@ -105,6 +126,12 @@ class Store:
     def erase_unfinished(self, turn_id: str) -> None:
         self.connection.execute("DELETE FROM unfinished WHERE turn = ?", (turn_id,))
 
+    def put_row(self, table: Table, row_id: str, started: float, record: bytes) -> None:
+        self.connection.execute(f"REPLACE INTO {table} VALUES (?, ?, ?)", (row_id, started, record.decode()))
+
+    def erase_live(self, turn_id: str) -> None:
+        self.connection.execute("DELETE FROM live WHERE id = ?", (turn_id,))
+
     def scrub(self) -> None:
         """Erased text lingers in the write-ahead log until that is emptied."""
         self.connection.execute("PRAGMA busy_timeout = 50")
@@ -113,6 +140,8 @@ class Store:
 
     def prune(self, oldest: float, most_bytes: float) -> None:
         self._delete("SELECT id FROM turns WHERE started < ?", oldest)
+        for table in ("runs", "live"):
+            self.connection.execute(f"DELETE FROM {table} WHERE started < ?", (oldest,))
         while self._bytes_used() > most_bytes and (spare := self._one("SELECT count(*) - 1 FROM turns")) > 0:
             self._delete("SELECT id FROM turns ORDER BY rowid LIMIT ?", max(spare // _PRUNE_BATCH, 1))
         self.connection.executescript("PRAGMA incremental_vacuum")

@@ -14,6 +14,8 @@ import msgspec
 
 from midthought import jsonio
 from midthought.journal import files
+from midthought.journal.live import TurnStatus
+from midthought.journal.runs import RunRecord
 from midthought.journal.store import JournalError, Store
 from midthought.journal.unfinished import Row, Unfinished
 from midthought.record import TurnRecord
@@ -71,6 +73,17 @@ class Journal:
 
     def erase_unfinished(self, turn_id: str) -> None:
         self._add(Entry(lambda store: store.erase_unfinished(turn_id)))
+
+    def write_run(self, run: RunRecord) -> None:
+        """At once, so that a kill just afterwards does not lose it."""
+        record = jsonio.dumps(run)
+        self._add_now(Entry(lambda store: store.put_row("runs", run.id, run.started, record)))
+
+    def write_live(self, turn: TurnStatus) -> None:
+        self._add(Entry(lambda store: store.put_row("live", turn.id, turn.started, jsonio.dumps(turn))))
+
+    def erase_live(self, turn_id: str) -> None:
+        self._add(Entry(lambda store: store.erase_live(turn_id)))
 
     def close(self) -> None:
         self._closing = True

@@ -3,32 +3,24 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 
 from midthought.guard.stalls import Stalls
-from midthought.journal.store import state_folder
-from midthought.settings import Settings
-from midthought.stall import Workspace, output_files
+from midthought.stall import Workspace
 
 _LOOK_SECONDS = 30
 
 
 class WorkspaceMonitor:
-    def __init__(self, settings: Settings, folder: Path, ticks: bool) -> None:
+    def __init__(self, workspace: Workspace, stalls: Stalls, ticks: bool) -> None:
         """Without `ticks`, time counts only while turns keep coming: someone at a keyboard may just be away."""
-        self._workspace = Workspace(folder, ignore=[state_folder(), *output_files()])
+        self._workspace = workspace
+        self._stalls = stalls
         self._ticks = ticks
         self._wanted = asyncio.Event()
-        self.stalls = Stalls(settings, sees_workspace=self._workspace.visible)
 
     def look_soon(self) -> None:
         """A request usually means that a tool has just run."""
         self._wanted.set()
-
-    def wrote(self) -> bool:
-        """Whether the run changed a file. Where the folder is too large to look at, its calls tell."""
-        changed = self._workspace.changed_files()
-        return self.stalls.saw_a_write if changed is None else changed > 0
 
     @asynccontextmanager
     async def watched(self) -> AsyncIterator[None]:
@@ -44,6 +36,6 @@ class WorkspaceMonitor:
                 await asyncio.wait_for(self._wanted.wait(), _LOOK_SECONDS)
             self._wanted.clear()
             if await asyncio.to_thread(self._workspace.changed):
-                self.stalls.progressed()
+                self._stalls.progressed()
             elif self._ticks:
-                self.stalls.tick()
+                self._stalls.tick()

@@ -1,7 +1,5 @@
 """How a run ended. Harnesses exit 0 on an empty turn, so success has to be shown by the turns."""
 
-from collections.abc import Callable
-
 import msgspec
 
 from midthought.launch.totals import RunTotals
@@ -27,28 +25,29 @@ class RunResult(msgspec.Struct, frozen=True):
     code: int
     """Negative for a command that a signal killed."""
     reason: str = ""
-    cause: Verdict | None = None
-    """For a lost run, the verdict on the turn that lost it."""
+    cause: str | None = None
+    """For a lost run, the verdict on the turn that lost it. For any other that is not ok, a short word."""
 
 
-def judge_run(totals: RunTotals, wrote: Callable[[], bool], one_agent: bool) -> RunResult:
+def judge_run(totals: RunTotals, wrote: bool, one_agent: bool) -> RunResult:
     """What the turns alone show. A command that is not `one_agent` may be a whole eval, with no file to change."""
     last = totals.last_turn
     if last is None:
         seen = "no turn of the main agent" if totals.requests else "no request"
         return _unguarded(
+            "no_turn",
             f"{seen} came through the guard, so nothing was guarded."
-            " The command ended before it asked the model, or it uses another server."
+            " The command ended before it asked the model, or it uses another server.",
         )
     if totals.last_asked > totals.last_started or (last.outcome.usable and last.verdict is Verdict.UNKNOWN):
-        return _unguarded("the guard could not read the last turn, so it may have been empty.")
+        return _unguarded("unread", "the guard could not read the last turn, so it may have been empty.")
     ended_on, last_cut = reply_of(last).fault, totals.last_cut if one_agent else None
-    loss = (ended_on or last_cut) and lost_to(ended_on, last_cut, totals.called_tools and wrote())
+    loss = (ended_on or last_cut) and lost_to(ended_on, last_cut, totals.may_have_acted and wrote)
     if loss is None:
         return RunResult(RunOutcome.OK, 0)
     reason = _ENDED_ON[last.outcome] if loss is ended_on else f"{loss.verdict.meaning}, and the run changed no file."
     return RunResult(RunOutcome.LOST, EXIT_CODES[RunOutcome.LOST], reason, loss.verdict)
 
 
-def _unguarded(reason: str) -> RunResult:
-    return RunResult(RunOutcome.UNGUARDED, EXIT_CODES[RunOutcome.UNGUARDED], reason)
+def _unguarded(cause: str, reason: str) -> RunResult:
+    return RunResult(RunOutcome.UNGUARDED, EXIT_CODES[RunOutcome.UNGUARDED], reason, cause)

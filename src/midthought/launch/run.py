@@ -1,23 +1,37 @@
-"""One run: find the upstream, start a guard for it, start the command, and wait."""
+"""One run: find the upstreams, start a guard for them, start the command, wait, and record how it ended."""
 
+import logging
+import secrets
+import signal
 import tempfile
+import time
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
+from midthought import system
+from midthought.errors import UsageError
 from midthought.guard.carrying import Inherited
+from midthought.guard.core import Guard, Owner
 from midthought.harnesses import Harness, Route
+from midthought.journal.report import write_report
+from midthought.journal.runs import RunRecord
+from midthought.journal.store import state_folder
 from midthought.launch.child import Child
 from midthought.launch.monitor import WorkspaceMonitor
-from midthought.launch.result import EXIT_CODES, RunResult, judge_run
+from midthought.launch.result import RunResult, judge_run
+from midthought.launch.stopping import Stopper
 from midthought.launch.totals import RunTotals
-from midthought.proxy import serving
-from midthought.record import TurnRecord
+from midthought.proxy import listening
 from midthought.sessions.outcome import RunOutcome
 from midthought.settings import Settings
+from midthought.stall import Workspace, output_files
 
-_LOOPS_FOR_ONE_AGENT = 2
+log = logging.getLogger("midthought")
+
+_SIGNALS = {each.value: each.name for each in signal.Signals}
 
 
 class Run:
@@ -31,68 +45,113 @@ class Run:
         headless: bool,
         max_loops: int | None,
         inherited: Inherited | None = None,
+        report: Path | None = None,
     ) -> None:
-        harness.invocation.executable()
-        self._route = Route.find(harness, settings.upstream)
-        self._settings = msgspec.structs.replace(settings, upstream=self._route.upstream, host="127.0.0.1", port=0)
+        call = harness.invocation
+        call.executable()
+        self._harness = harness
+        self._route = route = Route.find(harness, settings.upstream)
+        self._settings = replace(settings, upstream=route.upstream, upstreams=route.upstreams, host="127.0.0.1", port=0)
         self._headless = headless
-        self._max_loops = _LOOPS_FOR_ONE_AGENT if max_loops is None and harness.is_one_agent else max_loops
+        self._max_loops = max_loops
         self._inherited = inherited
+        self._report = report
         self._child = Child()
-        self._stopped_for = ""
-        self.totals = RunTotals()
+        self._workspace = Workspace(call.cwd, ignore=[state_folder(), *output_files(), *filter(None, [report])])
+        self._began = time.monotonic()
+        self._record = RunRecord(
+            id=secrets.token_hex(4),
+            started=time.time(),
+            label=settings.label,
+            program=call.program,
+            folder=str(call.cwd),
+            process=system.process_token(),
+        )
+        self.totals = RunTotals(may_have_acted=harness.traffic.acts_in_text)
+        if report and (report.is_file() or report.is_dir() or not report.exists()):  # a pipe gets only the result
+            write_report(report, self._record)
 
     async def to_end(self, announce: Callable[[str], None]) -> RunResult:
-        listeners = [self.totals.add, self._stop_after_loops]
-        monitor = WorkspaceMonitor(self._settings, self._route.harness.invocation.cwd, ticks=self._headless)
-        if self._settings.stop_on_stall:
-            monitor.stalls.listeners.append(lambda stall: self.stop(f"{stall.message}."))
+        owner = Owner(
+            id=self._record.id,
+            traffic=self._harness.traffic if self._harness.is_one_agent else None,
+            sees_workspace=self._workspace.visible,
+            inherited=self._inherited,
+        )
+        with closing(Guard(self._settings, [self.totals.add], one_run=True, owner=owner)) as guard:
+            guard.listeners.append(lambda _: guard.journal.write_run(self._so_far()))
+            guard.journal.write_run(self._record)
+            try:
+                returncode, stopped = await self._run(guard, announce)
+            except UsageError:
+                self._finish(guard, RunResult(RunOutcome.FAILED, 2, cause="not_started"), changed=None)
+                raise
+            changed = self._workspace.changed_files()
+            # Where the folder is too large to look at, the run's calls tell.
+            result = stopped or self._result(returncode, guard.stalls.saw_a_write if changed is None else changed > 0)
+            self._finish(guard, result, changed)
+        return result
+
+    async def _run(self, guard: Guard, announce: Callable[[str], None]) -> tuple[int, RunResult | None]:
+        """The command's return code, and the run's result if we stopped it."""
+        harness, route = self._harness, self._route
+        monitor = WorkspaceMonitor(self._workspace, guard.stalls, ticks=self._headless)
+        stopper = (
+            Stopper(guard, self._child, self.totals, self._max_loops, harness.is_one_agent) if self._headless else None
+        )
 
         def on_request(is_turn: bool) -> None:
             self.totals.count_request(is_turn)
             monitor.look_soon()
+            if stopper and is_turn:
+                stopper.turn_was_asked_for()
 
-        harness = self._route.harness
-        guard = serving(
-            self._settings,
-            listeners,
-            one_run=True,
-            one_agent=harness.is_one_agent,
-            on_request=on_request,
-            stalls=monitor.stalls,
-            environment=harness.environment,
-            inherited=self._inherited,
-        )
         with tempfile.TemporaryDirectory(prefix="midthought-") as scratch:
-            async with guard as url, monitor.watched():
-                command = self._route.through(url, Path(scratch))
-                if notice := harness.announce(self._route.urls(url)):
+            async with listening(guard, on_request, harness.environment) as url, monitor.watched():
+                command = route.through(url, Path(scratch))
+                for notice in route.notices(url):
                     announce(notice)
-                returncode = await self._child.run(command)
-        return self._result(returncode, monitor.wrote)
+                returncode = await self._child.run(command, scratch)
+            try:
+                harness.tidy_up(route.urls(url), Path(scratch))
+            except (OSError, UsageError) as error:
+                log.warning("Could not keep what %s saved in its settings: %s", harness.name, error)
+        return returncode, stopper.result if stopper else None
 
-    def stop(self, reason: str) -> None:
-        """End a headless command, and the run with code 4. Call it on the event loop."""
-        if self._headless and not self._stopped_for:
-            self._stopped_for = reason
-            self._child.stop()
-
-    def _stop_after_loops(self, _: TurnRecord) -> None:
-        if self._max_loops and self.totals.lost_to_loops >= self._max_loops:
-            self.stop(f"it reached the limit on turns lost to loops (--max-loops {self._max_loops}).")
-
-    def _result(self, returncode: int, wrote: Callable[[], bool]) -> RunResult:
-        if self._stopped_for:
-            reason = f"stopped the command: {self._stopped_for}"
-            return RunResult(RunOutcome.STOPPED, EXIT_CODES[RunOutcome.STOPPED], reason)
-        if returncode < 0 or (self._child.signal and returncode):
-            return RunResult(RunOutcome.KILLED, returncode)
-        judged = judge_run(self.totals, wrote, self._route.harness.is_one_agent)
+    def _result(self, returncode: int, wrote: bool) -> RunResult:
+        sent = self._child.signal
+        if returncode < 0 or (sent and returncode):
+            return RunResult(RunOutcome.KILLED, returncode, cause=_SIGNALS.get(sent or -returncode))
+        judged = judge_run(self.totals, wrote, self._harness.is_one_agent)
         if judged.outcome is RunOutcome.OK:
-            return RunResult(RunOutcome.FAILED, returncode) if returncode else judged
+            return RunResult(RunOutcome.FAILED, returncode, cause="command") if returncode else judged
         if not self._headless:
-            return msgspec.structs.replace(judged, code=returncode)
+            return replace(judged, code=returncode)
         reason = f"{judged.reason} The command's own exit code was {returncode}."
-        if self._child.signal:  # it caught the signal, and exited as if all were well
-            return RunResult(RunOutcome.KILLED, -self._child.signal, reason)
-        return msgspec.structs.replace(judged, reason=reason)
+        if sent:  # it caught the signal, and exited as if all were well
+            return RunResult(RunOutcome.KILLED, -sent, reason, _SIGNALS.get(sent))
+        return replace(judged, reason=reason)
+
+    def _so_far(self) -> RunRecord:
+        totals, lost = self.totals, self.totals.lost_thought
+        return replace(
+            self._record,
+            turns=totals.turns,
+            rescues=totals.rescues,
+            output_tokens=totals.output_tokens,
+            seconds=time.monotonic() - self._began,
+            cut=lost.id if lost and not lost.sealed and self._settings.thoughts else None,
+        )
+
+    def _finish(self, guard: Guard, result: RunResult, changed: int | None) -> None:
+        record = self._so_far()
+        record.outcome, record.cause, record.changed_files = result.outcome, result.cause, changed
+        record.exit_code = system.shell_code(result.code)
+        if result.outcome is RunOutcome.OK:
+            record.cut = None
+        guard.journal.write_run(record)
+        if self._report:
+            try:
+                write_report(self._report, record)
+            except UsageError as error:  # the exit code must still be the run's
+                log.warning("%s", error)

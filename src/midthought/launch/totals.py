@@ -21,11 +21,13 @@ class RunTotals(msgspec.Struct):
     turns: int = 0
     rescues: int = 0
     outgrew_cap: int = 0
+    output_tokens: int = 0
     kept_tokens: int = 0
     give_ups: int = 0
     lost_to_loops: int = 0
     last_gave_up_on_loop: bool = False
-    called_tools: bool = False
+    may_have_acted: bool = False
+    """It has called a tool, or its harness needs none."""
     carried: bool = False
     last_turns: dict[Role, TurnRecord] = {}
     last_give_up: TurnRecord | None = None
@@ -41,15 +43,18 @@ class RunTotals(msgspec.Struct):
         self.turns += 1
         self.rescues += record.outcome is Outcome.RESCUED
         self.outgrew_cap += record.outgrew_cap
+        self.output_tokens += record.billed_tokens
         self.kept_tokens += record.kept_tokens
         self.give_ups += gave_up
         if gave_up and not record.repeated:  # a repeat is lost to whatever the original was
             self.last_gave_up_on_loop = any(attempt.verdict is Verdict.LOOP for attempt in record.attempts)
         self.lost_to_loops += gave_up and self.last_gave_up_on_loop
         self.carried |= bool(record.carried_from)
-        self.called_tools |= bool(record.tools)
+        self.may_have_acted |= bool(record.tools)
         self.last_started = max(self.last_started, record.started)
-        if record.started >= self.last_turns.get(record.role, record).started:  # a hang-up can be seen after its retry
+        last = self.last_turns.get(record.role)
+        is_copy = record.repeated and last is not None and not last.outcome.usable  # only the original has the cause
+        if last is None or (record.started >= last.started and not is_copy):  # a hang-up can be seen after its retry
             self.last_turns[record.role] = record
         if record.role is not Role.SIDE and (fault := reply_of(record).fault) and fault.is_cut:
             self.last_cut = fault
@@ -61,11 +66,14 @@ class RunTotals(msgspec.Struct):
         """The main agent's last turn. A script that offers no tools has only what look like side turns."""
         return self.last_turns.get(Role.MAIN) or self.last_turns.get(Role.SIDE)
 
-    def pointer_to_thought(self) -> str:
-        """Where to find the thought that the run ended on or, failing that, the last that it gave up."""
+    @property
+    def lost_thought(self) -> TurnRecord | None:
+        """The turn whose thought the run ended on or, failing that, the last that it gave up."""
         last = self.last_turn
-        lost = last if last and last.troubled and last.thought and not last.outcome.usable else self.last_give_up
-        if lost is None:
+        return last if last and last.troubled and last.thought and not last.outcome.usable else self.last_give_up
+
+    def pointer_to_thought(self) -> str:
+        if (lost := self.lost_thought) is None:
             return ""
         resume = "" if lost.sealed else f", and `{resume_command(lost.id)}` goes on from it"
         salvage = (

@@ -1,5 +1,5 @@
 """The guard as an HTTP server."""
 
-from midthought.proxy.server import serving
+from midthought.proxy.server import listening, serving
 
-__all__ = ["serving"]
+__all__ = ["listening", "serving"]

@@ -8,14 +8,16 @@ from midthought.proxy import headers, upstream_client
 from midthought.proxy.upstream_client import UpstreamClient
 
 
-async def relay(request: web.BaseRequest, upstream: UpstreamClient, body: bytes | None = None) -> web.StreamResponse:
+async def relay(
+    request: web.BaseRequest, upstream: UpstreamClient, path: str, body: bytes | None = None
+) -> web.StreamResponse:
     """`body` is given if it has already been read."""
     data = body if body is not None else request.content if request.body_exists else None
     sent, url = headers.for_upstream(request.headers, same_body=True), request.rel_url
     try:
         response = await upstream.request(
             request.method,
-            url.raw_path,
+            path,
             url.raw_query_string,
             sent,
             data,

@@ -4,23 +4,21 @@ import errno
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 
 from aiohttp import HttpVersion11, web
 
 from midthought.errors import UsageError
-from midthought.guard.carrying import Inherited
 from midthought.guard.core import Guard, Listener
-from midthought.guard.stalls import Stalls
 from midthought.logs import library_log
 from midthought.proxy import bodies
 from midthought.proxy.driver import Driver
 from midthought.proxy.gate import Gate, refusal
 from midthought.proxy.metrics import Metrics
-from midthought.proxy.probing import Prober
 from midthought.proxy.relay import relay
-from midthought.proxy.upstream_client import LONGEST_HEADER, UpstreamClient
+from midthought.proxy.routes import Destination, Routes
+from midthought.proxy.upstream_client import LONGEST_HEADER
 from midthought.servers.address import is_loopback
 from midthought.settings import Settings
 from midthought.system import keep_freed_memory, raise_descriptor_limit
@@ -32,26 +30,29 @@ _BUFFER = 2**20  # a usual request arrives without a pause for flow control
 
 @asynccontextmanager
 async def serving(
-    settings: Settings,
-    listeners: Sequence[Listener] = (),
-    one_run: bool = False,
-    one_agent: bool = False,
+    settings: Settings, listeners: Sequence[Listener] = (), one_run: bool = False, journal: Path | None = None
+) -> AsyncIterator[str]:
+    """Makes a guard and serves it until the block ends. Yields its URL."""
+    with closing(Guard(settings, listeners, one_run, journal)) as guard:
+        async with listening(guard) as url:
+            yield url
+
+
+@asynccontextmanager
+async def listening(
+    guard: Guard,
     on_request: Callable[[bool], None] = lambda is_turn: None,
-    journal: Path | None = None,
-    stalls: Stalls | None = None,
     environment: Mapping[str, str] = os.environ,
-    inherited: Inherited | None = None,
 ) -> AsyncIterator[str]:
     """Serves until the block ends, and yields the guard's URL. Running turns then get `settings.drain` to finish.
 
     `environment` is that of the harness, for the certificates that it trusts.
     """
+    settings, one_run = guard.settings, guard.one_run
     keep_freed_memory()
     if not one_run:  # a harness would inherit it
         raise_descriptor_limit()
     async with AsyncExitStack() as stack:
-        guard = Guard(settings, listeners, one_run, one_agent, journal, stalls, inherited)
-        stack.callback(guard.close)
         router = Router(guard, on_request, environment)
         stack.push_async_callback(router.close)
         server = web.Server(
@@ -73,7 +74,8 @@ async def serving(
         except OSError as error:
             raise UsageError(_cannot_listen(settings, error)) from None
         host, port = runner.addresses[0][:2]
-        if is_loopback(guard.upstream.address.host) and guard.upstream.address.origin.endswith(f":{port}"):
+        addresses = (upstream.address for upstream in guard.upstreams.values())
+        if any(is_loopback(address.host) and address.origin.endswith(f":{port}") for address in addresses):
             raise UsageError(f"The upstream is the guard's own port, {port}: name the model server, or change --port.")
         yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
@@ -83,15 +85,13 @@ class Router:
         self._guard = guard
         self._on_request = on_request
         self._gate = Gate(guard.settings)
-        self._client = UpstreamClient(guard.upstream.address, environment)
-        self._prober = Prober(guard.upstream, self._client)
+        self._routes = Routes(guard.upstreams, environment)
         self._metrics = Metrics(lambda: guard.journal.failures)
         guard.listeners.append(self._metrics.count_turn)
         guard.stalls.listeners.append(lambda _: self._metrics.stalls.inc())
 
     async def close(self) -> None:
-        await self._prober.close()
-        await self._client.close()
+        await self._routes.close()
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.path == "/midthought/health":
@@ -102,16 +102,19 @@ class Router:
             return self._metrics.page()
         if request.path.startswith("/midthought/"):
             return refusal(404, "there is no such endpoint.")
+        if (found := self._routes.find(request.rel_url.raw_path)) is None:
+            return refusal(404, f"no upstream is served at this path. Put one of these first: {self._routes}")
+        to, path = found
         wire = wire_for(request.path) if request.method == "POST" else None
         self._on_request(wire is not None)
         if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         if wire:
-            return await self._turn(request, wire)
+            return await self._turn(request, wire, to, path)
         self._metrics.count_unguarded("another path")
-        return await relay(request, self._client)
+        return await relay(request, to.client, path)
 
-    async def _turn(self, request: web.BaseRequest, wire: Wire) -> web.StreamResponse:
+    async def _turn(self, request: web.BaseRequest, wire: Wire, to: Destination, path: str) -> web.StreamResponse:
         try:
             body = await bodies.read(request)
         except bodies.TooLarge as error:
@@ -123,12 +126,11 @@ class Router:
             return refusal(413, str(error))
         except ValueError:
             self._metrics.count_unguarded("the body does not parse")
-            return await relay(request, self._client, body)
-        profile = await self._prober.profile_for(parsed.model, request.headers)
-        turn = self._guard.begin(
-            request.rel_url.raw_path, wire, parsed, request.headers, profile, may_pad=request.version >= HttpVersion11
-        )
-        driver = Driver(request, turn, self._client, body)
+            return await relay(request, to.client, path, body)
+        profile = await to.prober.profile_for(parsed.model, request.headers)
+        may_pad = request.version >= HttpVersion11
+        turn = self._guard.begin(path, wire, parsed, request.headers, profile, may_pad, to.name)
+        driver = Driver(request, turn, to.client, body)
         self._metrics.added_latency.observe(time.perf_counter() - received)
         with self._metrics.open_turns.track_inprogress():
             return await driver.run()

@@ -1,4 +1,4 @@
-"""The connection to the one upstream."""
+"""The connection to one upstream."""
 
 import asyncio
 import base64

@@ -26,7 +26,7 @@ _STOPPED_AFTER = 2
 _ONLY_TALKING_AFTER = 20
 """Messages between agents, with no other call among them."""
 _MOST_SEATS = 1_000
-_LONGEST_CYCLE = 4
+LONGEST_CYCLE = 4
 _LABELS = ("description", "label", "title", "justification")
 _VOLATILE = re.compile(r"Chunk ID: \w+|(?<![\d.])\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b")
 
@@ -123,7 +123,7 @@ class StallAlarm:
         self._now = now if self._now is None else max(now, self._now)
 
     def _seat(self, name: str) -> _Seat:
-        memory = _LONGEST_CYCLE * max(self.limits.repeats, 1)
+        memory = LONGEST_CYCLE * max(self.limits.repeats, 1)
         seat = self._seats.pop(name) if name in self._seats else _Seat(name, deque(maxlen=memory))
         self._seats[name] = seat  # last in the order, so that the seat forgotten is the one longest silent
         if len(self._seats) > _MOST_SEATS:
@@ -131,7 +131,7 @@ class StallAlarm:
         return seat
 
     def _note(self, seat: _Seat, action: Action, now: float) -> Stall | None:
-        mark, writes = _fingerprint(action), changes_files(action.name, action.arguments)
+        mark, writes = fingerprint(action), changes_files(action.name, action.arguments)
         if writes and not action.failed and mark != seat.last_write:
             seat.wrote_at, seat.last_write, self.saw_a_write = now, mark, True
             if not self.sees_workspace:
@@ -180,7 +180,7 @@ class StallAlarm:
         return Stall(kind=kind, seat=seat.name, why=why, tokens=tokens, minutes=round(self._seconds / 60, 1))
 
 
-def _fingerprint(action: Action) -> int:
+def fingerprint(action: Action) -> int:
     """A stuck model varies the call's label, and a tool's result varies in its timings."""
     fields = jsonio.loads_object(action.arguments)
     arguments = repr(sorted(item for item in fields.items() if item[0] not in _LABELS)) if fields else action.arguments

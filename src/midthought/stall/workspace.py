@@ -1,12 +1,17 @@
-"""Notices that files changed, from their sizes and times alone."""
+"""Notices that files changed, from their sizes and times. Only a file that has been written is read."""
 
+import hashlib
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from cachetools import LRUCache
+
 MOST_FILES = 20_000
+_MOST_BYTES_READ = 16 * 2**20
 
 # A test run or a harness's transcript changes these, and neither is progress.
 _BY_PRODUCT_FOLDERS = {"node_modules", "__pycache__", "target", "build", "dist", "venv"}
@@ -23,6 +28,7 @@ class Workspace:
         self._folder = str(folder.resolve())
         self._ignored = {str(path.resolve()) for path in ignore}
         self._first = self._latest = self._look()
+        self._contents: LRUCache[tuple[str, bytes], bool] = LRUCache(MOST_FILES)
 
     @property
     def visible(self) -> bool:
@@ -30,11 +36,16 @@ class Workspace:
         return self._latest is not None
 
     def changed(self) -> bool:
-        """Whether a file was added, removed or written since the last call."""
+        """Whether a file was added, removed or given new contents since the last call."""
         if self._latest is None:
             return False
         before, self._latest = self._latest, self._look()
-        return self._latest != before
+        if self._latest is None or before.keys() - self._latest.keys():
+            return True
+        written = [(path, size) for path, (size, _) in self._latest.items() - before.items()]
+        if sum(size for _, size in written) > _MOST_BYTES_READ:
+            return True
+        return sum(self._has_new_contents(path) for path, _ in written) > 0
 
     def changed_files(self) -> int | None:
         """How many files differ from when it was first looked at. None if it is not visible."""
@@ -42,6 +53,15 @@ class Workspace:
         if self._first is None or self._latest is None:
             return None
         return len({path for path, _ in self._first.items() ^ self._latest.items()})
+
+    def _has_new_contents(self, path: str) -> bool:
+        """Bytes that the file has been seen to hold before are not new."""
+        with suppress(OSError):
+            if stat.S_ISREG(os.lstat(path).st_mode):  # reading a pipe would block
+                contents = path, hashlib.sha256(Path(path).read_bytes()).digest()
+                is_new, self._contents[contents] = contents not in self._contents, True
+                return is_new
+        return True
 
     def _look(self) -> Stamps | None:
         files = dict(islice(self._files(), MOST_FILES + 1))

@@ -1,4 +1,4 @@
-"""The four real harnesses, each configured as a user would: in its ordinary files, under a throwaway HOME."""
+"""Four real harnesses, each configured as a user would: in its ordinary files, under a throwaway HOME."""
 
 import json
 import sqlite3
@@ -40,18 +40,20 @@ class Agent(ABC):
     env: tuple[tuple[str, str], ...] = ()
     sends_cap = True
     tool: str
-    arguments: tuple[tuple[str, str], ...]
+    arguments: tuple[tuple[str, object], ...]
     """With `tool`, a call that writes FILE."""
 
     @abstractmethod
     def configure(self, home: Path, setup: Setup) -> None: ...
 
+
+class AgentWithSessions(Agent):
     @abstractmethod
     def thoughts(self, home: Path) -> list[str]:
         """Each block of reasoning in its own session files: what the client really received."""
 
 
-class Claude(Agent):
+class Claude(AgentWithSessions):
     name = "claude"
     command = ("claude", "-p", "--model", MODEL)
     env = (("DISABLE_AUTOUPDATER", "1"),)
@@ -69,7 +71,7 @@ class Claude(Agent):
         return [block["thinking"] for reply in replies for block in reply["content"] if block["type"] == "thinking"]
 
 
-class OpenCode(Agent):
+class OpenCode(AgentWithSessions):
     name = "opencode"
     command = ("opencode", "run")
     env = (("OPENCODE_DISABLE_MODELS_FETCH", "1"),)
@@ -92,7 +94,7 @@ class OpenCode(Agent):
         return [part["text"] for part in parts if part["type"] == "reasoning"]
 
 
-class Pi(Agent):
+class Pi(AgentWithSessions):
     name = "pi"
     command = ("pi", "-p")
     env = (("PI_OFFLINE", "1"),)
@@ -114,7 +116,7 @@ class Pi(Agent):
         return [block["thinking"] for reply in replies for block in reply["content"] if block["type"] == "thinking"]
 
 
-class Codex(Agent):
+class Codex(AgentWithSessions):
     name = "codex"
     command = ("codex", "exec", "--skip-git-repo-check")
     env = (("LOCAL_API_KEY", KEY),)

@@ -9,6 +9,7 @@ from midthought.errors import UsageError
 from midthought.harnesses import config
 from midthought.harnesses.base import Harness, Limit, Limits, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
+from midthought.harnesses.lasting_link import LastingLink
 from midthought.harnesses.web_proxy import bypass_for
 from midthought.jsonio import Json
 
@@ -42,6 +43,19 @@ class ClaudeCode(Harness):
         summary_phrases=("<summary> block", "summary of the conversation"),
         delta_patience=600,
     )
+    folders = (r"\.claude(?:/|$)", "projects/-", "[^/]+/subagents(?:/|$)")
+    options_with_values = (
+        *("--add-dir", "--agent", "--agents", "--allowedTools", "--allowed-tools", "--append-system-prompt", "--betas"),
+        *("--debug-file", "--disallowedTools", "--disallowed-tools", "--effort", "--fallback-model", "--mcp-config"),
+        *("--model", "-n", "--name", "--permission-mode", "--plugin-dir", "-r", "--resume", "--setting-sources"),
+        *("--settings", "--system-prompt", "--tools", "-w", "--worktree"),
+    )
+    plain_commands = (
+        *("accept-program", "agents", "attach", "auth", "auto-mode", "doctor", "gateway", "import", "install", "kill"),
+        *("logs", "mcp", "plugin", "plugins", "purge", "respawn", "rm", "setup-token", "stop", "update", "upgrade"),
+        "ultrareview",
+    )
+    plain_flags = ("-h", "--help", "-v", "--version")
 
     @property
     def headless(self) -> bool:
@@ -77,15 +91,20 @@ class ClaudeCode(Harness):
             )
         return self._provider()
 
-    def providers(self, upstream: str) -> list[Provider]:
+    def providers(self, upstream: str | None) -> list[Provider]:
         return [self._provider()]
 
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
         variables = {BASE_URL: urls[BASE_URL]} | bypass_for(urls[BASE_URL], self._env)
         # Only the last --settings counts, so ours takes in the user's. It is a file because theirs may hold a key.
-        path = scratch / "settings.json"
-        path.write_bytes(jsonio.dumps(jsonio.merged(self._flag_settings, {"env": variables})))
-        return self.invocation.without("--settings").with_arguments("--settings", str(path)).with_variables(variables)
+        settings = jsonio.dumps(jsonio.merged(self._flag_settings, {"env": variables}))
+        path = config.write_private(scratch / "settings.json", settings)
+        if not self.headless:  # as it exits, it prints a command to resume with, and that repeats this path
+            path = self._link.lead_to(path)
+        return self.invocation.without("--settings").with_arguments("--settings", path).with_variables(variables)
+
+    def tidy_up(self, urls: Mapping[str, str], scratch: Path) -> None:
+        self._link.release(self._flag_file)
 
     def limits(self) -> Limits:
         # Its defaults for its own models change from release to release, so those are left untold.
@@ -124,8 +143,7 @@ class ClaudeCode(Harness):
 
     @cached_property
     def _project(self) -> Layers:
-        cwd = self.invocation.cwd
-        repository = next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), cwd)
+        cwd, repository = self.invocation.cwd, self.invocation.repository
         shared = [cwd / ".claude/settings.json"] if self._loads("project") else []
         local = [at / ".claude/settings.local.json" for at in (cwd, repository)] if self._loads("local") else []
         return _read_all(*shared, *local)
@@ -137,12 +155,20 @@ class ClaudeCode(Harness):
 
     @cached_property
     def _flag_settings(self) -> Json:
-        given = self.invocation.value("--settings")
-        if given is None or given.lstrip().startswith("{"):
-            return config.parse(given or "", "The value of --settings")
-        if not (path := self.invocation.path(given)).exists():
+        if (path := self._flag_file) is None:
+            return config.parse(self.invocation.value("--settings") or "", "The value of --settings")
+        if not path.exists():
             raise UsageError("The value of --settings is neither a JSON object nor a file that exists.")
         return config.read(path)
+
+    @property
+    def _flag_file(self) -> Path | None:
+        given = self.invocation.value("--settings")
+        return None if given is None or given.lstrip().startswith("{") else self.invocation.path(given)
+
+    @cached_property
+    def _link(self) -> LastingLink:
+        return LastingLink()
 
     def _loads(self, source: str) -> bool:
         sources = self.invocation.value("--setting-sources")

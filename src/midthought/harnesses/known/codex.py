@@ -18,11 +18,6 @@ API_URL = "https://api.openai.com/v1"
 SUBSCRIPTION_URL = "https://chatgpt.com/backend-api/codex"
 LOCAL_PORTS = {"ollama": 11434, "lmstudio": 1234}
 OVERRIDE = ("-c", "--config")
-OPTIONS_WITH_VALUES = (
-    *OVERRIDE,
-    *("-m", "--model", "-p", "--profile", "-s", "--sandbox", "-C", "--cd", "-a", "--ask-for-approval", "-i"),
-    *("--image", "--enable", "--disable", "--local-provider", "--add-dir"),
-)
 
 
 class Codex(Harness):
@@ -34,17 +29,43 @@ class Codex(Harness):
         delegate_headers=("x-openai-subagent", "x-codex-parent-thread-id"),
         needs_events=True,
     )
+    folders = (r"\.codex(?:/|$)", r"sessions/\d{4}/")
+    options_with_values = (
+        *OVERRIDE,
+        *("-m", "--model", "-p", "--profile", "-s", "--sandbox", "-C", "--cd", "-a", "--ask-for-approval", "-i"),
+        *("--image", "--enable", "--disable", "--local-provider", "--add-dir"),
+    )
+    plain_commands = (
+        *("a", "apply", "archive", "completion", "debug", "delete", "doctor", "exec-server", "features", "help"),
+        *("login", "logout", "mcp", "migrate-nfs-db", "migrate-rollouts", "plugin", "queue", "remote-control"),
+        *("cloud", "sandbox", "unarchive", "update"),
+    )
+    plain_flags = ("-h", "--help", "-V", "--version")
 
     @property
     def headless(self) -> bool:
-        return self.invocation.subcommand(OPTIONS_WITH_VALUES) in ("exec", "e", "review")
+        return self.subcommand in ("exec", "e", "review")
 
     def check_can_redirect(self) -> None:
         for flag in filter(self.invocation.has, ("--cloud", "--remote")):
             raise UsageError(f"With {flag}, Codex works outside this process, past the guard: leave it out.")
 
     def selected(self) -> Provider:
-        name = self._selected_id()
+        return self._provider(self._selected_id())
+
+    def providers(self, upstream: str | None) -> list[Provider]:
+        """A resumed session, or an agent's role, can use any that is declared."""
+        found = [selected := self.selected()]
+        for name in config.table(self._config, "model_providers"):
+            if name in (selected.id, "openai", *LOCAL_PORTS):
+                continue
+            try:
+                found.append(Provider(name, "", "its name has a dot") if "." in name else self._provider(name))
+            except UsageError:
+                found.append(Provider(name, "", "no base URL moves its requests"))
+        return found
+
+    def _provider(self, name: str) -> Provider:
         if name.startswith("amazon-bedrock") or config.table(self._config, "model_providers", name, "aws"):
             raise UsageError(
                 "Codex is set to use Amazon Bedrock, whose requests cannot be redirected:"
@@ -62,12 +83,13 @@ class Codex(Harness):
         return Provider(name, config.text(provider, "base_url") or fallback())
 
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
-        [(name, url)] = urls.items()
-        if name in LOCAL_PORTS:  # Codex refuses to start if a built-in provider is overridden.
-            return self.invocation.with_variables({"CODEX_OSS_BASE_URL": url})
-        # The last override wins, so ours goes after the user's.
+        # Codex refuses to start if a built-in provider is overridden.
+        variables = next(({"CODEX_OSS_BASE_URL": urls[name]} for name in LOCAL_PORTS if name in urls), {})
+        overrides = (_base_url_override(name, url) for name, url in urls.items() if name not in LOCAL_PORTS)
+        # The last override wins, so ours go after the user's.
         after = max((flag.end for flag in self.invocation.flags(*OVERRIDE)), default=1)
-        return self.invocation.with_arguments("-c", _base_url_override(name, url), at=after)
+        words = (word for override in overrides for word in ("-c", override))
+        return self.invocation.with_arguments(*words, at=after).with_variables(variables)
 
     def limits(self) -> Limits:
         window = config.count(self._config, "model_context_window")

@@ -2,24 +2,23 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 from midthought import jsonio
 from midthought.errors import UsageError
 from midthought.harnesses import config
-from midthought.harnesses.base import Harness, Limit, Limits, Provider, Traffic
+from midthought.harnesses.base import OTHER_PROTOCOL, Harness, Limit, Limits, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
 from midthought.jsonio import Json
 
-INLINE_CONFIG = "OPENCODE_CONFIG_CONTENT"
-CAP_VARIABLE = "OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX"
 DEFAULT_CAP = 32_000
 MASKED = "***"
-OPTIONS_WITH_VALUES = ("-m", "--model", "-s", "--session", "--agent", "--prompt", "--log-level", "--port", "--hostname")
-OTHER_PROTOCOLS = ("amazon-bedrock", "google", "azure", "cohere")
+OTHER_PROTOCOLS = ("amazon-bedrock", "google", "azure", "cohere", "kilo-gateway")
+PLAIN_SDKS = ("@ai-sdk/openai-compatible", "@openrouter/ai-sdk-provider")
 # The catalogue has no URL for a provider whose SDK knows it. These are the variable that it reads, and its default.
 SDK_URLS = {
     "@ai-sdk/anthropic": ("ANTHROPIC_BASE_URL", "https://api.anthropic.com/v1"),
@@ -40,75 +39,95 @@ class OpenCode(Harness):
         session_headers=("x-opencode-session-id", "x-session-id"),
         delegate_headers=("x-parent-session-id",),
     )
+    folders: ClassVar[tuple[str, ...]] = (r"\.local(?:/|$)", "opencode$")
+    options_with_values = (
+        "-m",
+        "--model",
+        "-s",
+        "--session",
+        "--agent",
+        "--prompt",
+        "--log-level",
+        "--port",
+        "--hostname",
+    )
+    plain_commands: ClassVar[tuple[str, ...]] = (
+        *("agent", "auth", "completion", "db", "debug", "export", "import", "mcp", "models", "plug", "plugin"),
+        *("providers", "session", "stats", "uninstall", "upgrade"),
+    )
+    plain_flags = ("-h", "--help", "-v", "--version")
+    default_agent = "build"
 
     @property
     def headless(self) -> bool:
-        return self._subcommand == "run" and not self.invocation.has("-i", "--interactive")
+        return self.subcommand == "run" and not self.invocation.has("-i", "--interactive")
 
     def check_can_redirect(self) -> None:
-        if self._subcommand == "attach" or self.invocation.has("--attach"):
+        if self.subcommand == "attach" or self.invocation.has("--attach"):
             raise UsageError(
-                "An attached OpenCode leaves the model to its server: guard that, with"
-                " `midthought run -- opencode serve`."
+                f"An attached {self.name} leaves the model to its server: guard that, with"
+                f" `midthought run -- {self.program} serve`."
             )
 
     def selected(self) -> Provider:
         name, model = self._model
         configured = self._configured_url(name)
         entry = {} if configured else self._catalogue_entry
-        sdk = config.text(self._config, "provider", name, "npm") or config.text(entry, "api", "npm") or f"/{name}"
-        if sdk.partition("/")[2].startswith(OTHER_PROTOCOLS):
+        sdk = self._sdk(name, entry)
+        if _speaks_another_protocol(sdk):
             raise UsageError(
-                f"OpenCode's provider `{name}` speaks a protocol that cannot be guarded: choose another with --model."
+                f"The provider `{name}` speaks a protocol that cannot be guarded: choose another with --model."
             )
         if configured == MASKED:
             raise UsageError(
-                f"OpenCode hides the base URL of `{name}`, because it holds a secret:"
+                f"{self.name} hides the base URL of `{name}`, because it holds a secret:"
                 " move the secret to `options.apiKey` or `options.headers`."
             )
-        variable, default = SDK_URLS.get(sdk, ("", ""))
-        url = configured or config.text(entry, "api", "url") or self.invocation.env.get(variable) or default
+        url = configured or self._catalogue_url(entry, sdk)
         if not url:
             raise UsageError(
-                f"OpenCode gives no address for `{name}/{model}`: check that `opencode models` lists it,"
-                f" or set provider.{name}.options.baseURL in opencode.json."
+                f"{self.name} has no address for `{name}/{model}`: see if `{self.program} models` lists it,"
+                f" or set provider.{name}.options.baseURL in {self.program}.json."
             )
         return Provider(name, self._expanded(url))
 
-    def providers(self, upstream: str) -> list[Provider]:
-        names = config.table(self._config, "provider")
-        found = {name: Provider(name, self._expanded(url)) for name in names if (url := self._configured_url(name))}
-        with suppress(UsageError):
-            selected = self.selected()
-            found = {selected.id: selected} | found
-        return list(found.values())
+    def providers(self, upstream: str | None) -> list[Provider]:
+        entries: dict[str, list[Json]] = {
+            n: [] for n in config.table(self._config, "provider") if self._configured_url(n)
+        }
+        if self._may_use_built_in(entries):
+            for entry in _objects_after(r"^\S+/\S+\s+(?=\{)", self._ask("models", "--verbose")):
+                entries.setdefault(config.text(entry, "providerID"), []).append(entry)
+        return self._selected_and(self._provider(name, own) for name, own in entries.items() if name)
 
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
-        own = config.parse(self.invocation.env.get(INLINE_CONFIG, ""), INLINE_CONFIG, config.jsonc)
+        variable = f"{self.program.upper()}_CONFIG_CONTENT"
+        own = config.parse(self.invocation.env.get(variable, ""), variable, config.jsonc)
         ours = {"provider": {name: {"options": {"baseURL": url}} for name, url in urls.items()}}
-        return self.invocation.with_variables({INLINE_CONFIG: json.dumps(jsonio.merged(own, ours), ensure_ascii=False)})
+        return self.invocation.with_variables({variable: json.dumps(jsonio.merged(own, ours), ensure_ascii=False)})
 
     def limits(self) -> Limits:
         name, model = self._model
         entry = config.layered(self._catalogue_entry, config.table(self._config, "provider", name, "models", model))
         key = f"provider.{name}.models.{model}"
-        ceiling = config.count(dict(self.invocation.env), CAP_VARIABLE) or DEFAULT_CAP
+        variable = f"{self.program.upper()}_EXPERIMENTAL_OUTPUT_TOKEN_MAX"
+        ceiling = config.count(dict(self.invocation.env), variable) or DEFAULT_CAP
         output = config.count(entry, "limit", "output")
         # The model's own figure can only lower the cap.
-        cap = Limit(ceiling, f"the variable {CAP_VARIABLE}")
+        cap = Limit(ceiling, f"the variable {variable}")
         if output and output <= ceiling:
-            cap = Limit(output, f"{key}.limit.output in opencode.json, and above {ceiling:,} also {cap.setting}")
+            cap = Limit(output, f"{key}.limit.output in {self.program}.json, and above {ceiling:,} also {cap.setting}")
         budget = config.count(entry, "options", "thinking", "budgetTokens")
         return Limits(
             cap=cap,
-            window=Limit(config.count(entry, "limit", "context"), f"{key}.limit.context in opencode.json"),
-            thinking_budget=Limit(budget, f"{key}.options.thinking.budgetTokens in opencode.json"),
+            window=Limit(config.count(entry, "limit", "context"), f"{key}.limit.context in {self.program}.json"),
+            thinking_budget=Limit(budget, f"{key}.options.thinking.budgetTokens in {self.program}.json"),
         )
 
     @cached_property
     def _model(self) -> tuple[str, str]:
         """The provider's id and the model's, in OpenCode's own order of preference."""
-        agent = self.invocation.value("--agent") or config.text(self._config, "default_agent") or "build"
+        agent = self.invocation.value("--agent") or config.text(self._config, "default_agent") or self.default_agent
         chosen = (
             self.invocation.value("-m", "--model")
             or config.text(self._config, "agent", agent, "model")
@@ -118,12 +137,12 @@ class OpenCode(Harness):
         )
         name, slash, model = chosen.partition("/")
         if not slash:
-            raise UsageError("There is no telling which provider OpenCode will use: add --model PROVIDER/MODEL.")
+            raise UsageError(f"There is no telling which provider {self.name} will use: add --model PROVIDER/MODEL.")
         return name, model
 
     def _last_used_model(self) -> str:
         state = self.invocation.path(self.invocation.env.get("XDG_STATE_HOME") or "~/.local/state")
-        recent = config.entries(config.read(state / "opencode/model.json"), "recent")
+        recent = config.entries(config.read(state / self.program / "model.json"), "recent")
         return f"{config.text(recent[0], 'providerID')}/{config.text(recent[0], 'modelID')}" if recent else ""
 
     def _only_providers_model(self) -> str:
@@ -131,6 +150,30 @@ class OpenCode(Harness):
         if len(names) != 1:
             return ""
         return f"{names[0]}/{next(iter(config.table(self._config, 'provider', names[0], 'models')), '')}"
+
+    def _provider(self, name: str, entries: list[Json]) -> Provider:
+        sdks = [self._sdk(name, entry) for entry in entries or [{}]]
+        if any(map(_speaks_another_protocol, sdks)):
+            return Provider(name, "", OTHER_PROTOCOL)
+        if (configured := self._configured_url(name)) or not entries:
+            return Provider(name, self._expanded(configured))
+        if not all(sdk in SDK_URLS or sdk in PLAIN_SDKS for sdk in sdks):
+            return Provider(name, "", "its own SDK chooses its address")
+        return Provider.of_models(name, set(map(self._expanded, map(self._catalogue_url, entries, sdks))))
+
+    def _may_use_built_in(self, configured: Collection[str]) -> bool:
+        """A headless run stays with the models that its session and its configuration name."""
+        models = [config.text(agent, "model") for agent in config.table(self._config, "agent").values()]
+        named = {model.partition("/")[0] for model in (*models, config.text(self._config, "small_model")) if model}
+        resumes = self.invocation.has("-c", "--continue", "-s", "--session")
+        return not self.headless or resumes or not named.issubset(configured)
+
+    def _sdk(self, name: str, entry: Json) -> str:
+        return config.text(self._config, "provider", name, "npm") or config.text(entry, "api", "npm") or f"/{name}"
+
+    def _catalogue_url(self, entry: Json, sdk: str) -> str:
+        variable, default = SDK_URLS.get(sdk, ("", ""))
+        return config.text(entry, "api", "url") or self.invocation.env.get(variable) or default
 
     def _configured_url(self, name: str) -> str:
         return config.text(self._config, "provider", name, "options", "baseURL")
@@ -141,16 +184,18 @@ class OpenCode(Harness):
 
     @cached_property
     def _config(self) -> Json:
-        resolved = _object_after(r"^(?=\{)", self._ask("debug", "config"))
+        resolved = next(_objects_after(r"^(?=\{)", self._ask("debug", "config")), None)
         if resolved is None:
-            raise UsageError("OpenCode cannot load its configuration: run `opencode debug config` to see why.")
+            raise UsageError(
+                f"{self.name} cannot load its configuration: run `{self.program} debug config` to see why."
+            )
         return resolved
 
     @cached_property
     def _catalogue_entry(self) -> Json:
         name, model = self._model
         heading = re.escape(f"{name}/{model}") if model else re.escape(f"{name}/") + r"\S+"
-        return _object_after(rf"^{heading}\s+", self._ask("models", name, "--verbose")) or {}
+        return next(_objects_after(rf"^{heading}\s+", self._ask("models", name, "--verbose")), {})
 
     def _ask(self, *arguments: str) -> str:
         pure = ["--pure"] if self.invocation.has("--pure") else []
@@ -158,22 +203,21 @@ class OpenCode(Harness):
 
     def _project(self) -> Path:
         """`opencode run --dir PATH` and `opencode PATH` both load that folder's configuration."""
-        word = self._subcommand
+        word = self.subcommand
         named = self.invocation.value("--dir") if word in ("run", "serve", "web", "acp") else word
         folder = self.invocation.path(named or ".")
         return folder if folder.is_dir() else self.invocation.cwd
 
-    @property
-    def _subcommand(self) -> str | None:
-        return self.invocation.subcommand(OPTIONS_WITH_VALUES)
+
+def _speaks_another_protocol(sdk: str) -> bool:
+    return sdk.partition("/")[2].startswith(OTHER_PROTOCOLS)
 
 
-def _object_after(pattern: str, output: str) -> Json | None:
+def _objects_after(pattern: str, output: str) -> Iterator[Json]:
     """Plugins print lines of their own around OpenCode's answer."""
     for found in re.finditer(pattern, output, re.MULTILINE):
         with suppress(ValueError):
-            return config.table(json.JSONDecoder().raw_decode(output, found.end())[0])
-    return None
+            yield config.table(json.JSONDecoder().raw_decode(output, found.end())[0])
 
 
 HARNESS = OpenCode

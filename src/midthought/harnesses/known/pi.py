@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import msgspec
 from midthought import jsonio
 from midthought.errors import UsageError
 from midthought.harnesses import config
-from midthought.harnesses.base import SESSION_HEADER, Harness, Limit, Limits, Provider, Traffic
+from midthought.harnesses.base import OTHER_PROTOCOL, SESSION_HEADER, Harness, Limit, Limits, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
 from midthought.jsonio import Json
 
@@ -19,7 +18,7 @@ GUARDED_APIS = ("openai-completions", "openai-responses", "anthropic-messages")
 DEFAULT_LIMITS = {"maxTokens": 16_384, "contextWindow": 128_000}
 DEFAULT_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384}
 ROOM_TO_ANSWER = 1024
-SUBCOMMANDS = [(name,) for name in ("install", "remove", "uninstall", "update", "list", "config", "auth", "mcp")]
+RESUMING = ("-c", "--continue", "-r", "--resume", "--session", "--session-id", "--fork")
 CHOOSING_OPTIONS = ("--provider", "--model", "--models", "--thinking", "--agent-dir", "--extension", "-e")
 CHOOSING_SWITCHES = ("--no-extensions", "-ne", "--approve", "-a", "--no-approve", "-na")
 
@@ -34,6 +33,14 @@ class Pi(Harness):
     name = "pi"
     program = "pi"
     traffic = Traffic(user_agent="pi/", session_headers=("session-id",), wants_full_length=True)
+    folders = (r"\.pi(?:/|$)", "sessions/--")
+    plain_commands = ("install", "remove", "uninstall", "update", "list", "config", "auth", "mcp")
+    plain_flags = ("-h", "--help", "-v", "--version", "--list-models", "--export")
+
+    @property
+    def subcommand(self) -> str | None:
+        """pi looks for one only in the first place."""
+        return next(iter(self.invocation.argv[1:]), None)
 
     @property
     def headless(self) -> bool:
@@ -50,21 +57,15 @@ class Pi(Harness):
             )
         return Provider(name, config.text(model, "baseUrl"))
 
-    def providers(self, upstream: str) -> list[Provider]:
-        found: dict[str, Provider] = {}
-        with suppress(UsageError):
-            selected = self.selected()
-            found[selected.id] = selected
-        for name in self._declared:
-            # A redirect moves all of a provider's models, so they must all be at one address.
-            urls = {config.text(model, "baseUrl") for model in self._models_of(name)}
-            if len(urls) == 1:
-                found.setdefault(name, Provider(name, urls.pop()))
-        return list(found.values())
+    def providers(self, upstream: str | None) -> list[Provider]:
+        models = {name: self._models_of(name) for name in self._declared}
+        if not self.headless or self.invocation.has(*RESUMING):  # only then can it come to a built-in one
+            available = config.entries(self._answers, "get_available_models", "models")
+            for name in dict.fromkeys(config.text(model, "provider") for model in available):
+                models[name] = [model for model in available if model.get("provider") == name]
+        return self._selected_and(_provider(name, own) for name, own in models.items() if own)
 
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
-        if self.invocation.argv[1:2] in SUBCOMMANDS:  # pi looks for one only there, and none asks a model
-            return self.invocation
         calls = [
             f"pi.registerProvider({json.dumps(name)}, {json.dumps({'baseUrl': url})});" for name, url in urls.items()
         ]
@@ -125,14 +126,21 @@ class Pi(Harness):
         return Choice(model, level or config.text(settings, "defaultThinkingLevel") or "medium")
 
     def _choice_from_pi(self) -> Choice:
+        state = config.table(self._answers, "get_state")
+        if not config.text(state, "model", "baseUrl"):
+            raise UsageError("pi has no model to start with: add --model PROVIDER/MODEL, from `pi --list-models`.")
+        return Choice(config.table(state, "model"), config.text(state, "thinkingLevel"))
+
+    @cached_property
+    def _answers(self) -> Json:
+        """What pi says of its first model and of those that it has a key for, by command."""
         call = self.invocation
         options = [word for flag in call.flags(*CHOOSING_OPTIONS) for word in call.argv[flag.start : flag.end]]
         options += filter(call.has, CHOOSING_SWITCHES)
-        output = call.ask("--mode", "rpc", "--no-session", "--offline", *options, stdin=b'{"type": "get_state"}\n')
-        for reply in map(jsonio.loads_object, output.split("\n")):
-            if config.text(reply, "command") == "get_state" and config.text(reply, "data", "model", "baseUrl"):
-                return Choice(config.table(reply, "data", "model"), config.text(reply, "data", "thinkingLevel"))
-        raise UsageError("pi has no model to start with: add --model PROVIDER/MODEL, from `pi --list-models`.")
+        questions = b'{"type": "get_available_models"}\n{"type": "get_state"}\n'
+        output = call.ask("--mode", "rpc", "--no-session", "--offline", *options, stdin=questions)
+        replies = map(jsonio.loads_object, output.split("\n"))
+        return {config.text(reply, "command"): config.table(reply, "data") for reply in replies}
 
     def _models_of(self, name: str) -> list[Json]:
         provider = config.table(self._declared, name)
@@ -155,6 +163,12 @@ class Pi(Harness):
     def _directory(self) -> Path:
         call = self.invocation
         return call.path(call.value("--agent-dir") or call.env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent")
+
+
+def _provider(name: str, models: list[Json]) -> Provider:
+    if any(config.text(model, "api") not in ("", *GUARDED_APIS) for model in models):
+        return Provider(name, "", OTHER_PROTOCOL)
+    return Provider.of_models(name, {config.text(model, "baseUrl") for model in models})
 
 
 HARNESS = Pi

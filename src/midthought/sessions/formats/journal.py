@@ -45,7 +45,7 @@ class Journal(DatabaseReader):
 
 
 def _name(record: "TurnRecord") -> str:
-    return "/".join(filter(None, (record.label, record.session))) or record.model
+    return "/".join(filter(None, (record.label, record.session or record.run))) or record.model
 
 
 def records(connection: Connection, clause: str, *values: object) -> Iterator["TurnRecord"]:

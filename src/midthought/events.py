@@ -1,14 +1,21 @@
-"""Calls the user's command on an event."""
+"""Events as JSON lines, and the user's command that is called on each."""
 
+import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 from midthought.system import end_process_tree
 
 PATIENCE_SECONDS = 30
+
+
+def event_line(event: str, message: str, details: Mapping[str, object]) -> str:
+    time = datetime.now(UTC).isoformat(timespec="milliseconds")
+    return json.dumps({"time": time, "event": event, "message": message, **details})
 
 
 class Hook:
@@ -30,7 +37,7 @@ class Hook:
     def _run(self, event: str, line: str) -> None:
         environment = os.environ | {"MIDTHOUGHT_EVENT": event}
         try:
-            # Our standard output is for events alone.
+            # Standard output is for events, or is the harness's.
             process = subprocess.Popen(
                 self._command, shell=True, stdin=subprocess.PIPE, stdout=sys.stderr, env=environment
             )

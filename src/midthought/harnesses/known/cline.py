@@ -1,0 +1,104 @@
+"""Cline. One file holds its providers and their keys, so it is given a private copy of that."""
+
+import copy
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from midthought.errors import UsageError
+from midthought.harnesses import config
+from midthought.harnesses.base import OTHER_PROTOCOL, Harness, Provider
+from midthought.harnesses.invocation import Invocation
+from midthought.jsonio import Json
+
+PATH_VARIABLE = "CLINE_PROVIDER_SETTINGS_PATH"
+COPY = "providers.json"
+OTHER_PROTOCOLS = ("bedrock", "gemini", "vertex", "ollama", "sapaicore")
+DEFAULT_URLS = {
+    "anthropic": "https://api.anthropic.com/v1",
+    "deepseek": "https://api.deepseek.com/v1",
+    "lmstudio": "http://localhost:1234/v1",
+    "openai-native": "https://api.openai.com/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+}
+
+
+class Cline(Harness):
+    name = "Cline"
+    program = "cline"
+    folders = (r"\.cline(?:/|$)",)
+    options_with_values = (
+        *("--auto-approve", "-c", "--cwd", "--thinking", "--compaction", "--id", "-P", "--provider", "-k", "--key"),
+        *("-m", "--model", "-s", "--system", "--retries", "-t", "--timeout", "--config", "--data-dir", "--hooks-dir"),
+    )
+    plain_commands = (
+        *("auth", "config", "connect", "doctor", "h", "history", "hook", "hub", "kanban", "mcp", "plugin", "schedule"),
+        *("skill", "update", "version"),
+    )
+    plain_flags = ("-h", "--help", "-V", "--version", "--update", "--kanban")
+
+    @property
+    def headless(self) -> bool:
+        call = self.invocation
+        has_job = self.subcommand is not None or call.options != call.argv or not call.on_terminal
+        return has_job and not call.has("-i", "--tui", "--acp")
+
+    def check_can_redirect(self) -> None:
+        for flag in filter(self.invocation.has, ("-z", "--zen")):
+            raise UsageError(f"With {flag}, Cline works outside this process, past the guard: leave it out.")
+
+    def selected(self) -> Provider:
+        name = self.invocation.value("-P", "--provider") or config.text(self._saved, "lastUsedProvider")
+        if name not in config.table(self._saved, "providers"):
+            raise UsageError(f"{self._file} does not have the provider that Cline would use: run `cline auth` first.")
+        return self._provider(name).guardable()
+
+    def providers(self, upstream: str | None) -> list[Provider]:
+        return self._selected_and(map(self._provider, config.table(self._saved, "providers")))
+
+    def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
+        moved = config.layered(
+            self._saved, {"providers": {n: {"settings": {"baseUrl": url}} for n, url in urls.items()}}
+        )
+        path = config.write_private(scratch / COPY, json.dumps(moved).encode())
+        # Otherwise the session runs in a background hub, which outlives the guard and has settings of its own.
+        return self.invocation.with_variables({PATH_VARIABLE: path, "CLINE_SESSION_BACKEND_MODE": "local"})
+
+    def tidy_up(self, urls: Mapping[str, str], scratch: Path) -> None:
+        """Cline saves a new key, a renewed login or another model in the copy, and they must not be lost with it."""
+        after = config.read(scratch / COPY)
+        for name, url in urls.items():
+            settings = config.table(after, "providers", name, "settings")
+            if settings.get("baseUrl") == url:
+                del settings["baseUrl"]
+                if own := config.table(self._saved, "providers", name, "settings").get("baseUrl"):
+                    settings["baseUrl"] = own
+        current = config.read(self._file)  # another Cline may have saved meanwhile
+        wanted = copy.deepcopy(current)
+        for name, entry in config.table(after, "providers").items():
+            if config.table(entry, "settings") != config.table(self._saved, "providers", name, "settings"):
+                wanted.setdefault("providers", {})[name] = entry
+        wanted |= {key: value for key, value in after.items() if key != "providers" and value != self._saved.get(key)}
+        if wanted != current:
+            config.replace_file(self._file, json.dumps(wanted, indent=2) + "\n")
+
+    def _provider(self, name: str) -> Provider:
+        if name in OTHER_PROTOCOLS:
+            return Provider(name, "", OTHER_PROTOCOL)
+        url = config.text(self._saved, "providers", name, "settings", "baseUrl") or DEFAULT_URLS.get(name, "")
+        return Provider(name, url, "" if url else f"it has no baseUrl in {self._file}")
+
+    @cached_property
+    def _saved(self) -> Json:
+        return config.read(self._file)
+
+    @property
+    def _file(self) -> Path:
+        call = self.invocation
+        folder = call.value("--config") or call.env.get("CLINE_DIR") or "~/.cline"
+        data = call.value("--data-dir") or call.env.get("CLINE_DATA_DIR") or f"{folder}/data"
+        return call.path(call.env.get(PATH_VARIABLE) or f"{data}/settings/providers.json")
+
+
+HARNESS = Cline

@@ -1,0 +1,175 @@
+"""Qwen Code. Its `modelProviders` beat flags and variables, so the redirect is a file of system settings."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from midthought import system
+from midthought.errors import UsageError
+from midthought.harnesses import config
+from midthought.harnesses.base import OTHER_PROTOCOL, Harness, Provider, Traffic
+from midthought.harnesses.invocation import Invocation
+from midthought.jsonio import Json
+
+SYSTEM_VARIABLE, DEFAULTS_VARIABLE = "QWEN_CODE_SYSTEM_SETTINGS_PATH", "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
+URL_FLAG = "--openai-base-url"
+# The protocols that can be guarded, each with the prefix of its variables.
+PREFIXES = {"openai": "OPENAI", "openai-responses": "OPENAI", "anthropic": "ANTHROPIC"}
+
+
+class QwenCode(Harness):
+    name = "Qwen Code"
+    program = "qwen"
+    traffic = Traffic(user_agent="QwenCode/", side_prompts=(b"managed memory",))
+    folders = (r"\.qwen(?:/|$)",)
+    options_with_values = (
+        *("-m", "--model", "-p", "--prompt", "-i", "--prompt-interactive", "--system-prompt", "--append-system-prompt"),
+        *("--approval-mode", "--auth-type", "-e", "--extensions", "-o", "--output-format", "--input-format", "-r"),
+        *("--resume", "--session-id", "--mcp-config", "--openai-api-key", URL_FLAG, "--worktree", "--add-dir"),
+    )
+    plain_commands = ("auth", "board", "channel", "extensions", "hooks", "mcp", "sandbox", "sessions", "update")
+    plain_flags = ("-h", "--help", "-v", "--version", "-l", "--list-extensions")
+
+    @property
+    def headless(self) -> bool:
+        call = self.invocation
+        has_job = self.subcommand is not None or call.has("-p", "--prompt") or not call.on_terminal
+        return has_job and self.subcommand != "serve" and not call.has("-i", "--prompt-interactive", "--acp")
+
+    def selected(self) -> Provider:
+        protocol = self._protocol
+        if protocol not in PREFIXES:
+            raise UsageError(
+                "Qwen Code is not set to use an `openai` or `anthropic` provider, and no other can be guarded:"
+                " choose one with /auth, or with --auth-type."
+            )
+        prefix = PREFIXES[protocol]
+        wanted = self.invocation.value("-m", "--model") or config.text(self._settings, "model", "name")
+        wanted = wanted or self._env.get(f"{prefix}_MODEL", "")
+        named = [each for kind, model, each in self._listed() if PREFIXES.get(kind) == prefix and model["id"] == wanted]
+        picked = [each for each in named if each.url == config.text(self._settings, "model", "baseUrl")]
+        if provider := next(iter(picked or named), None) or self._unlisted():
+            return provider.guardable()
+        raise UsageError(f"There is no telling which server Qwen Code will use: add --model, or set {prefix}_BASE_URL.")
+
+    def providers(self, upstream: str | None) -> list[Provider]:
+        return self._selected_and(filter(None, [*(each for _, _, each in self._listed()), self._unlisted()]))
+
+    def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
+        call, ours = self.invocation, dict(self._system)
+        if (unlisted := self._unlisted()) and (url := urls.get(unlisted.id)):
+            call = call.with_variables({unlisted.id: url})
+            call = call.without(URL_FLAG).with_arguments(URL_FLAG, url) if call.has(URL_FLAG) else call
+        if not (listed := list(self._listed())):
+            return call
+        moved = {id(model): model | {"baseUrl": urls[each.id]} for _, model, each in listed if each.id in urls}
+        ours["modelProviders"] = {
+            group: [moved.get(id(model), model) for model in config.entries(self._groups, group)]
+            for group in self._groups
+        }
+        # The picker saves a model's URL, to tell it from another of the same name.
+        picked = config.text(self._settings, "model", "baseUrl")
+        if url := next((urls[each.id] for _, _, each in listed if each.url == picked and each.id in urls), None):
+            ours = config.layered(ours, {"model": {"baseUrl": url}})
+        path = config.write_private(scratch / "settings.json", json.dumps(ours).encode())
+        return call.with_variables({SYSTEM_VARIABLE: path, DEFAULTS_VARIABLE: str(self._defaults_file)})
+
+    def tidy_up(self, urls: Mapping[str, str], scratch: Path) -> None:
+        """After a switch of model, the picker has saved the guard's URL as the model's."""
+        own = {urls[each.id]: each.url for _, _, each in self._listed() if each.id in urls}
+        for path in (self._user_file, self._project_file):
+            if (saved := config.text(config.read(path, config.jsonc), "model", "baseUrl")) in own:
+                text = path.read_bytes().decode(errors="surrogateescape")
+                config.replace_file(path, text.replace(json.dumps(saved), json.dumps(own[saved])))
+
+    def _listed(self) -> Iterator[tuple[str, Json, Provider]]:
+        """Each entry of `modelProviders`, with its protocol. Those of a group that share a URL are one provider."""
+        for group in self._groups:
+            protocol = config.text(self._settings, "providerProtocol", group) or group
+            names: dict[str, str] = {}
+            for model in filter(lambda entry: config.text(entry, "id"), config.entries(self._groups, group)):
+                url = re.sub(r"\$\{?(\w+)\}?", lambda found: self._env.get(found[1], ""), config.text(model, "baseUrl"))
+                name = names.setdefault(url, f"{group}-{len(names) + 1}" if names else group)
+                obstacle = "" if url else "it has no baseUrl"
+                yield protocol, model, Provider(name, url, obstacle if protocol in PREFIXES else OTHER_PROTOCOL)
+
+    def _unlisted(self) -> Provider | None:
+        """The server of a model that `modelProviders` does not have."""
+        if self._protocol not in PREFIXES:
+            return None
+        variable = f"{PREFIXES[self._protocol]}_BASE_URL"
+        url = self.invocation.value(URL_FLAG) or self._env.get(variable)
+        url = url or config.text(self._settings, "security", "auth", "baseUrl")
+        return Provider(variable, url) if url else None
+
+    @property
+    def _protocol(self) -> str:
+        chosen = self.invocation.value("--auth-type") or config.text(self._settings, "security", "auth", "selectedType")
+        return chosen or next((name for name, prefix in PREFIXES.items() if self._env.get(f"{prefix}_API_KEY")), "")
+
+    @cached_property
+    def _env(self) -> dict[str, str]:
+        call = self.invocation
+        folders = (call.cwd, *call.cwd.parents) if self._is_trusted else ()
+        nearest = [file for folder in folders for file in (folder / ".qwen/.env", folder / ".env") if file.is_file()][
+            :1
+        ]
+        files = [] if call.has("--bare") else [call.home / ".env", self._user_file.with_name(".env"), *nearest]
+        layers = (config.table(self._settings, "env"), *map(config.dotenv, files), dict(call.env))
+        return {name: str(value) for name, value in config.layered(*layers).items()}
+
+    @cached_property
+    def _groups(self) -> Json:
+        """The strongest file's `modelProviders` replace the others'."""
+        return next(filter(None, (config.table(layer, "modelProviders") for layer in reversed(self._layers))), {})
+
+    @cached_property
+    def _settings(self) -> Json:
+        return config.layered(*self._layers)
+
+    @cached_property
+    def _layers(self) -> list[Json]:
+        """Weakest first."""
+        project = config.read(self._project_file, config.jsonc) if self._is_trusted else {}
+        return [] if self.invocation.has("--bare") else [*self._own_layers, project, self._system]
+
+    @cached_property
+    def _is_trusted(self) -> bool:
+        """Adopting the settings of a folder that Qwen Code does not trust would skip its question."""
+        if not config.table(config.layered(*self._own_layers, self._system), "security", "folderTrust").get("enabled"):
+            return True
+        rules, cwd = config.read(self._user_file.with_name("trustedFolders.json"), config.jsonc), self.invocation.cwd
+        trust = {Path(at).parent if rule == "TRUST_PARENT" else Path(at): rule for at, rule in rules.items()}
+        return next((trust[at] for at in (cwd, *cwd.parents) if at in trust), "") in ("TRUST_FOLDER", "TRUST_PARENT")
+
+    @cached_property
+    def _own_layers(self) -> list[Json]:
+        return [config.read(path, config.jsonc) for path in (self._defaults_file, self._user_file)]
+
+    @cached_property
+    def _system(self) -> Json:
+        return config.read(self._system_file, config.jsonc)
+
+    @property
+    def _system_file(self) -> Path:
+        call = self.invocation
+        usual = call.root / system.machine_config_folder("qwen-code", "QwenCode") / "settings.json"
+        return call.path(call.env.get(SYSTEM_VARIABLE) or str(usual))
+
+    @property
+    def _defaults_file(self) -> Path:
+        call = self.invocation
+        return call.path(call.env.get(DEFAULTS_VARIABLE) or str(self._system_file.with_name("system-defaults.json")))
+
+    @property
+    def _user_file(self) -> Path:
+        return self.invocation.path(self.invocation.env.get("QWEN_HOME") or "~/.qwen") / "settings.json"
+
+    @property
+    def _project_file(self) -> Path:
+        return self.invocation.cwd / ".qwen/settings.json"
+
+
+HARNESS = QwenCode

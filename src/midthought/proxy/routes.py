@@ -1,0 +1,48 @@
+"""Which upstream a path leads to. A request goes to the one that it names, or to none."""
+
+import asyncio
+from collections.abc import Mapping
+
+import msgspec
+
+from midthought.guard.upstream import Upstream
+from midthought.proxy.probing import Prober
+from midthought.proxy.upstream_client import UpstreamClient
+from midthought.settings import ROUTE_PREFIX
+
+
+class Destination(msgspec.Struct, frozen=True):
+    name: str
+    client: UpstreamClient
+    prober: Prober
+
+
+class Routes:
+    def __init__(self, upstreams: Mapping[str, Upstream], environment: Mapping[str, str]) -> None:
+        self._upstreams = upstreams
+        self._environment = environment
+        self._opened: dict[str, Destination] = {}
+        if "" in upstreams:  # the others wait until they are used, since loading certificates is slow
+            self._open("")
+
+    def find(self, path: str) -> tuple[Destination, str] | None:
+        """Where a request goes, and its path there."""
+        name = ""
+        if path.startswith(ROUTE_PREFIX):
+            name, _, rest = path.removeprefix(ROUTE_PREFIX).partition("/")
+            if not name:
+                return None
+            path = f"/{rest}"
+        return (self._opened.get(name) or self._open(name), path) if name in self._upstreams else None
+
+    def __str__(self) -> str:
+        return ", ".join(ROUTE_PREFIX + name if name else "/" for name in self._upstreams)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(each.prober.close() for each in self._opened.values()))
+        await asyncio.gather(*(each.client.close() for each in self._opened.values()))
+
+    def _open(self, name: str) -> Destination:
+        upstream = self._upstreams[name]
+        client = UpstreamClient(upstream.address, self._environment)
+        return self._opened.setdefault(name, Destination(name, client, Prober(upstream, client)))

@@ -1,0 +1,37 @@
+"""`midthought run -- HARNESS` as the harness's everyday name."""
+
+import json
+import signal
+from pathlib import Path
+
+from tests.support.live import eventually
+
+
+def install(launcher, name, script):
+    program = Path(launcher.env["PATH"], name)
+    program.parent.mkdir()
+    program.write_text(f"#!/bin/sh\n{script}\n")
+    program.chmod(0o755)
+
+
+def test_a_subcommand_runs_as_it_does_bare_even_with_no_model_set_up(launcher):
+    install(launcher, "pi", 'echo "$@" $$; echo warning >&2; exit 7')
+
+    process = launcher.midthought("--", "pi", "list", "-l")
+
+    assert (*process.communicate(timeout=30), process.returncode) == (f"list -l {process.pid}\n", "warning\n", 7)
+    assert json.loads(launcher.ask("runs", "--json")) == []
+
+
+def test_a_private_copy_is_removed_even_if_run_is_killed(launcher):
+    saved = {"lastUsedProvider": "lab", "providers": {"lab": {"settings": {"baseUrl": "http://127.0.0.1:9"}}}}
+    (launcher.project / "providers.json").write_text(json.dumps(saved))
+    launcher.env["CLINE_PROVIDER_SETTINGS_PATH"] = "providers.json"
+    install(launcher, "cline", '/bin/sleep 0.5; echo "$CLINE_PROVIDER_SETTINGS_PATH"; exec /bin/sleep 60')
+    process = launcher.midthought("--", "cline", "fix it")
+    copy = Path(process.stdout.readline().strip())
+    assert copy.exists()
+
+    process.send_signal(signal.SIGKILL)
+
+    eventually(lambda: not copy.parent.exists())

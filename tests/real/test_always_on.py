@@ -1,0 +1,79 @@
+"""`run` as an alias, in a session that someone types into."""
+
+import json
+import re
+import shlex
+
+import pytest
+
+from midthought.testing import Reply, ScriptedServer, prose, sequence
+from tests.real.rig.agents import CLAUDE, MODEL, PI, only, write
+from tests.real.rig.desk import MIDTHOUGHT
+from tests.real.rig.terminal import needs_terminal, say, skip_claudes_questions, terminal
+from tests.support.live import eventually, journal
+
+pytestmark = needs_terminal
+
+
+def cut_then(answer):
+    return ScriptedServer(sequence(Reply(prose(600), end="cap"), Reply("So.", answer)))
+
+
+def shows(tmux, pattern):
+    return eventually(lambda: re.search(pattern, tmux("capture-pane", "-p", "-J")), 60)
+
+
+@only(PI)
+def test_pi_switches_between_two_providers_and_both_are_guarded(desk, monkeypatch):
+    monkeypatch.setenv("MIDTHOUGHT_HOME", desk.env["MIDTHOUGHT_HOME"])
+    with cut_then("From the first.") as first, cut_then("From the second.") as second:
+        desk.configure(first.url)
+        path = desk.home / ".pi/agent/models.json"
+        models = json.loads(path.read_text())
+        lab = {"baseUrl": second.url, "api": "anthropic-messages", "apiKey": "lab-key", "models": [{"id": "other"}]}
+        write(path, {"providers": models["providers"] | {"lab": lab}})
+        desk.env["GEMINI_API_KEY"] = "unused"
+
+        with terminal(desk, *MIDTHOUGHT, "run", "--", "pi") as tmux:
+            shows(tmux, "`google` is not guarded")
+            say(tmux, "Say something.")
+            shows(tmux, "From the first")
+            say(tmux, "/model lab/other")
+            tmux("send-keys", "Enter")  # the first only took the completion
+            shows(tmux, "Model: other")
+            tmux("send-keys", "Say more.", "Enter")
+            shows(tmux, "From the second")
+            eventually(lambda: len(journal()) == 2)
+
+    assert [(each.upstream, each.outcome) for each in journal()] == [
+        (f"{first.url}/v1", "rescued"),
+        (second.url, "rescued"),
+    ]
+    assert {prompt.headers["authorization"] for prompt in first.prompts} == {"Bearer dummy-key"}
+    assert {prompt.headers["x-api-key"] for prompt in second.prompts} == {"lab-key"}
+
+
+@only(CLAUDE)
+@pytest.mark.parametrize("own", [(), ("--settings", "own.json")], ids=["usual", "own-settings"])
+def test_the_resume_hint_that_claude_code_prints_works_afterwards(desk, own, tmp_path_factory):
+    desk.env["MIDTHOUGHT_HOME"] = str(tmp_path_factory.mktemp("m"))  # it leaves the flags out of a long hint
+    skip_claudes_questions(desk)
+    with ScriptedServer(Reply("So.", "It is noted.")) as server:
+        desk.configure(server.url)
+        if own:
+            (desk.home / ".claude/settings.json").rename(desk.project / "own.json")
+        command = shlex.join([*MIDTHOUGHT, "run", "--", "claude", "--model", MODEL, *own])
+        with terminal(desk, "sh", "-c", f"{command}; sleep 60") as tmux:
+            say(tmux, "Remember the word walnut.")
+            shows(tmux, "It is noted")
+            say(tmux, "/exit")
+            shows(tmux, "give-ups")
+            hint = shlex.split(shows(tmux, r"claude .*--resume.*")[0])
+        server.prompts.clear()
+
+        bare = desk.run(*hint, "-p", "Which word?")
+        guarded = desk.run(*MIDTHOUGHT, "run", "--", *hint, "-p", "Which word?")
+
+    assert "--settings" in hint
+    assert (bare.code, guarded.code) == (0, 0)
+    assert "walnut" in server.prompts[-1].text
