@@ -73,9 +73,9 @@ def test_a_model_that_never_stops_thinking_is_given_up_once(desk):
     assert sum(is_main(desk, prompt) for prompt in server.prompts) <= ATTEMPTS_IN_ONE_TURN
 
 
-@only(*(agent for agent in EVERY_AGENT if agent not in (AIDER, QWEN, CLINE, OPENCODE, KILO)))
+@only(*(agent for agent in EVERY_AGENT if agent not in (AIDER, QWEN, CLINE)))
 def test_a_loop_across_turns_is_told_once_and_then_stopped(desk):
-    """The harnesses left out make no calls, or end such a loop themselves."""
+    """aider makes no calls. Qwen Code and Cline end such a loop themselves, after five."""
     name, key = {CLAUDE: ("Bash", "command"), CODEX: ("exec_command", "cmd")}.get(desk.agent, ("bash", "command"))
     with ScriptedServer(Reply("Again.", calls=(ToolCall(name, {key: "echo same > same.txt"}),))) as server:
         desk.configure(server.url)
