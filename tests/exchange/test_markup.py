@@ -303,10 +303,11 @@ def test_so_is_a_continued_text_if_the_user_gave_an_order(wire, ask, calls):
 
 @each_wire
 @pytest.mark.parametrize(("thinks", "calls"), [(3000, CALLED), (1000, [])])
-def test_and_so_is_a_first_attempt_that_the_clients_own_cap_would_have_cut(wire, thinks, calls):
-    seen = Table(sequence(Reply(prose(thinks), SHOWN), ACT), "llama.cpp").play(wire, request(wire)).seen
+@pytest.mark.parametrize("text", [SHOWN, QUOTATIONS["json block"]])
+def test_and_so_is_a_first_attempt_that_the_clients_own_cap_would_have_cut(wire, thinks, calls, text):
+    seen = Table(sequence(Reply(prose(thinks), text), ACT), "llama.cpp").play(wire, request(wire)).seen
 
-    assert (seen.text, seen.calls) == (SHOWN, calls)
+    assert (seen.text, seen.calls) == (text, calls)
 
 
 @pytest.mark.parametrize(

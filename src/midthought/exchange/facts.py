@@ -111,7 +111,8 @@ def of_shown_code(turn: Turn, verdict: Verdict, builder: RequestBuilder, held_te
     is_seen = bool(progress.text.strip()) or not progress.taken
     if is_seen and not (verdict is Verdict.ANSWERED and _REQUEST.search(_NOT_PROSE.sub("", request.user_text))):
         return None  # the client has the text, so it takes a plain order to ask for more
-    if not _CODE_BLOCK.search(turn.text if is_seen else held_text):
+    text = turn.text if is_seen else held_text
+    if not (_CODE_BLOCK.search(text) or holds_call(text, request.tools)):
         return None
     return replace(of_turn(verdict, builder), only_shows_code=True, has_text=is_seen)
 
