@@ -29,14 +29,22 @@ def test_the_models_name_chooses_the_provider(machine, arguments, upstream):
 def test_the_redirect_is_a_private_copy_of_the_last_env_file(machine):
     machine.write("project/keys", "ANTHROPIC_API_KEY=secret")
 
-    _, flag, path, *rest = machine.redirected("aider", "--env-file", "keys", "main.py").argv
+    command = machine.redirected("aider", "--env-file", "keys", "main.py")
 
+    _, flag, path, *rest = command.argv
     assert (flag, rest, Path(path).stat().st_mode & 0o777) == ("--env-file", ["main.py"], 0o600)
     assert Path(path).read_text().splitlines() == [
         "ANTHROPIC_API_KEY=secret",
         "OPENAI_BASE_URL=http://127.0.0.1:7000/v1",
-        "ANTHROPIC_API_BASE=http://127.0.0.1:7000/to/anthropic",
     ]
+    # Anything that aider reads beats this, so a URL that was missed cannot be replaced by the default.
+    assert command.env["ANTHROPIC_BASE_URL"] == "http://127.0.0.1:7000/to/anthropic"
+
+
+def test_an_option_can_be_a_variable(machine):
+    machine.write("home/.aider.conf.yml", "")
+    machine.env["AIDER_SET_ENV"] = "[A=1, OPENAI_API_BASE=http://set/v1]"
+    assert machine.upstream("aider") == "http://set/v1"
 
 
 @pytest.mark.parametrize(

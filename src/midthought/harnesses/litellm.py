@@ -43,6 +43,10 @@ def providers_in_use(env: Mapping[str, str]) -> list[Provider]:
     return [provider(prefix, env) for prefix in given]
 
 
-def variable_of(prefix: str) -> str:
-    """The one that beats the others."""
-    return _SERVERS[prefix][0][0]
+def is_moved(prefix: str, env: Mapping[str, str]) -> bool:
+    return any(map(env.get, _SERVERS[prefix][0]))
+
+
+def variable_of(prefix: str, env: Mapping[str, str]) -> str:
+    """The one to redirect by. In place of a default it is the weakest, so that a URL that we missed still wins."""
+    return _SERVERS[prefix][0][0 if is_moved(prefix, env) else -1]

@@ -47,14 +47,17 @@ class Aider(Harness):
         return self._selected_and(map(self._checked, litellm.providers_in_use(self._env)))
 
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
+        moved = {prefix: url for prefix, url in urls.items() if litellm.is_moved(prefix, self._env)}
+        defaults = {litellm.variable_of(prefix, self._env): url for prefix, url in urls.items() if prefix not in moved}
         # Only the last --env-file counts, so ours takes in the user's.
         lines = [config.text_of(self._env_file) if self._env_file.is_file() else ""]
-        lines += [f"{litellm.variable_of(prefix)}={url}" for prefix, url in urls.items()]
+        lines += [f"{litellm.variable_of(prefix, self._env)}={url}" for prefix, url in moved.items()]
         path = config.write_private(scratch / "env", "\n".join([*lines, ""]).encode())
-        return self.invocation.without("--env-file").with_arguments("--env-file", path)
+        return self.invocation.without("--env-file").with_arguments("--env-file", path).with_variables(defaults)
 
     def _checked(self, provider: Provider) -> Provider:
-        if not provider.obstacle and (variable := litellm.variable_of(provider.id)) in self._pairs("set-env", "="):
+        variable = "" if provider.obstacle else litellm.variable_of(provider.id, self._env)
+        if variable and variable in self._pairs("set-env", "="):
             return Provider(provider.id, "", f"set-env fixes {variable}: put that in a .env file, or export it")
         return provider
 
@@ -69,12 +72,12 @@ class Aider(Harness):
         return False
 
     def _option(self, name: str, env: Mapping[str, str]) -> str:
-        variable = f"AIDER_{name.upper().replace('-', '_')}"
-        return self.invocation.value(f"--{name}") or env.get(variable) or config.text(self._config, name)
+        return self.invocation.value(f"--{name}") or env.get(_variable(name)) or config.text(self._config, name)
 
     def _pairs(self, name: str, separator: str) -> dict[str, str]:
         """An option that can be given many times."""
-        given = [flag.value for flag in self.invocation.flags(f"--{name}")] or self._config.get(name) or []
+        given = [flag.value for flag in self.invocation.flags(f"--{name}")]
+        given = given or _listed(self._loaded.get(_variable(name), "")) or self._config.get(name) or []
         pairs = (str(each).partition(separator) for each in (given if isinstance(given, list) else [given]))
         return {key.strip(): value.strip() for key, _, value in pairs}
 
@@ -108,6 +111,16 @@ class Aider(Harness):
         """Weakest first."""
         call = self.invocation
         return [folder / name for folder in (call.home, call.repository, call.cwd)]
+
+
+def _variable(option: str) -> str:
+    return f"AIDER_{option.upper().replace('-', '_')}"
+
+
+def _listed(text: str) -> list[str]:
+    """A variable holds one value, or several as `[a, b]`."""
+    values = text[1:-1].split(",") if text.startswith("[") else [text]
+    return [value.strip(" \"'") for value in values if value]
 
 
 HARNESS = Aider

@@ -53,7 +53,7 @@ class MiniSweAgent(Harness):
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
         call, [(name, url)] = self.invocation, urls.items()
         if name not in URL_KEYS:
-            return call.with_variables({litellm.variable_of(name): url})
+            return call.with_variables({litellm.variable_of(name, self._env): url})
         # The last one wins, and any one replaces the default file.
         after = max((flag.end for flag in call.flags(*CONFIG)), default=1)
         default = () if after > 1 else ("-c", *self._specs)
