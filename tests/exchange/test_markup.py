@@ -102,7 +102,7 @@ def test_one_that_opens_the_text_never_reaches_the_client(wire, name):
 
 
 @each_wire
-@pytest.mark.parametrize("name", ["bare, after a sentence", "with a false claim", "json block"])
+@pytest.mark.parametrize("name", ["bare, after a sentence", "with a false claim", "json block", "other json"])
 def test_nor_does_any_in_a_follow_up(wire, name):
     script = sequence(Reply(prose(50), end="cap"), Reply(text=(LEAKS | QUOTATIONS)[name]), ACT)
 
@@ -179,6 +179,14 @@ def test_and_data_that_it_asked_for_though_the_keys_are_a_tools():
     played = Table(Reply("So.", LEAKS["arguments alone"])).play("chat", request("chat", ask="List them as JSON."))
 
     assert (played.story, played.body) == (["answered deliver"], played.upstream[0])
+
+
+def test_also_after_a_rescue():
+    script = sequence(Reply(prose(50), end="cap"), Reply(text=QUOTATIONS["other json"]), ACT)
+
+    played = Table(script, raise_cap=False).play("chat", request("chat", ask="Give her as JSON."))
+
+    assert (played.seen.text, played.seen.calls) == (QUOTATIONS["other json"], [])
 
 
 def test_another_stop_string_does_not_make_markup_an_answer():

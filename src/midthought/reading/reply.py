@@ -238,8 +238,10 @@ def _leaked_call(text: str, request: Request | None, follows_up: bool) -> int | 
 
 
 def _is_nameless_call(text: str, request: Request, follows_up: bool) -> bool:
-    """In a first attempt, data that shares one key with a tool, or that the prompt asks for, is an answer."""
-    for parameters in request.tools.values():
-        if len(parameters) >= (1 if follows_up else 2) and is_bare_arguments(text, parameters):
-            return follows_up or not _ASKS_FOR_DATA.search(f"{request.system} {request.user_text}")
-    return False
+    """Whether the text is only data. It takes a tool's keys or a troubled turn, and both if the prompt wants data."""
+    if not is_bare_arguments(text, ()):
+        return False
+    has_keys = any(len(keys) > 1 and is_bare_arguments(text, keys) for keys in request.tools.values())
+    if _ASKS_FOR_DATA.search(f"{request.system} {request.user_text}"):
+        return has_keys and follows_up
+    return has_keys or follows_up
