@@ -35,7 +35,9 @@ def _about(description: str, **limits: Any) -> Meta:
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Each field with a description is also a flag and a MIDTHOUGHT_ variable."""
 
-    upstream: Annotated[str, _about("The model server's URL, with or without /v1. `serve` takes several, by name.")] | None = None
+    upstream: (
+        Annotated[str, _about("The model server's URL, with or without /v1. `serve` takes several, by name.")] | None
+    ) = None
     upstreams: dict[str, str] = {}
     """More servers' URLs, each served at /to/NAME. `--upstream NAME=URL` fills it."""
     server: Annotated[str, _about("The server's profile, if detection gets it wrong.")] | None = None

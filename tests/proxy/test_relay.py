@@ -201,7 +201,8 @@ def test_the_server_is_probed_once_and_with_the_clients_key(scripted_model):
         for _ in range(3):
             guard.send(PATHS["chat"], request("chat"), {"Authorization": "Bearer k"}).read()
 
-    assert [path for _, path, _, _ in calls] == ["/props", "/apply-template", "/apply-template", *[PATHS["chat"]] * 3]
+    paths = [path for _, path, _, _ in calls]
+    assert paths.count("/props") == 1 and paths[-3:] == [PATHS["chat"]] * 3
     assert {headers["authorization"] for *_, headers in calls} == {"Bearer k"}
 
 

@@ -154,7 +154,8 @@ def test_many_agents_that_start_alike_are_not_one_loop(scripted_model):
 @pytest.mark.parametrize(
     ("system", "role"),
     [
-        ("Act as an expert software developer.", "main"),
+        ("Act as an expert software developer.\nTake requests for changes to the supplied code.", "main"),
+        ("Act as an expert software developer. Review this.", "side"),
         ("You are an expert software engineer that generates concise, one-line Git commit messages", "side"),
     ],
 )

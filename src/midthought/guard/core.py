@@ -136,7 +136,7 @@ class Guard:
         self.turns.pop(record.id, None)
         self.events.turn_ended(record)
         if self.token_limit.charge(record):
-            who = record.label if record.label and not self.one_run else "the run"
+            who = "the run" if self.one_run else record.label or "traffic with no label"
             message = f"{who} has reached --token-limit {self.settings.token_limit:,}"
             log.warning("%s", message, extra={"fields": {"label": record.label}})
             self._refusing("token_limit", message, label=record.label)

@@ -67,7 +67,7 @@ class Traffic(msgspec.Struct, frozen=True, kw_only=True):
     user_agent: str = ""
     """The start of that header."""
     prompts: tuple[bytes, ...] = ()
-    """How its system prompts begin, if it has no user agent of its own."""
+    """How its system prompts begin, as in JSON, if it has no user agent of its own."""
     side_prompts: tuple[bytes, ...] = ()
     """How those of its side requests begin. Needed only where they would pass for main turns."""
     acts_in_text: bool = False

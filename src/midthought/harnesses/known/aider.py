@@ -17,9 +17,10 @@ class Aider(Harness):
     program = "aider"
     traffic = Traffic(
         prompts=(
-            b"Act as an expert software developer",
-            b"Act as an expert code analyst",
-            b"Act as an expert architect",
+            rb"Act as an expert software developer.\nTake requests for changes",
+            rb"Act as an expert software developer.\nAlways use best practices",
+            rb"Act as an expert code analyst.\nAnswer questions about the supplied",
+            b"Act as an expert architect engineer and provide direction to your editor",
         ),
         side_prompts=(b"You are an expert software engineer that generates", b"*Briefly* summarize this partial"),
         acts_in_text=True,

@@ -41,15 +41,8 @@ class OpenCode(Harness):
     )
     folders: ClassVar[tuple[str, ...]] = (r"\.local(?:/|$)", "opencode$")
     options_with_values = (
-        "-m",
-        "--model",
-        "-s",
-        "--session",
-        "--agent",
-        "--prompt",
-        "--log-level",
-        "--port",
-        "--hostname",
+        *("-m", "--model", "-s", "--session", "--agent", "--prompt"),
+        *("--log-level", "--port", "--hostname"),
     )
     plain_commands: ClassVar[tuple[str, ...]] = (
         *("agent", "auth", "completion", "db", "debug", "export", "import", "mcp", "models", "plug", "plugin"),
@@ -92,9 +85,8 @@ class OpenCode(Harness):
         return Provider(name, self._expanded(url))
 
     def providers(self, upstream: str | None) -> list[Provider]:
-        entries: dict[str, list[Json]] = {
-            n: [] for n in config.table(self._config, "provider") if self._configured_url(n)
-        }
+        configured = filter(self._configured_url, config.table(self._config, "provider"))
+        entries: dict[str, list[Json]] = {name: [] for name in configured}
         if self._may_use_built_in(entries):
             for entry in _objects_after(r"^\S+/\S+\s+(?=\{)", self._ask("models", "--verbose")):
                 entries.setdefault(config.text(entry, "providerID"), []).append(entry)
