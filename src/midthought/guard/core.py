@@ -160,6 +160,5 @@ def _keep_alive(settings: Settings, request: Request, caller: Caller, may_pad: b
     """Padding fixes the status at 200, so for a client that does not stream it starts as late as is safe."""
     if not (request.streams or may_pad) or settings.keep_alive == math.inf:
         return math.inf
-    if caller.read_timeout is None:
-        return settings.keep_alive
-    return min(settings.keep_alive, caller.read_timeout / 2) if request.streams else caller.read_timeout / 2
+    # A streaming client with a short time-out means to notice a silent upstream, so filler does not hide that.
+    return settings.keep_alive if request.streams or caller.read_timeout is None else caller.read_timeout / 2
