@@ -23,7 +23,7 @@ def ending_in(error):
 
 
 @pytest.mark.parametrize("wire", ["messages", "responses"])
-@pytest.mark.parametrize(("plays", "model"), [("z.ai", "claude-opus"), ("unknown", "glm"), ("unknown", "claude-opus")])
+@pytest.mark.parametrize(("plays", "model"), [("z.ai", "claude-opus"), ("unknown", "glm"), ("deepseek", "claude")])
 def test_a_signed_thought_that_streams_whole_is_handed_back_and_the_reply_can_be_replayed(wire, plays, model):
     guard, body = Table(WORK, plays, SIGNS), request(wire, model=model)
 
@@ -62,6 +62,32 @@ def test_the_effort_is_lowered_by_the_clients_own_switch_and_by_no_second_one(pl
 
     switches = ("thinking", "thinking_budget", "reasoning", "reasoning_effort", "output_config")
     assert {name: last[name] for name in switches if name in last} == sent
+
+
+def test_one_long_thought_that_streams_whole_does_not_let_claudes_be_quoted():
+    guard = Table(sequence(WORK, Reply(prose(200), end="drop"), ACT))
+
+    _, played = (guard.play("chat", request("chat", 8000, model="claude-opus-5")) for _ in range(2))
+
+    assert (played.seen.calls, was_quoted(played)) == (CALLED, False)
+
+
+def test_geminis_own_switch_is_the_one_that_is_lowered():
+    def switch(level):
+        return {"extra_body": {"google": {"thinking_config": {"thinking_level": level}}}}
+
+    guard = Table(Reply(prose(50), end="cap"), server="gemini", max_thinking=8192)
+
+    last = guard.play("chat", request("chat", 4096, **switch("high"))).asked[-1]
+
+    assert last["extra_body"] == switch("low")["extra_body"] and "reasoning_effort" not in last
+
+
+def test_an_edit_that_was_not_what_a_hand_back_was_refused_for_is_made_again():
+    def script(prompt):
+        return Failure(400, "No.") if len(prompt.messages) > 1 else WORK
+
+    assert Table(script).play("chat", request("chat")).seen.calls == CALLED
 
 
 def test_a_model_that_cannot_stop_thinking_is_still_asked_for_low_effort():
@@ -141,6 +167,13 @@ def test_if_that_fails_in_another_way_the_client_gets_the_error_of_its_own_reque
     )
 
     assert (played.status, played.asked[-1]["max_tokens"]) == (400, 32_000) and b"> 9000" in played.body
+
+
+@pytest.mark.parametrize(("plays", "wire"), [("anthropic", "messages"), ("deepseek", "chat")])
+def test_a_thought_that_outgrows_such_a_cap_never_ends_in_a_give_up(plays, wire):
+    guard = Table(Reply(prose(7000), calls=(WRITE,), reads_notes=False), plays, {"window": 40_000})
+
+    assert guard.play(wire, request(wire, 20_000, ask=prose(32_000))).record.outcome == "overflow"
 
 
 def test_but_with_little_room_left_the_harness_is_told_to_compact():

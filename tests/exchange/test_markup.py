@@ -292,8 +292,10 @@ def test_a_follow_up_that_only_shows_code_is_asked_once_to_use_it(wire, plays):
         guard = Table(sequence(Reply(prose(50), end="cap"), Reply(text=SHOWN), *later), plays, raise_cap=False)
         return guard.play(wire, request(wire, **fields))
 
-    acts, insists, question = play(ACT), play(), play(ACT, ask="How would one write that?")
+    acts, insists, question = play(ACT), play(ask="Write a function"), play(ACT, ask="How would one write that?")
+    ordered = play(Reply(text=SHOWN), ACT)
 
+    assert (ordered.seen.text, ordered.seen.calls) == ("", CALLED) and "tool_choice" in ordered.asked[3]
     assert (acts.seen.text, acts.seen.calls) == ("", CALLED) and "tool_choice" not in acts.asked[2]
     assert (insists.seen.text, len(insists.asked)) == (SHOWN, 3)
     assert (question.seen.text, len(question.asked)) == (SHOWN, 2)
@@ -313,9 +315,12 @@ def test_so_is_a_continued_text_if_the_user_gave_an_order(wire, ask, calls):
 @pytest.mark.parametrize(("thinks", "calls"), [(3000, CALLED), (1000, [])])
 @pytest.mark.parametrize("text", [SHOWN, QUOTATIONS["json block"]])
 def test_and_so_is_a_first_attempt_that_the_clients_own_cap_would_have_cut(wire, thinks, calls, text):
-    seen = Table(sequence(Reply(prose(thinks), text), ACT), "llama.cpp").play(wire, request(wire)).seen
+    guard = Table(sequence(Reply(prose(thinks), text), ACT), "llama.cpp")
+
+    seen = guard.play(wire, request(wire)).seen
 
     assert (seen.text, seen.calls) == (text, calls)
+    assert not calls or guard.model.prompts[1].prefill.text == f"{text}\n<tool_call>"
 
 
 @pytest.mark.parametrize(

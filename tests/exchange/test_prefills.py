@@ -92,6 +92,37 @@ def test_so_does_one_that_spoils_only_this_conversation_and_the_next_is_resumed(
     assert plain.story == ONCE
 
 
+def test_a_rendering_that_stays_unavailable_does_not_fail_the_turn():
+    guard = Table(WORK, "vllm", raise_cap=False)
+    respond = guard.profile and guard.model.respond
+    guard.model.respond = lambda method, path, body: (
+        Response(503) if path == "/tokenize" else respond(method, path, body)
+    )
+
+    assert guard.play("chat", request("chat")).seen.calls == CALLED
+
+
+def test_nor_does_one_that_never_comes():
+    guard = Table(WORK, "vllm", raise_cap=False)
+    exchange = guard.open("chat", request("chat", stream=False))
+    command = exchange.replied(200, guard.model.respond("POST", "/v1/chat/completions", exchange.start().body).body)
+
+    while command.renders:
+        guard.now += 61
+        command = exchange.tick(guard.now).then
+
+    assert exchange.record.attempts[-1].step == "hand_back"
+
+
+def test_tabbyapis_prefix_follows_the_requests_own_switch_and_never_replaces_the_clients():
+    guard = Table(Reply(text=prose(3000)), "tabbyapi", {"opens_thought": False}, raise_cap=False)
+
+    off = guard.play("chat", request("chat", chat_template_kwargs={"enable_thinking": False}))
+    own = guard.play("chat", request("chat", response_prefix="So"))
+
+    assert (off.asked[1]["response_prefix"], len(own.asked)) == (prose(2048), 1)
+
+
 def test_behind_a_gateway_that_hides_the_rendering_nothing_is_prefilled():
     played = Table(WORK, "vllm", {"renders": "no"}, raise_cap=False).play("chat", request("chat"))
 

@@ -100,6 +100,12 @@ def test_a_server_that_is_too_busy_to_render_keeps_what_was_known_of_it():
     assert done.value.value is known
 
 
+def test_ollamas_window_is_never_another_models():
+    pages = {"/api/version": {"version": "1"}, "/api/ps": {"models": [{"name": "embedder", "context_length": 2048}]}}
+
+    assert detected(lambda probe: pages.get(probe.path)).window is None
+
+
 def test_a_template_that_drops_the_thought_cannot_be_prefilled():
     upstream = detected(lambda _: {"default_generation_settings": {"n_ctx": 99}, "prompt": "<|assistant|>"})
 

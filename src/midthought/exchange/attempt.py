@@ -5,6 +5,7 @@ from midthought.exchange.echo import filters_for
 from midthought.exchange.progress import Progress
 from midthought.exchange.requests import Outgoing
 from midthought.loops import Loop
+from midthought.markup.calls import holds_call
 from midthought.markup.thoughts import is_notice
 from midthought.policy.refusals import RequestEdit
 from midthought.policy.steps import Step
@@ -91,7 +92,8 @@ class Attempt(ReplyReading):
         """Whether what looks like a thought that never ended has the answer in it."""
         is_open = bool(self.inline.opener and self.inline.closer) and not self.has_own_thought
         may_have = context.profile.may_lose_closer and self.sent.streams and turn.ending is Ending.STOP
-        return is_open and may_have and context.request.replays_parsed_thought
+        request = context.request
+        return is_open and may_have and request.replays_parsed_thought and not holds_call(turn.thought, request.tools)
 
     def _final_loop(self, turn: Turn, cut: bool) -> Loop | None:
         """Text or calls that the model ended by itself, within the client's cap, are never a loop."""

@@ -18,6 +18,7 @@ from midthought.servers.errors import UpstreamError
 from midthought.turn import Ending, Turn, estimate_tokens
 from midthought.verdict import Verdict
 from midthought.wire.events import THOUGHT
+from midthought.wire.protocols import CHAT
 
 _CALL_REACH = 20_000
 """How near the end of a thought a call must be to show what the model means to do."""
@@ -30,6 +31,9 @@ _REQUEST = re.compile(
     r"\b(?:(?:can|could|would|will) you|please)\s+(?!explain|describe|summari|tell)"
     r"|(?:^|[.?!\n][ \t]{0,8})(?:write|fix|add|create|implement|change|update|edit|remove|rename|refactor|run|make)\b",
     re.IGNORECASE,
+)
+_FILE_ORDER = re.compile(
+    r"\b(?:write|create|fix|edit|update|change|save)\b[^.?!\n]{0,60}?\b[\w/-]{1,80}\.[a-z]{1,4}\b(?!\()", re.IGNORECASE
 )
 _LONGEST_QUESTION = 20_000
 
@@ -66,7 +70,7 @@ def of_attempt(
         thought_ended=attempt.sent.only_thinks and turn.ending is Ending.STOP,
         has_token=bool(attempt.reader.resumption_token),
         may_use_token=request.streams and [part.kind for part in attempt.reader.parts] == [THOUGHT],
-        sealed=builder.expects_seal or (hidden and not progress.thought),
+        sealed=is_sealed(attempt, builder) or (hidden and not progress.thought),
     )
 
 
@@ -85,6 +89,7 @@ def of_turn(verdict: Verdict, builder: RequestBuilder) -> AttemptFacts:
         structured=request.is_structured,
         alarmed_early=progress.facts.alarmed_early,
         sealed=builder.expects_seal,
+        window_is_tight=progress.retreat.window_is_tight,
         out_of_time=progress.out_of_time,
         out_of_room=progress.out_of_room,
         overflowed_before=verdict is Verdict.CONTEXT_FULL
@@ -95,6 +100,8 @@ def of_turn(verdict: Verdict, builder: RequestBuilder) -> AttemptFacts:
 def is_sealed(attempt: Attempt | None, builder: RequestBuilder) -> bool:
     """Whether anything shows that the turn's thought is signed, or a summary of a hidden one."""
     context = builder.context
+    if attempt and attempt.is_summarised and context.wire is CHAT:  # only there is the mark never a mere format
+        return True
     if builder.expects_seal or builder.shows_thought or not context.profile.checks_signatures:
         return builder.expects_seal
     return (attempt is not None and (attempt.signed or attempt.is_summarised)) or context.request.shows_signed_thoughts
@@ -109,12 +116,19 @@ def of_shown_code(turn: Turn, verdict: Verdict, builder: RequestBuilder, held_te
     if not request.tools or request.is_structured or _is_question(request.user_text):
         return None
     is_seen = bool(progress.text.strip()) or not progress.taken
-    if is_seen and not (verdict is Verdict.ANSWERED and _REQUEST.search(_NOT_PROSE.sub("", request.user_text))):
+    is_order = _REQUEST.search(_NOT_PROSE.sub("", request.user_text)) is not None
+    if is_seen and not (verdict is Verdict.ANSWERED and is_order):
         return None  # the client has the text, so it takes a plain order to ask for more
     text = turn.text if is_seen else held_text
     if not (_CODE_BLOCK.search(text) or holds_call(text, request.tools)):
         return None
-    return replace(of_turn(verdict, builder), only_shows_code=True, has_text=is_seen)
+    return replace(
+        of_turn(verdict, builder),
+        only_shows_code=True,
+        orders_a_file=is_order and _FILE_ORDER.search(request.user_text[-_LONGEST_QUESTION:]) is not None,
+        has_text=is_seen,
+        has_thought=bool((progress.thought + turn.thought).strip()),
+    )
 
 
 def of_refusal(
@@ -147,7 +161,7 @@ def thought_filled_window(turn: Turn, attempt: Attempt, builder: RequestBuilder)
 
 def edits_in_doubt(verdict: Verdict, attempt: Attempt, last: AttemptFacts) -> bool:
     """Whether a reply may have broken off, or been empty, because of what we changed in its request."""
-    if attempt.error and attempt.error.refusal:
+    if attempt.sent.only_thinks or (attempt.error and attempt.error.refusal):
         return False
     if not attempt.characters and attempt.output_tokens <= _TOKENS_OF_NOTHING:
         return True

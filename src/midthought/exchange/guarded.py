@@ -31,6 +31,8 @@ from midthought.wire.said import Voice, sayings
 
 _LAST_CALL = 0.75
 """The share of a client's patience after which filler has to be a delta."""
+_LONGEST_RENDERING = 60
+"""Seconds, for all the renderings of one prefill."""
 _BROKE_OFF = UpstreamError(message="the upstream's reply broke off", retryable=True)
 
 
@@ -96,7 +98,8 @@ class GuardedExchange:
         if self._is_over:
             return Finish()
         if self._proof:
-            return self._prove(self._proof, Answer(502))
+            self._proof = None
+            return self._next_step_down(is_lesson=False, note="the server did not render the prompt")
         rest = bytes(self._attempt.splitter.rest)
         return after(self._relay([rest])[0] if rest and sse.is_whole(rest) else b"", self._conclude())
 
@@ -161,12 +164,14 @@ class GuardedExchange:
         timers, attempt = self._timers, self._attempt
         timers.advance(now, attempt)
         self._client.writer.compact()
-        if timers.stalled and attempt.sent.streams:
+        if self._proof and timers.seconds_unheard >= _LONGEST_RENDERING:
+            return HangUp(self.stream_ended())
+        if timers.stalled and attempt.sent.streams and not self._proof:
             attempt.halted = Ending.DROPPED
         elif attempt.thinking and timers.out_of_time(attempt) and self._can_hurry():
             attempt.halted, self.progress = Ending.LENGTH, replace(self.progress, out_of_time=True)
         if attempt.halted:
-            return HangUp(self.stream_ended() if self._proof else self._conclude())
+            return HangUp(self._conclude())
         our_doing = self._client.streams and (bool(self.progress.taken) or self._client.queue.holds_content)
         if not timers.take_filler_turn(our_doing):
             return b""
@@ -394,7 +399,7 @@ class GuardedExchange:
 
     def _upstream_refused(self, error: UpstreamError, response: Respond | None = None) -> Command:
         builder, plan, now, attempts = self._builder(), self.progress.plan, self._timers.now, self.record.attempts
-        self._proof = None
+        is_side_request, self._proof = self._proof is not None or self._attempt.sent.only_thinks, None
         found = facts.of_refusal(error, self._attempt, builder, attempts[-1].status if attempts else None)
         reaction = after_refusal(found, self.progress.retreat)
         self.progress = replace(self.progress, retreat=reaction.retreat)
@@ -406,6 +411,8 @@ class GuardedExchange:
                 return self._ask(delay=reaction.delay)
             case Action.NEXT_STEP:
                 return self._next_step_down(found.names_prefill, error.summary, error.status)
+            case Action.FAIL if is_side_request:  # generating may still work
+                return self._next_step_down(False, error.summary, error.status)
             case Action.FAIL:
                 self.recorder.book(now, Verdict.UNKNOWN, Step.FAIL, note=error.summary, status=error.status)
                 return self._fail(error, None if plan and error.status == 200 else response, error.in_stream)
@@ -420,6 +427,7 @@ class GuardedExchange:
         if is_lesson:
             self.context.memory.learn_failed_prefill(failed, self._timers.now)
         retreat = replace(retreat, failed_steps=retreat.failed_steps | {failed.ability})
+        retreat = replace(retreat, undone=retreat.undone - retreat.suspects, suspects=frozenset())  # they were not it
         self.progress = replace(self.progress.before_last_step(), retreat=retreat)
         self._client.queue.release(lambda _: False)
         plan = self._choose(replace(self.progress.facts, has_token=False))

@@ -95,11 +95,11 @@ class RequestBuilder(msgspec.Struct, frozen=True):
     @property
     def expects_seal(self) -> bool:
         """Whether thoughts here are hidden or signed. A signature comes last, so this goes by the server's habit."""
-        if self.shows_thought:
-            return False
-        return self.signs or (
-            self.context.profile.checks_signatures and hides_thought_by_name(self.context.request.model)
-        )
+        return (self.signs or self._is_hidden_by_name) and not self.shows_thought
+
+    @property
+    def _is_hidden_by_name(self) -> bool:
+        return not self.context.profile.self_hosted and hides_thought_by_name(self.context.request.model)
 
     @property
     def signs(self) -> bool:
@@ -110,7 +110,8 @@ class RequestBuilder(msgspec.Struct, frozen=True):
     def shows_thought(self) -> bool:
         """Whether the thought is known to be the model's whole one. A signature does not make that hidden."""
         profile = self.context.profile
-        return (profile.shows_thought or self.lessons.shows_thought) and not profile.hides_thought
+        was_seen = self.lessons.shows_thought and not self._is_hidden_by_name
+        return (profile.shows_thought or was_seen) and not profile.hides_thought
 
     @property
     def allowance(self) -> Allowance:

@@ -58,8 +58,12 @@ class Timers:
         return self.now - self._spoke_at
 
     @property
+    def seconds_unheard(self) -> float:
+        return self.now - self._heard_at
+
+    @property
     def stalled(self) -> bool:
-        return self.now - self._heard_at >= self._timing.upstream_idle
+        return self.seconds_unheard >= self._timing.upstream_idle
 
     def out_of_time(self, reply: ReplyReading) -> bool:
         """Whether, at the rate measured so far, the answer has to start now."""

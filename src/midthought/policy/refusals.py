@@ -57,6 +57,7 @@ class Retreat(msgspec.Struct, frozen=True, kw_only=True):
     cap_is_callers: bool = False
     """That cap comes of one key's credit or rate limit, and says nothing of the model."""
     fitting_cap: int | None = None
+    window_is_tight: bool = False
     failed_steps: frozenset[Step] = frozenset()
     checks_signatures: bool = False
     """The server has refused a thought that an earlier rescue left unsigned."""
@@ -130,7 +131,7 @@ def after_refusal(facts: RefusalFacts, retreat: Retreat) -> Reaction:
         wait = OUTAGE_WAITS[retreat.waits] if error.retry_after is None else error.retry_after
         return Reaction(Action.ASK_AGAIN, replace(retreat, waits=retreat.waits + 1), min(wait, _LONGEST_WAIT))
     if RequestEdit.SMALLER_CAP not in retreat.undone and (smaller := _cap_that_may_fit(facts)):
-        return Reaction(Action.ASK_AGAIN, replace(retreat, fitting_cap=smaller))
+        return Reaction(Action.ASK_AGAIN, replace(retreat, fitting_cap=smaller, window_is_tight=error.overflow))
     if further := undo_edit(facts, retreat):
         return Reaction(Action.ASK_AGAIN, replace(further, count=retreat.count + 1))
     if adds_history and (facts.blames_request or error.overflow or facts.repeated_server_error or error.status == 404):

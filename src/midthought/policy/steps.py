@@ -105,6 +105,8 @@ class AttemptFacts(msgspec.Struct, frozen=True, kw_only=True):
     """In this attempt or an earlier one, the model wrote a call in its text or its thought, or announced one."""
     only_shows_code: bool = False
     """A follow-up ended in text with a block of code, where the model was to act."""
+    orders_a_file: bool = False
+    """The user has told the model to write or change a file that they name."""
     is_question: bool = False
     has_tools: bool = False
     may_be_stop_string: bool = False
@@ -126,6 +128,8 @@ class AttemptFacts(msgspec.Struct, frozen=True, kw_only=True):
     out_of_time: bool = False
     out_of_room: bool = False
     """The thought filled the window, and has been cut back to leave room for the answer."""
+    window_is_tight: bool = False
+    """The client's own request did not fit the window, and we lowered its cap."""
     overflowed_before: bool = False
     """The conversation's last turn did not fit the window either."""
     fatal: bool = False
@@ -173,7 +177,11 @@ def next_step(facts: AttemptFacts, taken: tuple[Plan, ...], allowance: Allowance
         plan.words in (words.ASK_AFTER_NOTHING, words.ASK_AFTER_SILENCE, words.ACT_OR_SAY_SO) for plan in taken
     ):
         return Plan(Step.DELIVER)
-    if plan := _Recovery(facts, taken, allowance, abilities).plan():
+    plan = _Recovery(facts, taken, allowance, abilities).plan()
+    is_cut = verdict in (Verdict.CUT_DRAFT, Verdict.CUT_CALL)
+    if facts.window_is_tight and is_cut and (plan is None or plan.step is Step.REDO):
+        return Plan(Step.OVERFLOW)  # as it would have been told with no guard
+    if plan:
         return plan
     if may_be_done:
         return Plan(Step.DELIVER)
@@ -200,9 +208,8 @@ class _Recovery(msgspec.Struct):
 
     def _best(self) -> Plan | None:
         facts = self.facts
-        if facts.only_shows_code:  # asked once, and without force: showing it may have been the task
-            asked = any(plan.words in (words.USE_THE_CODE, words.ASK_TO_USE_CODE) for plan in self.taken)
-            return None if asked or facts.sealed else self._act(words.USE_THE_CODE, words.ASK_TO_USE_CODE, hurry=True)
+        if facts.only_shows_code:
+            return self._use_the_code()
         if facts.thought_ended and self._can_close():
             return Plan(Step.CLOSE, self._within(self.allowance.total_left), free=True)
         if facts.cut_in == "text":
@@ -221,6 +228,17 @@ class _Recovery(msgspec.Struct):
         if self._may_think_on() and (free or facts.verdict is Verdict.DROPPED):
             return Plan(Step.RESUME, self._thinking_cap(self.allowance.thinking_left), free=free)
         return self._act(*self._wrap_up())
+
+    def _use_the_code(self) -> Plan | None:
+        """Showing it may have been the task, so the call is forced only for a file that the user named."""
+        facts = self.facts
+        asked = any(plan.words in (words.USE_THE_CODE, words.ASK_TO_USE_CODE) for plan in self.taken)
+        if facts.sealed or (facts.orders_a_file and any(plan.constrained for plan in self.taken)):
+            return None
+        if facts.orders_a_file and (asked or facts.has_text) and self.abilities.can_constrain:
+            forcing = replace(self, facts=replace(facts, means_to_call=True, only_shows_code=False))
+            return forcing._act("" if facts.has_text else words.MAKE_THE_CALL, words.ASK_FOR_CALL, hurry=True)
+        return None if asked else self._act(words.USE_THE_CODE, words.ASK_TO_USE_CODE, hurry=True)
 
     def _continue_text(self) -> Plan | None:
         facts = self.facts

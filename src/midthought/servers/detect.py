@@ -39,7 +39,7 @@ def detect(
     if renderer and renderer.loads_model and profile.window is None:  # each prefill is still proved when it is needed
         return replace(profile, prefill={wire: replace(how, resume=False) for wire, how in profile.prefill.items()})
     try:
-        return (yield from _try_template(profile, renderer, model)) if renderer else profile
+        return (yield from _try_template(profile, renderer, model, known)) if renderer else profile
     except NoAnswer:
         return known or replace(profile, prefill={})
 
@@ -67,19 +67,22 @@ def _get(path: str, pages: dict[str, bytes]) -> Probing[bytes]:
     return pages[path]
 
 
-def _try_template(profile: ServerProfile, renderer: Renderer, model: str) -> Detection:
+def _try_template(profile: ServerProfile, renderer: Renderer, model: str, known: ServerProfile | None) -> Detection:
     """Learns the model's markers, and keeps only the steps that a sample request proves."""
     plain = yield from render(renderer, sample_request(model, thinks=False))
     thinking = plain and (yield from render(renderer, sample_request(model)))
     if not (plain and thinking):
         return replace(profile, prefill={})
     shown = yield from rendering.render_a_call(renderer, model)
-    spelling = rendering.spelling_in(shown, thinking.text)
+    if spelling := rendering.spelling_in(shown, thinking.text):
+        spelling = replace(spelling, opened_by_prompt=thinking.text.rstrip().endswith(spelling.opener))
     profile = replace(profile, spelling=spelling, call_opener=rendering.call_opener_in(shown))
     if opener := last_marker(plain.text):
         profile = replace(profile, opens_thought=True, thought_closer=MARKERS[opener])
     elif spelling and plain.text.rstrip().endswith(spelling.opener):
         profile = replace(profile, opens_thought=True, thought_closer=spelling.closer)
+    if known and known.prefill and replace(known, prefill=profile.prefill) == profile:  # nothing has changed
+        return known
     if renderer.gives_template:  # the server appends a prefill as it is, and its parser knows only a pair of tags
         return profile if spelling and len(TAG.findall(spelling.opening)) <= 1 else replace(profile, prefill={})
     chat = profile.prefill.get("chat")
@@ -107,10 +110,11 @@ def _both(how: Prefill, proved: Prefill) -> Prefill:
 
 
 def _number(page: bytes, key: str, model: str) -> int | None:
-    """The value of `key` in the entry for `model`, or anywhere if the page has only one."""
+    """The value of `key` in the entry for `model`, or anywhere if the page has only one and names no model."""
     document = jsonio.loads_object(page)
     named = [entry for entry in jsonio.objects(document) if any(_names(value, model) for value in entry.values())]
-    for scope in (named, document):
+    lists_others = any(key in entry and "name" in entry for entry in jsonio.objects(document))
+    for scope in (named, None if lists_others else document):
         values = {entry[key] for entry in jsonio.objects(scope) if isinstance(entry.get(key), int) and entry[key] > 0}
         if len(values) == 1:
             return int(values.pop())

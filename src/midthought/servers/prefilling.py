@@ -69,6 +69,8 @@ def prove(profile: ServerProfile, how: Prefill, request: Json, start: Start) -> 
     renderer = profile.renderer
     if not renderer or not (original := (yield from render(renderer, request))):
         return None
+    if how.thought_field == "content" and start.thought and not profile.spelling:
+        return None  # such a server appends whatever it is given, so guessed markers would pass
     proof = _Proof(renderer, how, profile.spelling, request, start, original)
     found = (yield from proof.by_tail()) if how.tail and profile.spelling else None
     found = found or (yield from proof.check(unproved(request, start, how, proof.spelling, proof.is_open)))

@@ -61,6 +61,8 @@ class Spelling(msgspec.Struct, frozen=True):
     closing: str = "</think>"
     before_call: str = ""
     """What follows the thought when a call comes next, with no white space. Empty if that is not known."""
+    opened_by_prompt: bool = False
+    """When thinking is on."""
 
     @property
     def opener(self) -> str:

@@ -44,7 +44,8 @@ def render(renderer: Renderer, request: Json) -> Probing[Prompt | None]:
     if renderer.detokenize_path:
         if not isinstance(page.get("tokens"), list):
             return None
-        tokens = page["tokens"][: request.get("truncate_prompt_tokens")]  # only generating applies that field
+        most = request.get("truncate_prompt_tokens")  # only generating applies that field
+        tokens = page["tokens"][: most if isinstance(most, int) and most > 0 else None]
         asked = {"model": request.get("model"), "tokens": tokens, "skip_special_tokens": False}
         page = yield from fetch(renderer.detokenize_path, asked)
     text = next((entry[renderer.key] for entry in jsonio.objects(page) if renderer.key in entry), None)

@@ -19,7 +19,10 @@ _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 _BUDGETS = [("thinking", "budget_tokens"), *filter(None, (profile.checkup.budget_field for profile in KNOWN))]
 """That of Messages, and each server's own: any of them may be behind a gateway."""
-_EFFORTS = (("reasoning_effort",), ("reasoning", "effort"), ("output_config", "effort"))
+_EFFORTS = (
+    *(("reasoning_effort",), ("reasoning", "effort"), ("output_config", "effort")),
+    ("extra_body", "google", "thinking_config", "thinking_level"),
+)
 _FORMATS = (
     *(("text", "format"), ("output_config", "format")),
     *((name,) for name in ("response_format", "output_format", "structured_outputs", "json_schema", "grammar")),

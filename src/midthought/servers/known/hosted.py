@@ -45,6 +45,7 @@ GEMINI = ServerProfile(
     hidden_models=("*gemini*",),
     less_effort=LOW_EFFORT,
     errors=ErrorPhrases(cap_bound=(r"to (\d+) \(exclusive\)",), overflow=("input token count.*exceeds",)),
+    checkup=Checkup(budget_field=("extra_body", "google", "thinking_config", "thinking_budget")),
 )
 
 DEEPSEEK = ServerProfile(

@@ -41,6 +41,8 @@ class MessagesRequest(Request):
         return [item for item in result if item] if result != history else None
 
     def hand_back(self, notes: str, request: str, profile: ServerProfile) -> list[Json]:
+        if profile.needs_thought_in_history:  # and we have no signed one to give
+            return [{"role": "user", "content": [{"type": "text", "text": f"{notes}\n\n{request}"}]}]
         return [
             {"role": "assistant", "content": [{"type": "text", "text": notes}]},
             {"role": "user", "content": [{"type": "text", "text": request}]},
