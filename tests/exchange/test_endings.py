@@ -229,13 +229,13 @@ def test_an_answer_that_was_drafted_in_the_thought_is_no_copy_of_it():
     assert (played.record.verdict, played.seen.text) == ("cut_text", answer)
 
 
-def test_a_parse_error_about_the_clients_own_history_is_passed_on():
+def test_a_parse_error_about_the_clients_own_history_is_final_and_names_it():
     call = {"id": "a", "type": "function", "function": {"name": "write", "arguments": '{"pa'}}
     history = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "a", "content": "?"}]
 
     played = Table(Reply(), "llama.cpp").play("chat", request("chat", messages=history))
 
-    assert (played.status, played.body, played.story[-1]) == (500, played.upstream[-1], "unknown fail")
+    assert (played.seen.may_retry, played.story[-1]) == (False, "unknown fail") and b"the history holds" in played.body
 
 
 def test_a_call_whose_item_is_marked_incomplete_is_cut():

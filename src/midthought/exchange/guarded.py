@@ -33,6 +33,7 @@ _LAST_CALL = 0.75
 """The share of a client's patience after which filler has to be a delta."""
 _LONGEST_RENDERING = 60
 """Seconds, for all the renderings of one prefill."""
+_BROKEN_HISTORY = UpstreamError(message=f"midthought: {words.BROKEN_HISTORY}", retryable=False, ours=True)
 _BROKE_OFF = UpstreamError(message="the upstream's reply broke off", retryable=True)
 
 
@@ -413,6 +414,9 @@ class GuardedExchange:
                 return self._next_step_down(found.names_prefill, error.summary, error.status)
             case Action.FAIL if is_side_request:  # generating may still work
                 return self._next_step_down(False, error.summary, error.status)
+            case Action.FAIL if found.history_has_broken_call:  # the server's own 500 would be retried for ever
+                self.recorder.book(now, Verdict.UNKNOWN, Step.FAIL, note=words.BROKEN_HISTORY, status=error.status)
+                return self._fail(_BROKEN_HISTORY)
             case Action.FAIL:
                 self.recorder.book(now, Verdict.UNKNOWN, Step.FAIL, note=error.summary, status=error.status)
                 return self._fail(error, None if plan and error.status == 200 else response, error.in_stream)

@@ -73,6 +73,10 @@ NO_ROOM = (
     "the conversation still does not fit the model after compaction. "
     "Start a new session, or serve the model with more room."
 )
+BROKEN_HISTORY = (
+    "the history holds a tool call whose arguments were cut off, and the server refuses it. "
+    "Start a new session, or take that message out."
+)
 STALLED = "stopped, because the run is making no progress. See the guard's log."
 LIMIT_REACHED = "stopped, because this run has used all that --token-limit allows. Raise it, and start the guard again."
 _SAVED = " Its thought is saved: run `midthought show`."
