@@ -118,3 +118,14 @@ def test_a_models_own_limit_can_only_lower_the_cap(machine):
     assert (small.cap.tokens, small.window.tokens) == (8192, 65_536)
     assert small.cap.setting.startswith("provider.local.models.small.limit.output")
     assert (big.cap.tokens, big.cap.setting) == (32_000, "the variable OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX")
+
+
+def test_a_model_at_another_address_is_not_moved_with_the_selected_one(machine):
+    urls = {"m": "http://near/v1", "org/n": "http://near/v1", "far": "http://far/v1"}
+    listed = "".join(f"zen/{model}\n{json.dumps({'api': {'url': url}})}\n" for model, url in urls.items())
+    machine.install("opencode", {"debug config": "{}", "models zen --verbose": listed})
+
+    ours = json.loads(machine.redirected("opencode", "run", "-m", "zen/m").env["OPENCODE_CONFIG_CONTENT"])
+
+    moved = {"provider": {"api": "http://127.0.0.1:7000/v1"}}
+    assert ours == {"provider": {"zen": {"models": {"m": moved, "org/n": moved}}}}

@@ -100,3 +100,22 @@ def test_each_provider_has_its_own_route_and_the_rest_are_named(machine):
     assert route.urls("http://g") == {"local": "http://g/v1", "twin": "http://g", "zai": "http://g/to/zai/v1"}
     assert route.upstreams == {"zai": "https://zai/v4"}
     assert [notice.split("`")[1] for notice in route.notices("http://g")] == ["mixed", "google"]
+
+
+@pytest.mark.parametrize(
+    "models",
+    [
+        {"baseUrl": "http://local/v1", "models": [{"id": "m"}, {"id": "n", "baseUrl": "http://far/v1"}]},
+        {"baseUrl": "http://local/v1", "models": [{"id": "m"}, {"id": "n", "type": "image", "baseUrl": "http://far"}]},
+        {"models": [{"id": "m", "baseUrl": "http://local/v1"}]},
+    ],
+    ids=["chat", "image", "beside-built-in-ones"],
+)
+def test_a_model_at_another_address_is_not_moved_with_the_selected_one(machine, models):
+    machine.write("home/.pi/agent/models.json", {"providers": {"local": models | {"api": "openai-completions"}}})
+    route = Route.find(machine.harness("pi"), None)
+
+    extension = Path(route.through("http://g", machine.root / "scratch").argv[2]).read_text()
+
+    assert '["local", "http://local/v1", "http://g/v1"]' in extension and '{"baseUrl"' not in extension
+    assert "only one address of `local`" in route.notices("http://g")[0]

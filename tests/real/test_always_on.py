@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from midthought.testing import Reply, ScriptedServer, prose, sequence
-from tests.real.rig.agents import CLAUDE, MODEL, PI, only, write
+from tests.real.rig.agents import CLAUDE, MODEL, OPENCODE, PI, only, write
 from tests.real.rig.desk import MIDTHOUGHT
 from tests.real.rig.terminal import needs_terminal, say, skip_claudes_questions, terminal
 from tests.support.live import eventually, journal
@@ -51,6 +51,29 @@ def test_pi_switches_between_two_providers_and_both_are_guarded(desk, monkeypatc
     ]
     assert {prompt.headers["authorization"] for prompt in first.prompts} == {"Bearer dummy-key"}
     assert {prompt.headers["x-api-key"] for prompt in second.prompts} == {"lab-key"}
+
+
+@only(PI, OPENCODE)
+def test_a_model_at_another_address_of_the_same_provider_keeps_it(desk):
+    with cut_then("From near.") as near, ScriptedServer(Reply(text="From far.")) as far:
+        desk.configure(near.url)
+        if desk.agent is PI:
+            path, arguments = desk.home / ".pi/agent/models.json", ("-e", "switch.mjs", "First.")
+            settings = json.loads(path.read_text())
+            settings["providers"]["local"]["models"].append({"id": "far", "baseUrl": f"{far.url}/v1"})
+            switch = 'pi.on("agent_end", (_, c) => pi.setModel(c.modelRegistry.find("local", "far")))'
+            write(desk.project / "switch.mjs", f"export default (pi) => {{ {switch} }};")
+        else:
+            path, arguments = desk.home / ".config/opencode/opencode.json", ()
+            settings = json.loads(path.read_text()) | {"small_model": "local/far"}
+            local = settings["provider"]["local"]
+            local["api"] = local["options"].pop("baseURL")
+            local["models"]["far"] = {"provider": {"api": f"{far.url}/v1"}}
+        write(path, settings)
+        result = desk.guarded(arguments=arguments)
+
+    assert result.code == 0 and "1 rescue" in result.output
+    assert [{prompt.body["model"] for prompt in each.prompts} for each in (near, far)] == [{MODEL}, {"far"}]
 
 
 @only(CLAUDE)

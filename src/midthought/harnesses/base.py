@@ -46,6 +46,11 @@ class Provider(msgspec.Struct, frozen=True):
         return self
 
 
+def partly_guarded(providers: Iterable[str]) -> str:
+    names = ", ".join(f"`{name}`" for name in providers)
+    return names and f"only one address of {names} is guarded: a model at another goes straight there."
+
+
 class Limit(msgspec.Struct, frozen=True):
     tokens: int | None
     """None if the harness has no such limit, or if its configuration does not tell."""
@@ -144,6 +149,7 @@ class Harness(ABC):
         return [self.selected()]
 
     def _selected_and(self, others: Iterable[Provider]) -> list[Provider]:
+        """The selected one has its model's address. Any of its models at another must be left there by `redirect`."""
         with suppress(UsageError):
             selected = self.selected()
             return [selected, *(each for each in others if each.id != selected.id)]

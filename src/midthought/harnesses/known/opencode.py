@@ -11,7 +11,7 @@ from typing import ClassVar
 from midthought import jsonio
 from midthought.errors import UsageError
 from midthought.harnesses import config
-from midthought.harnesses.base import OTHER_PROTOCOL, Harness, Limit, Limits, Provider, Traffic
+from midthought.harnesses.base import OTHER_PROTOCOL, Harness, Limit, Limits, Provider, Traffic, partly_guarded
 from midthought.harnesses.invocation import Invocation
 from midthought.jsonio import Json
 
@@ -88,15 +88,35 @@ class OpenCode(Harness):
         configured = filter(self._configured_url, config.table(self._config, "provider"))
         entries: dict[str, list[Json]] = {name: [] for name in configured}
         if self._may_use_built_in(entries):
-            for entry in _objects_after(r"^\S+/\S+\s+(?=\{)", self._ask("models", "--verbose")):
+            for _, entry in _objects_after(r"^\S+/\S+\s+(?=\{)", self._ask("models", "--verbose")):
                 entries.setdefault(config.text(entry, "providerID"), []).append(entry)
         return self._selected_and(self._provider(name, own) for name, own in entries.items() if name)
 
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
         variable = f"{self.program.upper()}_CONFIG_CONTENT"
         own = config.parse(self.invocation.env.get(variable, ""), variable, config.jsonc)
-        ours = {"provider": {name: {"options": {"baseURL": url}} for name, url in urls.items()}}
+        ours = {"provider": {name: self._moved(name, url) for name, url in urls.items()}}
         return self.invocation.with_variables({variable: json.dumps(jsonio.merged(own, ours), ensure_ascii=False)})
+
+    def announce(self, urls: Mapping[str, str]) -> str:
+        return partly_guarded(filter(self._part_to_move, urls))
+
+    def _moved(self, name: str, url: str) -> Json:
+        """`baseURL` moves all of a provider's models, with their keys."""
+        if models := self._part_to_move(name):
+            return {"models": {model: {"provider": {"api": url}} for model in models}}
+        return {"options": {"baseURL": url}}
+
+    def _part_to_move(self, name: str) -> list[str]:
+        """The models at the selected one's address, if this is its provider and has others elsewhere."""
+        with suppress(UsageError):
+            if not self._configured_url(name) and name == (selected := self.selected()).id:
+                urls = {
+                    model: self._catalogue_url(each, self._sdk(name, each)) for model, each in self._catalogue.items()
+                }
+                there = [model for model, url in urls.items() if self._expanded(url) == selected.url]
+                return there if len(there) < len(urls) else []
+        return []
 
     def limits(self) -> Limits:
         name, model = self._model
@@ -176,18 +196,23 @@ class OpenCode(Harness):
 
     @cached_property
     def _config(self) -> Json:
-        resolved = next(_objects_after(r"^(?=\{)", self._ask("debug", "config")), None)
+        resolved = next((each for _, each in _objects_after(r"^(?=\{)", self._ask("debug", "config"))), None)
         if resolved is None:
             raise UsageError(
                 f"{self.name} cannot load its configuration: run `{self.program} debug config` to see why."
             )
         return resolved
 
-    @cached_property
+    @property
     def _catalogue_entry(self) -> Json:
-        name, model = self._model
-        heading = re.escape(f"{name}/{model}") if model else re.escape(f"{name}/") + r"\S+"
-        return next(_objects_after(rf"^{heading}\s+", self._ask("models", name, "--verbose")), {})
+        return self._catalogue.get(self._model[1] or next(iter(self._catalogue), ""), {})
+
+    @cached_property
+    def _catalogue(self) -> dict[str, Json]:
+        """The selected provider's models."""
+        name = self._model[0]
+        listed = _objects_after(rf"^{re.escape(name)}/(.+?)\s+(?=\{{)", self._ask("models", name, "--verbose"))
+        return {heading[1]: entry for heading, entry in listed}
 
     def _ask(self, *arguments: str) -> str:
         pure = ["--pure"] if self.invocation.has("--pure") else []
@@ -205,11 +230,11 @@ def _speaks_another_protocol(sdk: str) -> bool:
     return sdk.partition("/")[2].startswith(OTHER_PROTOCOLS)
 
 
-def _objects_after(pattern: str, output: str) -> Iterator[Json]:
+def _objects_after(pattern: str, output: str) -> Iterator[tuple[re.Match[str], Json]]:
     """Plugins print lines of their own around OpenCode's answer."""
     for found in re.finditer(pattern, output, re.MULTILINE):
         with suppress(ValueError):
-            yield config.table(json.JSONDecoder().raw_decode(output, found.end())[0])
+            yield found, config.table(json.JSONDecoder().raw_decode(output, found.end())[0])
 
 
 HARNESS = OpenCode

@@ -10,7 +10,16 @@ import msgspec
 from midthought import jsonio
 from midthought.errors import UsageError
 from midthought.harnesses import config
-from midthought.harnesses.base import OTHER_PROTOCOL, SESSION_HEADER, Harness, Limit, Limits, Provider, Traffic
+from midthought.harnesses.base import (
+    OTHER_PROTOCOL,
+    SESSION_HEADER,
+    Harness,
+    Limit,
+    Limits,
+    Provider,
+    Traffic,
+    partly_guarded,
+)
 from midthought.harnesses.invocation import Invocation
 from midthought.jsonio import Json
 
@@ -21,6 +30,12 @@ ROOM_TO_ANSWER = 1024
 RESUMING = ("-c", "--continue", "-r", "--resume", "--session", "--session-id", "--fork")
 CHOOSING_OPTIONS = ("--provider", "--model", "--models", "--thinking", "--agent-dir", "--extension", "-e")
 CHOOSING_SWITCHES = ("--no-extensions", "-ne", "--approve", "-a", "--no-approve", "-na")
+# A provider's `baseUrl` moves all of its models, with their keys. This moves only those at one address.
+MOVE_SOME = """pi.on("session_start", (_, { modelRegistry }) => {
+  const [name, own, guard] = %s;
+  const models = ["chat", "image", "classifier"].flatMap((type) => modelRegistry.getModelsOfType(type, name));
+  pi.registerProvider(name, { models: models.map((m) => (m.baseUrl === own ? { ...m, baseUrl: guard } : m)) });
+});"""
 
 
 class Choice(msgspec.Struct, frozen=True):
@@ -66,8 +81,12 @@ class Pi(Harness):
         return self._selected_and(_provider(name, own) for name, own in models.items() if own)
 
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
+        own = {each.id: each.url for each in self.providers(None)}
         calls = [
-            f"pi.registerProvider({json.dumps(name)}, {json.dumps({'baseUrl': url})});" for name, url in urls.items()
+            MOVE_SOME % json.dumps([name, own[name], url])
+            if self._is_spread(name)
+            else f"pi.registerProvider({json.dumps(name)}, {json.dumps({'baseUrl': url})});"
+            for name, url in urls.items()
         ]
         # pi sends no session id on Chat or Messages, and without one a thought cannot outlive this process.
         header = f"event.headers[{json.dumps(SESSION_HEADER)}] = context.sessionManager.getSessionId();"
@@ -78,6 +97,21 @@ class Pi(Harness):
         # After the user's own extensions, so that ours has the last word.
         after = max((flag.end for flag in self.invocation.flags("--extension", "-e")), default=1)
         return self.invocation.with_arguments("-e", str(extension), at=after)
+
+    def announce(self, urls: Mapping[str, str]) -> str:
+        return partly_guarded(filter(self._is_spread, urls))
+
+    def _is_spread(self, name: str) -> bool:
+        """Whether its models, of any type, may be at several addresses."""
+        provider = config.table(self._declared, name)
+        declared, shared = config.entries(provider, "models"), config.text(provider, "baseUrl")
+        urls = {config.text(model, "baseUrl") or shared for model in declared}
+        if declared:
+            urls.add(shared)  # that of any built-in ones
+        if not (declared and self._choice_from_files()):
+            available = config.entries(self._answers, "get_available_models", "models")
+            urls |= {config.text(model, "baseUrl") for model in available if model.get("provider") == name}
+        return len(urls) > 1
 
     def limits(self) -> Limits:
         model = DEFAULT_LIMITS | self._choice.model
