@@ -44,7 +44,7 @@ def test_a_conversation_with_no_tools_is_an_agents_but_separate_questions_are_no
         ("go_round(40); time.sleep(60)", (), 4),
         ("go_round(40, lambda n: (open('a.py', 'w').write('same'), time.sleep(0.02))); time.sleep(60)", (), 4),
         ("go_round(40, lambda n: (open('a.py', 'w').write(str(n)), time.sleep(0.02)))", (), 0),
-        ("go_round(12)", (), 0),
+        ("go_round(17); time.sleep(0.3)", (), 0),
         ("go_round(3); go_round(40)", (), 0),
         ("go_round(40)", ("--max-loops", "0"), 0),
         ("go_round(40)", ("--interactive",), 0),

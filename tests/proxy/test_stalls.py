@@ -1,6 +1,7 @@
 """The stall alarm, as the server feeds it."""
 
 import itertools
+import time
 
 import pytest
 
@@ -11,7 +12,7 @@ from tests.support.live import eventually, guard_for
 from tests.support.requests import PATHS, WRITE, each_wire, next_request, request
 
 
-def work(guard, wire, turns, headers=None):
+def work(guard, wire, turns, headers=None, tool_seconds=0):
     """An agent's loop. Returns the last reply."""
     body = request(wire)
     for _ in range(turns):
@@ -20,6 +21,7 @@ def work(guard, wire, turns, headers=None):
         eventually(lambda done=done: len(guard.records) > done)
         if seen.error:
             break
+        time.sleep(tool_seconds)
         body = next_request(wire, body, seen)
     return seen
 
@@ -131,6 +133,15 @@ def test_work_that_repeats_a_call_is_left_alone(scripted_model, call):
         work(guard, "chat", 20)
 
     assert told(model) == []
+
+
+def test_a_call_that_takes_long_is_a_wait(scripted_model, monkeypatch, caplog):
+    monkeypatch.setattr("midthought.sessions.actions._SECONDS_OF_A_WAIT", 0.02)
+    model = scripted_model(READ)
+    with guard_for(model.url, stall_repeats=3) as guard:
+        work(guard, "chat", 8, tool_seconds=0.05)
+
+    assert told(model) == [] and "stall" not in caplog.text
 
 
 @pytest.mark.parametrize("settings", [{"observe": True}, {"detect_loops": False}, {"stall_repeats": 0}])

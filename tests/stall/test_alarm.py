@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from midthought.stall import Action, StallAlarm, StallLimits, Workspace
+from midthought.stall.cycles import Cycle
 
 TALKERS = ("lead", "planner", "reviewer", "tester")
 TALK_TOKENS = 113_000 // len(TALKERS)
@@ -98,13 +99,28 @@ TEST = action("Bash", "1 failed", command="pytest")
         ([TEST, action("Edit", failed=True, old="x")] * 8, True),
         ([each for n in range(20) for each in (write(n), TEST)], False),
         ([action("Bash", "pending", command="sleep 30; gh run view")] * 20, False),
+        ([action("Bash", command="until ls a; do sleep 1; done")] * 20, False),
+        ([action("Bash", command="bash -c 'sleep 1; ls'")] * 20, False),
+        ([action("Bash", command="grep -rnE 'a|wait' src/ watch")] * 20, True),
         ([action("write_stdin", "", chars="")] * 20, False),
         ([action("Bash", f"{n} jobs left", command="squeue") for n in range(20)], False),
     ],
-    ids=["cycle", "same-write", "failed-edit", "rerun-after-edit", "sleep", "poll", "new-results"],
+    ids=["cycle", "same-write", "failed-edit", "rerun-after-edit", "sleep", "do", "sh", "grep", "poll", "new-results"],
 )
 def test_which_repeats_are_a_stall(actions, stalls):
     assert bool(act(StallAlarm(), *actions)) is stalls
+
+
+@pytest.mark.parametrize(
+    ("result", "rounds"),
+    [("elapsed {}0s", 1), ("1 failed in 0.{}s", 20), ("Chunk ID: a{0}\nWall time: 1.{0} seconds", 20)],
+)
+def test_a_clock_in_the_result_ends_no_run_but_jitter_hides_no_loop(result, rounds):
+    cycle = Cycle()
+    for n in range(20):
+        cycle.add([action("Bash", result.format(n), command="check")])
+
+    assert cycle.rounds == rounds
 
 
 def test_minutes_count_while_the_run_is_alive_but_not_overnight():

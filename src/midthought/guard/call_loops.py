@@ -28,7 +28,7 @@ class CallLoops:
         self._repeats = repeats
         self._conversations: LRUCache[str, _Conversation] = LRUCache(1_000)
 
-    def add(self, caller: Caller, seat: str, length: int, actions: Collection[Action]) -> None:
+    def add(self, caller: Caller, length: int, actions: Collection[Action]) -> None:
         """`length` is that of the history which ends in these actions."""
         known = self._conversations.setdefault(caller.identity, _Conversation())
         self.saw_several |= len(self._conversations) > 1 or length < known.length
@@ -37,17 +37,23 @@ class CallLoops:
         known.length = length
         known.cycle.add(actions)
         known.was_told &= known.cycle.rounds > 1
-        if known.was_told and known.cycle.rounds == 2 * self._repeats:
+
+    def asked(self, caller: Caller, seat: str, length: int, read: Callable[[], Collection[Action]]) -> bool:
+        """Whether a request is the one to carry the reminder. Its actions are `read` only once a loop is suspected.
+
+        Listeners hear as a request comes, since the end of a turn may be the model's final answer.
+        """
+        known = self._conversations.get(caller.identity)
+        if known is None or self._repeats < 2 or (length <= known.length and not caller.is_one_agent):
+            return False
+        rounds = known.cycle.rounds + 1
+        is_due = rounds > 2 * self._repeats if known.was_told else rounds >= self._repeats
+        if not is_due or not known.cycle.goes_on_with(actions := read()):
+            return False
+        if known.was_told:
             name = next(iter(actions)).name[:80]
             for listener in self.listeners:
-                listener(f"{seat} called {name} {known.cycle.rounds} times with the same result, though told to stop.")
-
-    def should_tell(self, caller: Caller, seat: str, length: int, actions: Callable[[], Collection[Action]]) -> bool:
-        """Whether a request is the one to carry the reminder. `actions` is read only once a loop is suspected."""
-        known = self._conversations.get(caller.identity)
-        if known is None or known.was_told or not 1 < self._repeats <= known.cycle.rounds + 1:
-            return False
-        if (length <= known.length and not caller.is_one_agent) or not known.cycle.goes_on_with(actions()):
+                listener(f"{seat} called {name} {rounds} times with the same result, though told to stop.")
             return False
         known.was_told = True
         log.warning("%s keeps making the same call; told the model so", seat, extra={"fields": {"seat": seat}})

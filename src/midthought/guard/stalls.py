@@ -30,6 +30,7 @@ class Stalls:
         self.loops = CallLoops(settings.stall_repeats)
         self._stops = settings.stop_on_stall
         self._last_calls: LRUCache[str, int] = LRUCache(1_000)
+        self._replied_at: LRUCache[str, float] = LRUCache(1_000)
         self._stopped: set[str] = set()
         self._stopped_until = 0.0
         self._has_agents = False
@@ -42,14 +43,14 @@ class Stalls:
     def reminder(self, caller: Caller, request: Request) -> str:
         """What to tell a model that is going round, if this is the turn for that."""
         with self._lock:
-            is_due = self.loops.should_tell(
-                caller, _seat(caller), len(request.history), lambda: self._actions(request).values()
+            is_due = self.loops.asked(
+                caller, _seat(caller), len(request.history), lambda: self._timed(caller, request, time.time()).values()
             )
         return words.STOP_REPEATING if is_due else ""
 
     def _count(self, context: Context, record: TurnRecord) -> None:
         caller, request, now = context.caller, context.request, time.monotonic()
-        actions = self._actions(request)
+        actions = self._timed(caller, request, context.started)
         self._has_agents |= caller.role is not Role.SIDE
         if not (self._has_agents or actions or caller.identity in self._last_calls):
             return  # plain chat is never expected to change a file
@@ -60,11 +61,20 @@ class Stalls:
         if self._last_calls.get(caller.identity) != mark:  # a retry carries the same results again
             self._report(self._alarm.acted(seat, now, actions.values()))
             if actions or caller.role is not Role.SIDE:
-                self.loops.add(caller, seat, len(request.history), actions.values())
+                self.loops.add(caller, len(request.history), actions.values())
+        if actions or caller.role is not Role.SIDE or caller.identity not in self._replied_at:
+            self._replied_at[caller.identity] = time.time()
         self._last_calls[caller.identity] = mark
         prompt = next((each.input_tokens for each in record.attempts if each.input_tokens), 0)
         fault = "" if record.outcome.usable or record.outcome is Outcome.OVERFLOW else record.verdict
         self._report(self._alarm.turn(seat, now, prompt, record.billed_tokens, fault))
+
+    def _timed(self, caller: Caller, request: Request, asked_at: float) -> dict[str, Action]:
+        """The calls ran between the last reply and this request."""
+        actions = self._actions(request)
+        for action in actions.values():
+            action.seconds = asked_at - self._replied_at.get(caller.identity, asked_at)
+        return actions
 
     def _actions(self, request: Request) -> dict[str, Action]:
         """With no native tools they are in the text. Around a command that we run, any conversation is an agent's."""

@@ -27,7 +27,11 @@ _HEREDOC = re.compile(r"(<<-? *['\"\\]?\w+[^\n]*)\n.*", re.DOTALL)
 _REDIRECT = re.compile(r"(?<![-=<>2])>>? *(?!/dev/|/tmp/)([\w./~$][^\s;&|<>()]*)")
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _WAITS = re.compile(r"wait|poll|sleep|monitor|status|stdin|(?:bash|task)_?output|inbox")
-_WAITING_COMMAND = re.compile(r"\b(?:sleep|wait|watch)\b")
+_WAITING_COMMAND = re.compile(
+    r"(?:^|[;&|({\n]) *+(?:(?:do|then|else|while|timeout +\S+) +)*(?:sleep|wait|watch)(?![\w./=-])"
+)
+_INNER_SHELL = re.compile(r"sh -l?c +['\"]")
+_SECONDS_OF_A_WAIT = 5
 _TALKS = re.compile(r"send_?message|broadcast|hand_?off")
 
 
@@ -40,6 +44,8 @@ class Action(msgspec.Struct):
     result: str | None = None
     """None until the result is known."""
     failed: bool = False
+    seconds: float = 0
+    """How long its turn's calls took, where that is known."""
 
 
 class _ShellInput(msgspec.Struct, gc=False):
@@ -88,7 +94,11 @@ def written_paths(action: Action) -> list[str]:
 def waits(action: Action) -> bool:
     """Whether the call polls for something, so that getting the same result again is expected."""
     name = action.name.lower()
-    return bool(_WAITING_COMMAND.search(_command(action.arguments)) if name in _SHELLS else _WAITS.search(name))
+    if action.seconds > _SECONDS_OF_A_WAIT:
+        return True
+    if name not in _SHELLS:
+        return bool(_WAITS.search(name))
+    return bool(_WAITING_COMMAND.search(_QUOTED.sub("''", _INNER_SHELL.sub(";", _command(action.arguments)))))
 
 
 def talks(action: Action) -> bool:

@@ -180,8 +180,8 @@ class StallAlarm:
         return Stall(kind=kind, seat=seat.name, why=why, tokens=tokens, minutes=round(self._seconds / 60, 1))
 
 
-def fingerprint(action: Action) -> int:
+def fingerprint(action: Action, volatile: re.Pattern[str] = _VOLATILE) -> int:
     """A stuck model varies the call's label, and a tool's result varies in its timings."""
     fields = jsonio.loads_object(action.arguments)
     arguments = repr(sorted(item for item in fields.items() if item[0] not in _LABELS)) if fields else action.arguments
-    return hash((action.name, arguments, _VOLATILE.sub("", action.result or "")))
+    return hash((action.name, arguments, volatile.sub("", action.result or "")))

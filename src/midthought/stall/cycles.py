@@ -3,11 +3,15 @@
 The alarm warns of any call that keeps coming back. This rule can end a run, so one new call or result clears it.
 """
 
+import re
 from collections import Counter, deque
 from collections.abc import Collection
 
 from midthought.sessions.actions import Action, waits
 from midthought.stall.alarm import LONGEST_CYCLE, fingerprint
+
+# A build's clock is news. Codex's own stamps on a result are not, nor is a timing under a second.
+_JITTER = re.compile(r"Chunk ID: \w+|Wall time: [\d.]+|(?<![\w.:])(?:0\.\d+ ?s|\d{1,3}(?:\.\d+)? ?ms\b)")
 
 
 class Cycle:
@@ -31,7 +35,7 @@ class Cycle:
         self.rounds = self._repeats[mark] + 1
 
     def goes_on_with(self, actions: Collection[Action]) -> bool:
-        return _mark(actions) in self._recent
+        return _mark(actions) in self._recent and not any(map(waits, actions))
 
     def clear(self) -> None:
         self._recent.clear()
@@ -40,4 +44,4 @@ class Cycle:
 
 
 def _mark(actions: Collection[Action]) -> int:
-    return hash(frozenset(map(fingerprint, actions)))
+    return hash(frozenset(fingerprint(action, _JITTER) for action in actions))
