@@ -113,6 +113,12 @@ class Harness(ABC):
     """Its subcommands that call no model."""
     plain_flags: ClassVar[tuple[str, ...]] = ()
     """Its flags with which it does something else and exits."""
+    folder_options: ClassVar[tuple[str, ...]] = ()
+    """They name the folder that it works in."""
+    roaming_options: ClassVar[tuple[str, ...]] = ()
+    """With one of these it may also work outside that folder."""
+    own_files: ClassVar[tuple[str, ...]] = ()
+    """The options and variables that say where it writes its own output and state."""
 
     def __init__(self, invocation: Invocation) -> None:
         self.invocation = invocation
@@ -130,6 +136,16 @@ class Harness(ABC):
     @property
     def subcommand(self) -> str | None:
         return self.invocation.subcommand(self.options_with_values)
+
+    @property
+    def working_folder(self) -> Path:
+        return self.invocation.path(self.invocation.value(*self.folder_options) or ".")
+
+    @property
+    def own_paths(self) -> list[Path]:
+        call = self.invocation
+        named = [*(flag.value for flag in call.flags(*self.own_files)), *map(call.env.get, self.own_files)]
+        return [call.path(each) for each in named if each]
 
     @property
     def environment(self) -> Mapping[str, str]:

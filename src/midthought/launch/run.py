@@ -57,7 +57,11 @@ class Run:
         self._inherited = inherited
         self._report = report
         self._child = Child()
-        self._workspace = Workspace(call.cwd, ignore=[state_folder(), *output_files(), *filter(None, [report])])
+        not_work = [state_folder(), *output_files(), *harness.own_paths, *filter(None, [report])]
+        # A known harness says where its transcripts go, so any other `.jsonl` is a product.
+        self._workspace = Workspace(harness.working_folder, not_work, jsonl_is_work=harness.is_one_agent)
+        self._workspace.remember_contents()
+        self._roams = call.has(*harness.roaming_options)
         self._began = time.monotonic()
         self._record = RunRecord(
             id=secrets.token_hex(4),
@@ -75,7 +79,7 @@ class Run:
         owner = Owner(
             id=self._record.id,
             traffic=self._harness.traffic if self._harness.is_one_agent else None,
-            sees_workspace=self._workspace.visible,
+            sees_workspace=self._workspace.visible and not self._roams,
             inherited=self._inherited,
         )
         with closing(Guard(self._settings, [self.totals.add], one_run=True, owner=owner)) as guard:
@@ -87,8 +91,9 @@ class Run:
                 self._finish(guard, RunResult(RunOutcome.FAILED, 2, cause="not_started"), changed=None)
                 raise
             changed = self._workspace.changed_files()
-            # Where the folder is too large to look at, the run's calls tell.
-            result = stopped or self._result(returncode, guard.stalls.saw_a_write if changed is None else changed > 0)
+            # Where the folder is too large to look at, or the work may be outside it, the run's calls tell.
+            calls_tell = changed is None or self._roams
+            result = stopped or self._result(returncode, bool(changed) or (calls_tell and guard.stalls.saw_a_write))
             self._finish(guard, result, changed)
         return result
 

@@ -30,6 +30,7 @@ class Aider(Harness):
         *("-h", "--help", "--version", "--list-models", "--models", "--just-check-update", "--upgrade", "--update"),
         *("--install-main-branch", "--shell-completions", "--show-repo-map", "--show-prompts", "--apply"),
     )
+    own_files = ("--chat-history-file", "--input-history-file", "--llm-history-file", "--analytics-log")
 
     @property
     def headless(self) -> bool:

@@ -56,6 +56,8 @@ class ClaudeCode(Harness):
         "ultrareview",
     )
     plain_flags = ("-h", "--help", "-v", "--version")
+    roaming_options = ("-w", "--worktree", "--add-dir")
+    own_files = ("--debug-file", "CLAUDE_CONFIG_DIR")
 
     @property
     def headless(self) -> bool:

@@ -37,6 +37,9 @@ class Cline(Harness):
         *("skill", "update", "version"),
     )
     plain_flags = ("-h", "--help", "-V", "--version", "--update", "--kanban")
+    folder_options = ("-c", "--cwd")
+    roaming_options = ("--worktree",)
+    own_files = ("--config", "CLINE_DIR", "CLINE_DATA_DIR", PATH_VARIABLE)
 
     @property
     def headless(self) -> bool:

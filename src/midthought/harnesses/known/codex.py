@@ -41,6 +41,9 @@ class Codex(Harness):
         *("cloud", "sandbox", "unarchive", "update"),
     )
     plain_flags = ("-h", "--help", "-V", "--version")
+    folder_options = ("-C", "--cd")
+    roaming_options = ("--add-dir",)
+    own_files = ("-o", "--output-last-message", "CODEX_HOME")
 
     @property
     def headless(self) -> bool:

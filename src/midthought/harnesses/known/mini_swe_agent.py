@@ -29,6 +29,7 @@ class MiniSweAgent(Harness):
     )
     folders = (r"\.config(?:/|$)",)
     plain_flags = ("--help", "--install-completion", "--show-completion")
+    own_files = ("-o", "--output")
 
     @property
     def headless(self) -> bool:

@@ -49,6 +49,7 @@ class OpenCode(Harness):
         *("providers", "session", "stats", "uninstall", "upgrade"),
     )
     plain_flags = ("-h", "--help", "-v", "--version")
+    own_files = ("XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME")
     default_agent = "build"
 
     @property
@@ -216,9 +217,10 @@ class OpenCode(Harness):
 
     def _ask(self, *arguments: str) -> str:
         pure = ["--pure"] if self.invocation.has("--pure") else []
-        return self.invocation.ask(*arguments, *pure, cwd=self._project())
+        return self.invocation.ask(*arguments, *pure, cwd=self.working_folder)
 
-    def _project(self) -> Path:
+    @property
+    def working_folder(self) -> Path:
         """`opencode run --dir PATH` and `opencode PATH` both load that folder's configuration."""
         word = self.subcommand
         named = self.invocation.value("--dir") if word in ("run", "serve", "web", "acp") else word

@@ -51,6 +51,7 @@ class Pi(Harness):
     folders = (r"\.pi(?:/|$)", "sessions/--")
     plain_commands = ("install", "remove", "uninstall", "update", "list", "config", "auth", "mcp")
     plain_flags = ("-h", "--help", "-v", "--version", "--list-models", "--export")
+    own_files = ("--session", "--session-dir", "--agent-dir", "PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR")
 
     @property
     def subcommand(self) -> str | None:

@@ -31,6 +31,8 @@ class QwenCode(Harness):
     )
     plain_commands = ("auth", "board", "channel", "extensions", "hooks", "mcp", "sandbox", "sessions", "update")
     plain_flags = ("-h", "--help", "-v", "--version", "-l", "--list-extensions")
+    roaming_options = ("--worktree", "--add-dir", "--include-directories")
+    own_files = ("--json-file", "--openai-logging-dir", "--telemetry-outfile", "QWEN_HOME")
 
     @property
     def headless(self) -> bool:

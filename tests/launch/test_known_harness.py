@@ -1,0 +1,55 @@
+"""What `run` makes of a harness that it knows, played by the smallest agent."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from midthought.testing import Reply, ToolCall, prose
+from tests.launch.conftest import AGENT
+
+CALL = Reply("So.", calls=(ToolCall("write", {}),))
+FIND_GUARD = """
+import re
+os.environ["OPENAI_BASE_URL"] = re.search(r'http[^"]+', " ".join(sys.argv))[0]
+"""
+
+
+def install(launcher, name, code):
+    program = Path(launcher.env["PATH"], name)
+    program.parent.mkdir(exist_ok=True)
+    program.write_text(f"#!{sys.executable}\n{AGENT}\n{code}\n")
+    program.chmod(0o755)
+
+
+def codex(launcher, code, *arguments):
+    """The run's report."""
+    provider = f'model_providers.lab.base_url="{launcher.env["MIDTHOUGHT_UPSTREAM"]}/v1"'
+    settings = Path(launcher.env["HOME"], ".codex/config.toml")
+    settings.parent.mkdir()
+    settings.write_text(f'model_provider="lab"\n{provider}')
+    install(launcher, "codex", FIND_GUARD + code)
+    launcher.midthought("--report", "../report.json", "--", "codex", *arguments).communicate(timeout=30)
+    return json.loads((launcher.project / "../report.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "arguments", "expected"),
+    [
+        ("../other/a.py", "new", ("-C", "../other"), 0),
+        (".claude/worktrees/fix/a.py", "new", (), 0),
+        ("train.jsonl", "new", (), 0),
+        ("a.py", "old", (), 3),
+        (".claude/worktrees/fix/a.py", "old", (), 3),
+        ("last.txt", "new", ("-o", "last.txt"), 3),
+    ],
+)
+def test_what_counts_as_work_after_a_cut(launcher, path, text, arguments, expected):
+    launcher.serve(lambda prompt: Reply(prose(600), end="cap", reads_notes=False) if "Hard" in prompt.text else CALL)
+    (launcher.project / path).parent.mkdir(parents=True, exist_ok=True)
+    (launcher.project / "a.py").write_text("old")
+
+    report = codex(launcher, f"turn(said='Hard'); turn(); open({path!r}, 'w').write({text!r})", "exec", *arguments)
+
+    assert (report["exit_code"], report["changed_files"]) == (expected, expected == 0)
