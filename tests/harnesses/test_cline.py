@@ -52,9 +52,37 @@ def test_what_it_saves_in_the_copy_reaches_the_users_file_without_the_guards_url
     assert json.loads(own.read_text()) == json.loads(renewed(json.dumps(SAVED))) | {"saved_meanwhile": True}
 
 
+def test_a_key_saved_elsewhere_meanwhile_stays_and_so_does_a_logout(started):
+    own, copy, tidy_up = started
+    session = json.loads(copy.read_text())
+    del session["providers"]["cline"]
+    session["providers"]["openai-compatible"]["settings"]["model"] = "other"
+    session["providers"]["openrouter"]["settings"]["baseUrl"] = "http://elsewhere"
+    copy.write_text(json.dumps(session))
+    own.write_text(own.read_text().replace("-key", "-new"))
+
+    tidy_up()
+
+    assert json.loads(own.read_text())["providers"] == {
+        "openai-compatible": {"settings": {"apiKey": "local-new", "baseUrl": "http://local/v1", "model": "other"}},
+        "openrouter": {"settings": {"apiKey": "router-new"}},
+    }
+
+
+def test_its_sandbox_mode_is_refused(machine):
+    machine.env["CLINE_SANDBOX"] = "1"
+    with pytest.raises(UsageError, match="CLINE_DATA_DIR"):
+        machine.upstream("cline")
+
+
 @pytest.mark.parametrize(
     ("arguments", "reason"),
-    [("-P cline", "no baseUrl"), ("-P typo", "cline auth"), ("--zen", "outside"), ("--data-dir else", "cline auth")],
+    [
+        ("-P cline", "no baseUrl"),
+        ("-P typo", "cline auth"),
+        ("--zen", "outside"),
+        ("--data-dir else", "CLINE_DATA_DIR"),
+    ],
 )
 def test_what_cannot_be_redirected_is_refused(machine, arguments, reason):
     machine.write(FILE, SAVED)

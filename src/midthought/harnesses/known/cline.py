@@ -1,10 +1,10 @@
 """Cline. One file holds its providers and their keys, so it is given a private copy of that."""
 
-import copy
 import json
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from midthought.errors import UsageError
 from midthought.harnesses import config
@@ -22,6 +22,7 @@ DEFAULT_URLS = {
     "openai-native": "https://api.openai.com/v1",
     "openrouter": "https://openrouter.ai/api/v1",
 }
+_ABSENT = object()
 
 
 class Cline(Harness):
@@ -50,6 +51,11 @@ class Cline(Harness):
     def check_can_redirect(self) -> None:
         for flag in filter(self.invocation.has, ("-z", "--zen")):
             raise UsageError(f"With {flag}, Cline works outside this process, past the guard: leave it out.")
+        if self.invocation.has("--data-dir") or self.invocation.env.get("CLINE_SANDBOX", "").strip() == "1":
+            raise UsageError(
+                "With --data-dir or CLINE_SANDBOX=1, Cline ignores the guard's settings:"
+                " name the folder with CLINE_DATA_DIR instead."
+            )
 
     def selected(self) -> Provider:
         name = self.invocation.value("-P", "--provider") or config.text(self._saved, "lastUsedProvider")
@@ -70,7 +76,8 @@ class Cline(Harness):
 
     def tidy_up(self, urls: Mapping[str, str], scratch: Path) -> None:
         """Cline saves a new key, a renewed login or another model in the copy, and they must not be lost with it."""
-        after = config.read(scratch / COPY)
+        if not (after := config.read(scratch / COPY)):
+            return
         for name, url in urls.items():
             settings = config.table(after, "providers", name, "settings")
             if settings.get("baseUrl") == url:
@@ -78,11 +85,14 @@ class Cline(Harness):
                 if own := config.table(self._saved, "providers", name, "settings").get("baseUrl"):
                     settings["baseUrl"] = own
         current = config.read(self._file)  # another Cline may have saved meanwhile
-        wanted = copy.deepcopy(current)
-        for name, entry in config.table(after, "providers").items():
-            if config.table(entry, "settings") != config.table(self._saved, "providers", name, "settings"):
-                wanted.setdefault("providers", {})[name] = entry
-        wanted |= {key: value for key, value in after.items() if key != "providers" and value != self._saved.get(key)}
+        for name in config.table(after, "providers").keys() & config.table(self._saved, "providers").keys():
+            before, ours, theirs = (
+                config.table(each, "providers", name, "settings") for each in (self._saved, after, current)
+            )
+            # A new date alone is not worth a write, and one session's key must not join another's address.
+            if ours == before or (theirs != before and theirs.get("baseUrl") != ours.get("baseUrl")):
+                after["providers"][name] = self._saved["providers"][name]
+        wanted = _merged(self._saved, after, current)
         if wanted != current:
             config.replace_file(self._file, json.dumps(wanted, indent=2) + "\n")
 
@@ -100,8 +110,18 @@ class Cline(Harness):
     def _file(self) -> Path:
         call = self.invocation
         folder = call.value("--config") or call.env.get("CLINE_DIR") or "~/.cline"
-        data = call.value("--data-dir") or call.env.get("CLINE_DATA_DIR") or f"{folder}/data"
+        data = call.env.get("CLINE_DATA_DIR") or f"{folder}/data"
         return call.path(call.env.get(PATH_VARIABLE) or f"{data}/settings/providers.json")
+
+
+def _merged(before: Any, ours: Any, theirs: Any) -> Any:
+    """Three ways, leaf by leaf. Where both have changed one, theirs stays."""
+    if ours == before or theirs == before:
+        return theirs if ours == before else ours
+    if not all(isinstance(each, dict) for each in (before, ours, theirs)):
+        return theirs
+    leaves = {key: _merged(*(each.get(key, _ABSENT) for each in (before, ours, theirs))) for key in theirs | ours}
+    return {key: value for key, value in leaves.items() if value is not _ABSENT}
 
 
 HARNESS = Cline
