@@ -68,9 +68,20 @@ def test_the_guards_url_is_not_left_in_the_settings_after_a_switch(machine):
 
     route.harness.tidy_up(route.urls(GUARD), machine.root / "scratch")
 
-    assert path.read_bytes().decode() == picked % "http://lab"
+    assert path.read_bytes().decode() == picked % "${LAB}"
 
 
 def test_another_protocol_is_refused(machine):
     with pytest.raises(UsageError, match="--auth-type"):
         machine.upstream("qwen", "--auth-type", "gemini")
+
+
+def test_a_url_from_the_settings_or_a_flag_is_not_exported_to_the_agents_tools(machine):
+    machine.write("home/.qwen/.env", "")
+    machine.write("home/.qwen/settings.json", {"security": {"auth": {"selectedType": "openai", "baseUrl": "http://a"}}})
+
+    saved, flagged = machine.redirected("qwen"), machine.redirected("qwen", "--openai-base-url", "http://b")
+
+    ours = json.loads(Path(saved.env["QWEN_CODE_SYSTEM_SETTINGS_PATH"]).read_text())
+    assert (ours, flagged.argv[-1]) == ({"security": {"auth": {"baseUrl": GUARD}}}, GUARD)
+    assert "OPENAI_BASE_URL" not in {*saved.env, *flagged.env}

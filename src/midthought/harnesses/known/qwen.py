@@ -51,7 +51,7 @@ class QwenCode(Harness):
         wanted = self.invocation.value("-m", "--model") or config.text(self._settings, "model", "name")
         wanted = wanted or self._env.get(f"{prefix}_MODEL", "")
         named = [each for kind, model, each in self._listed() if PREFIXES.get(kind) == prefix and model["id"] == wanted]
-        picked = [each for each in named if each.url == config.text(self._settings, "model", "baseUrl")]
+        picked = [each for each in named if each.url == self._url(self._settings, "model")]
         if provider := next(iter(picked or named), None) or self._unlisted():
             return provider.guardable()
         raise UsageError(f"There is no telling which server Qwen Code will use: add --model, or set {prefix}_BASE_URL.")
@@ -62,25 +62,31 @@ class QwenCode(Harness):
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
         call, ours = self.invocation, dict(self._system)
         if (unlisted := self._unlisted()) and (url := urls.get(unlisted.id)):
-            call = call.with_variables({unlisted.id: url})
-            call = call.without(URL_FLAG).with_arguments(URL_FLAG, url) if call.has(URL_FLAG) else call
-        if not (listed := list(self._listed())):
+            # Only where it was set: the agent's tools inherit a variable, and would send their own keys there.
+            if call.value(URL_FLAG):
+                call = call.without(URL_FLAG).with_arguments(URL_FLAG, url)
+            elif self._env.get(unlisted.id):
+                call = call.with_variables({unlisted.id: url})
+            else:
+                ours = config.layered(ours, {"security": {"auth": {"baseUrl": url}}})
+        if not (listed := list(self._listed())) and ours == self._system:
             return call
         moved = {id(model): model | {"baseUrl": urls[each.id]} for _, model, each in listed if each.id in urls}
-        ours["modelProviders"] = {
-            group: [moved.get(id(model), model) for model in config.entries(self._groups, group)]
-            for group in self._groups
-        }
+        if listed:
+            ours["modelProviders"] = {
+                group: [moved.get(id(model), model) for model in config.entries(self._groups, group)]
+                for group in self._groups
+            }
         # The picker saves a model's URL, to tell it from another of the same name.
-        picked = config.text(self._settings, "model", "baseUrl")
+        picked = self._url(self._settings, "model")
         if url := next((urls[each.id] for _, _, each in listed if each.url == picked and each.id in urls), None):
             ours = config.layered(ours, {"model": {"baseUrl": url}})
         path = config.write_private(scratch / "settings.json", json.dumps(ours).encode())
         return call.with_variables({SYSTEM_VARIABLE: path, DEFAULTS_VARIABLE: str(self._defaults_file)})
 
     def tidy_up(self, urls: Mapping[str, str], scratch: Path) -> None:
-        """After a switch of model, the picker has saved the guard's URL as the model's."""
-        own = {urls[each.id]: each.url for _, _, each in self._listed() if each.id in urls}
+        """After a switch of model, the picker has saved the guard's URL as the model's. A `${SECRET}` stays a name."""
+        own = {urls[each.id]: model["baseUrl"] for _, model, each in self._listed() if each.id in urls}
         for path in (self._user_file, self._project_file):
             if (saved := config.text(config.read(path, config.jsonc), "model", "baseUrl")) in own:
                 text = path.read_bytes().decode(errors="surrogateescape")
@@ -92,10 +98,14 @@ class QwenCode(Harness):
             protocol = config.text(self._settings, "providerProtocol", group) or group
             names: dict[str, str] = {}
             for model in filter(lambda entry: config.text(entry, "id"), config.entries(self._groups, group)):
-                url = re.sub(r"\$\{?(\w+)\}?", lambda found: self._env.get(found[1], ""), config.text(model, "baseUrl"))
+                url = self._url(model)
                 name = names.setdefault(url, f"{group}-{len(names) + 1}" if names else group)
                 obstacle = "" if url else "it has no baseUrl"
                 yield protocol, model, Provider(name, url, obstacle if protocol in PREFIXES else OTHER_PROTOCOL)
+
+    def _url(self, settings: Json, *keys: str) -> str:
+        written = config.text(settings, *keys, "baseUrl")
+        return re.sub(r"\$\{?(\w+)\}?", lambda found: self._env.get(found[1], ""), written)
 
     def _unlisted(self) -> Provider | None:
         """The server of a model that `modelProviders` does not have."""
@@ -103,7 +113,7 @@ class QwenCode(Harness):
             return None
         variable = f"{PREFIXES[self._protocol]}_BASE_URL"
         url = self.invocation.value(URL_FLAG) or self._env.get(variable)
-        url = url or config.text(self._settings, "security", "auth", "baseUrl")
+        url = url or self._url(self._settings, "security", "auth")
         return Provider(variable, url) if url else None
 
     @property
