@@ -90,6 +90,9 @@ def test_who_is_headless_on_a_terminal(machine, command, headless):
         ("codex -c a=b login", True),
         ("codex exec update", False),
         ("codex resume", False),
+        ("codex exec help", True),
+        ("qwen review meta 12", True),
+        ("qwen review run 12", False),
         ("opencode --version", True),
         ("opencode run models", False),
         ("kilo daemon stop", True),
@@ -107,3 +110,11 @@ def test_who_is_headless_on_a_terminal(machine, command, headless):
 )
 def test_what_calls_no_model(machine, command, is_plain):
     assert machine.harness(*command.split()).calls_no_model is is_plain
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [("pi -p", False), ("pi --no-tools", True), ("claude --tools=", True), ("claude --tools Read", False), ("a", True)],
+)
+def test_whose_main_turns_may_offer_no_tools(machine, command, expected):
+    assert machine.harness(*command.split()).offers_no_tools is expected

@@ -53,3 +53,26 @@ def test_what_counts_as_work_after_a_cut(launcher, path, text, arguments, expect
     report = codex(launcher, f"turn(said='Hard'); turn(); open({path!r}, 'w').write({text!r})", "exec", *arguments)
 
     assert (report["exit_code"], report["changed_files"]) == (expected, expected == 0)
+
+
+@pytest.mark.parametrize(
+    ("code", "arguments", "expected"), [("turn(tools=False)", ["exec"], ("unguarded", 5)), ("", [], ("ok", 0))]
+)
+def test_only_a_headless_run_needs_a_main_turn(launcher, code, arguments, expected):
+    launcher.serve(Reply(text="A title"))
+    report = codex(launcher, code, *arguments)
+    assert (report["outcome"], report["exit_code"]) == expected
+
+
+@pytest.mark.parametrize("code", [0, 1])
+def test_a_job_that_found_nothing_to_ask_keeps_its_code(launcher, code):
+    launcher.env |= {"OPENAI_API_BASE": launcher.serve(CALL).url, "AIDER_MODEL": "openai/m"}
+    install(launcher, "aider", f"sys.exit({code})")
+    assert launcher.midthought("--", "aider", "--lint").wait(30) == code
+
+
+@pytest.mark.parametrize(("mode", "expected"), [("--interactive", 7), ("--headless", 2)])
+def test_qwen_code_can_be_set_up_through_the_alias(launcher, mode, expected):
+    install(launcher, "qwen", "sys.exit(7)")
+    process = launcher.midthought(mode, "--", "qwen")
+    assert "guarded" in process.communicate(timeout=30)[1] and process.returncode == expected

@@ -77,12 +77,14 @@ def command(
       5  the guard did not see the last turn
     """
     harness = identify(Invocation(argv, dict(os.environ), Path.cwd(), on_terminal=os.isatty(0) and os.isatty(1)))
-    if harness.calls_no_model:
+    headless = harness.headless if headless is None else headless
+    if harness.calls_no_model or (not headless and harness.needs_setting_up):
         harness.invocation.executable()
+        if not harness.calls_no_model:
+            _say(f"{harness.name} has no provider yet, so this session is not guarded. Set one up, then start again.")
         system.become(list(argv))
     from midthought.launch import Run
 
-    headless = harness.headless if headless is None else headless
     inherited = None
     if resume is not None:
         from midthought.launch.resuming import lost_thought

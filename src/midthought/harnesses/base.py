@@ -134,6 +134,21 @@ class Harness(ABC):
         return self.subcommand in self.plain_commands or not set(self.invocation.options).isdisjoint(self.plain_flags)
 
     @property
+    def may_need_no_turn(self) -> bool:
+        """Whether its job can be done with no turn of the main agent."""
+        return False
+
+    @property
+    def offers_no_tools(self) -> bool:
+        """Whether its main turns may come with no tools, as a request for a title does."""
+        return not self.is_one_agent or self.traffic.acts_in_text
+
+    @property
+    def needs_setting_up(self) -> bool:
+        """It has no provider yet, and only its own interface can give it one."""
+        return False
+
+    @property
     def subcommand(self) -> str | None:
         return self.invocation.subcommand(self.options_with_values)
 

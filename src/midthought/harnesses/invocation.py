@@ -85,10 +85,12 @@ class Invocation(msgspec.Struct, frozen=True):
         return next((flag.value for flag in reversed(list(self.flags(*names)))), None)
 
     def subcommand(self, options_with_values: Sequence[str]) -> str | None:
-        """The first word that is neither an option nor an option's value."""
+        return next(iter(self.words(options_with_values)), None)
+
+    def words(self, options_with_values: Sequence[str]) -> list[str]:
+        """Those that are neither an option nor an option's value."""
         values = {flag.end - 1 for flag in self.flags(*options_with_values)}
-        words = (word for index, word in enumerate(self.options[1:], 1) if index not in values)
-        return next((word for word in words if not word.startswith("-")), None)
+        return [word for i, word in enumerate(self.options[1:], 1) if i not in values and not word.startswith("-")]
 
     def with_arguments(self, *words: str, at: int = 1) -> "Invocation":
         return msgspec.structs.replace(self, argv=(*self.argv[:at], *words, *self.argv[at:]))

@@ -71,7 +71,7 @@ class Run:
             folder=str(call.cwd),
             process=system.process_token(),
         )
-        self.totals = RunTotals(may_have_acted=harness.traffic.acts_in_text)
+        self.totals = RunTotals(may_have_acted=harness.traffic.acts_in_text, offers_no_tools=harness.offers_no_tools)
         if report and (report.is_file() or report.is_dir() or not report.exists()):  # a pipe gets only the result
             write_report(report, self._record)
 
@@ -128,6 +128,11 @@ class Run:
         if returncode < 0 or (sent and returncode):
             return RunResult(RunOutcome.KILLED, returncode, cause=_SIGNALS.get(sent or -returncode))
         judged = judge_run(self.totals, wrote, self._harness.is_one_agent)
+        if judged.cause == "no_turn" and self.totals.last_asked <= self.totals.last_started:
+            if self._harness.may_need_no_turn:
+                judged = RunResult(RunOutcome.OK, 0)
+            elif self._harness.is_one_agent and not self._headless:  # someone opened it and left
+                judged = RunResult(RunOutcome.OK, 0, judged.reason)
         if judged.outcome is RunOutcome.OK:
             return RunResult(RunOutcome.FAILED, returncode, cause="command") if returncode else judged
         if not self._headless:

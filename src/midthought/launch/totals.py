@@ -28,6 +28,8 @@ class RunTotals(msgspec.Struct):
     last_gave_up_on_loop: bool = False
     may_have_acted: bool = False
     """It has called a tool, or its harness needs none."""
+    offers_no_tools: bool = False
+    """Its main turns may look like side turns."""
     carried: bool = False
     last_turns: dict[Role, TurnRecord] = {}
     last_give_up: TurnRecord | None = None
@@ -63,8 +65,8 @@ class RunTotals(msgspec.Struct):
 
     @property
     def last_turn(self) -> TurnRecord | None:
-        """The main agent's last turn. A script that offers no tools has only what look like side turns."""
-        return self.last_turns.get(Role.MAIN) or self.last_turns.get(Role.SIDE)
+        """The main agent's last turn."""
+        return self.last_turns.get(Role.MAIN) or (self.last_turns.get(Role.SIDE) if self.offers_no_tools else None)
 
     @property
     def lost_thought(self) -> TurnRecord | None:

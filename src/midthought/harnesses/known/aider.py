@@ -33,6 +33,11 @@ class Aider(Harness):
     own_files = ("--chat-history-file", "--input-history-file", "--llm-history-file", "--analytics-log")
 
     @property
+    def may_need_no_turn(self) -> bool:
+        """These ask the model only if they find something to fix or to describe."""
+        return self.invocation.has("--lint", "--test", "--commit", "--exit", "--apply-clipboard-edits")
+
+    @property
     def headless(self) -> bool:
         return self.invocation.has(*MESSAGE_OPTIONS, "--commit") or not self.invocation.on_terminal
 

@@ -60,6 +60,11 @@ class ClaudeCode(Harness):
     own_files = ("--debug-file", "CLAUDE_CONFIG_DIR")
 
     @property
+    def offers_no_tools(self) -> bool:
+        call = self.invocation
+        return call.value("--tools") == "" or call.value("--disallowedTools", "--disallowed-tools") == "*"
+
+    @property
     def headless(self) -> bool:
         return self.invocation.has("-p", "--print") or not self.invocation.on_terminal
 

@@ -35,7 +35,7 @@ class Cline(Harness):
     )
     plain_commands = (
         *("auth", "config", "connect", "doctor", "h", "history", "hook", "hub", "kanban", "mcp", "plugin", "schedule"),
-        *("skill", "update", "version"),
+        *("dashboard", "skill", "update", "version"),
     )
     plain_flags = ("-h", "--help", "-V", "--version", "--update", "--kanban")
     folder_options = ("-c", "--cwd")

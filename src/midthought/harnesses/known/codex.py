@@ -38,12 +38,17 @@ class Codex(Harness):
     plain_commands = (
         *("a", "apply", "archive", "completion", "debug", "delete", "doctor", "exec-server", "features", "help"),
         *("login", "logout", "mcp", "migrate-nfs-db", "migrate-rollouts", "plugin", "queue", "remote-control"),
-        *("cloud", "sandbox", "unarchive", "update"),
+        *("cloud", "execpolicy", "sandbox", "unarchive", "update"),
     )
     plain_flags = ("-h", "--help", "-V", "--version")
     folder_options = ("-C", "--cd")
     roaming_options = ("--add-dir",)
     own_files = ("-o", "--output-last-message", "CODEX_HOME")
+
+    @property
+    def calls_no_model(self) -> bool:
+        words = self.invocation.words(self.options_with_values)
+        return super().calls_no_model or words[:2] in (["exec", "help"], ["e", "help"])
 
     @property
     def headless(self) -> bool:

@@ -53,6 +53,15 @@ class OpenCode(Harness):
     default_agent = "build"
 
     @property
+    def offers_no_tools(self) -> bool:
+        return any(
+            each.get("permission") == "deny"
+            or config.text(each, "permission", "*") == "deny"
+            or config.table(each, "tools").get("*") is False
+            for each in (self._config, config.table(self._config, "agent", self._agent))
+        )
+
+    @property
     def headless(self) -> bool:
         return self.subcommand == "run" and not self.invocation.has("-i", "--interactive")
 
@@ -140,10 +149,9 @@ class OpenCode(Harness):
     @cached_property
     def _model(self) -> tuple[str, str]:
         """The provider's id and the model's, in OpenCode's own order of preference."""
-        agent = self.invocation.value("--agent") or config.text(self._config, "default_agent") or self.default_agent
         chosen = (
             self.invocation.value("-m", "--model")
-            or config.text(self._config, "agent", agent, "model")
+            or config.text(self._config, "agent", self._agent, "model")
             or config.text(self._config, "model")
             or self._last_used_model()
             or self._only_providers_model()
@@ -152,6 +160,10 @@ class OpenCode(Harness):
         if not slash:
             raise UsageError(f"There is no telling which provider {self.name} will use: add --model PROVIDER/MODEL.")
         return name, model
+
+    @property
+    def _agent(self) -> str:
+        return self.invocation.value("--agent") or config.text(self._config, "default_agent") or self.default_agent
 
     def _last_used_model(self) -> str:
         state = self.invocation.path(self.invocation.env.get("XDG_STATE_HOME") or "~/.local/state")

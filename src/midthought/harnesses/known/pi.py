@@ -59,6 +59,11 @@ class Pi(Harness):
         return next(iter(self.invocation.argv[1:]), None)
 
     @property
+    def offers_no_tools(self) -> bool:
+        call = self.invocation
+        return call.has("--no-tools", "-nt", "--no-builtin-tools", "-nbt") or call.value("--tools", "-t") == ""
+
+    @property
     def headless(self) -> bool:
         mode = self.invocation.value("--mode")
         one_shot = mode == "json" or self.invocation.has("-p", "--print") or not self.invocation.on_terminal

@@ -35,6 +35,15 @@ class QwenCode(Harness):
     own_files = ("--json-file", "--openai-logging-dir", "--telemetry-outfile", "QWEN_HOME")
 
     @property
+    def calls_no_model(self) -> bool:
+        words = self.invocation.words(self.options_with_values)
+        return super().calls_no_model or (words[:1] == ["review"] and words[1:2] != ["run"])
+
+    @property
+    def needs_setting_up(self) -> bool:
+        return not (self._chosen_protocol or self._groups or self._unlisted())
+
+    @property
     def headless(self) -> bool:
         call = self.invocation
         has_job = self.subcommand is not None or call.has("-p", "--prompt") or not call.on_terminal
@@ -45,7 +54,7 @@ class QwenCode(Harness):
         if protocol not in PREFIXES:
             raise UsageError(
                 "Qwen Code is not set to use an `openai` or `anthropic` provider, and no other can be guarded:"
-                " choose one with /auth, or with --auth-type."
+                " choose one with --auth-type, or with /auth in `command qwen`."
             )
         prefix = PREFIXES[protocol]
         wanted = self.invocation.value("-m", "--model") or config.text(self._settings, "model", "name")
@@ -118,8 +127,12 @@ class QwenCode(Harness):
 
     @property
     def _protocol(self) -> str:
-        chosen = self.invocation.value("--auth-type") or config.text(self._settings, "security", "auth", "selectedType")
-        return chosen or next((name for name, prefix in PREFIXES.items() if self._env.get(f"{prefix}_API_KEY")), "")
+        with_keys = (name for name, prefix in PREFIXES.items() if self._env.get(f"{prefix}_API_KEY"))
+        return self._chosen_protocol or next(with_keys, "")
+
+    @property
+    def _chosen_protocol(self) -> str:
+        return self.invocation.value("--auth-type") or config.text(self._settings, "security", "auth", "selectedType")
 
     @cached_property
     def _env(self) -> dict[str, str]:
