@@ -65,12 +65,14 @@ def test_an_interactive_session_is_not_written_over_stopped_or_given_another_cod
     launcher.serve(Reply(prose(100), end="repetition", reads_notes=False))
     (tmp_path / "journal").write_text("A file where the journal's folder should be.")
 
-    terminal = launcher.on_terminal("say('<screen>'); turn(); turn(); turn(); say('</screen>')")
+    terminal = launcher.on_terminal(
+        "say('<screen>'); turn(); turn(); turn(); say('</screen>')", "--on-event", "echo out; echo error >&2"
+    )
 
     assert terminal.wait() == 0
     _, afterwards = terminal.screen.split("<screen>\r\n</screen>")
     assert "journal" in afterwards
-    assert "3 give-ups" in afterwards
+    assert "3 give-ups" in afterwards and "printed: out" in afterwards
 
 
 def test_a_script_on_a_terminal_can_be_declared_headless(launcher):

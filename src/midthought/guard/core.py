@@ -45,6 +45,7 @@ class Owner(msgspec.Struct, frozen=True, kw_only=True):
     traffic: Traffic | None
     """Its harness's, if every request comes from that one agent, so that one that comes again is a retry."""
     sees_workspace: bool
+    headless: bool
     inherited: Inherited | None
 
 
@@ -66,7 +67,7 @@ class Guard:
         self.one_run = one_run
         self._run = owner.id if owner else ""
         self._sole_agent = owner.traffic if owner else None
-        self.events = Events(settings.on_event, settings.label, self._run)
+        self.events = Events(settings.on_event, settings.label, self._run, quiet=bool(owner and not owner.headless))
         self.token_limit = TokenLimit(settings.token_limit, one_run)
         self.stalls = Stalls(settings, sees_workspace=bool(owner and owner.sees_workspace))
         self.stalls.listeners.append(self._stalled)

@@ -15,8 +15,8 @@ _OF_A_TURN = {Outcome.RESCUED: ("rescue", "rescued"), Outcome.GAVE_UP: ("give_up
 
 
 class Events:
-    def __init__(self, command: str, label: str, run: str) -> None:
-        self._hook = Hook(command, log.warning) if command else None
+    def __init__(self, command: str, label: str, run: str, quiet: bool) -> None:
+        self._hook = Hook(command, log.warning, quiet) if command else None
         self._shared = {"label": label, "run": run or None}
 
     def turn_ended(self, record: TurnRecord) -> None:

@@ -80,6 +80,7 @@ class Run:
             id=self._record.id,
             traffic=self._harness.traffic if self._harness.is_one_agent else None,
             sees_workspace=self._workspace.visible and not self._roams,
+            headless=self._headless,
             inherited=self._inherited,
         )
         with closing(Guard(self._settings, [self.totals.add], one_run=True, owner=owner)) as guard:
