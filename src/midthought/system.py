@@ -50,28 +50,40 @@ def around_fork(before: Callable[[], None], after: Callable[[bool], None]) -> No
 
 
 @contextmanager
-def killed_with_us(pid: int, scratch: str = "") -> Iterator[None]:
-    """Kill that process, and remove any folder of its, if this one dies inside the block, even of SIGKILL."""
+def killed_with_us(pid: int, scratch: str, tidy_up: Callable[[], None]) -> Iterator[None]:
+    """If this process dies inside the block, even of SIGKILL: end that one's tree, tidy up, and remove the folder.
+
+    `tidy_up` is pickled. Only a shell waits, so Python starts again only when it is needed.
+    """
     if sys.platform == "win32":
         yield
         return
+    import pickle
     import subprocess
+    import tempfile
 
-    command = [
-        "/bin/sh",
-        "-c",
-        'read -r _ || { kill -KILL "$0"; [ -z "$1" ] || command -p rm -rf -- "$1"; }',
-        str(pid),
-        scratch,
-    ]
-    quiet = subprocess.DEVNULL
-    watcher = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}, start_new_session=True
-    )
+    script = 'read -r _ || { "$2" -P -c "$3" "$0" "$4" || kill -KILL "$0"; command -p rm -rf -- "$1"; }'
+    code, quiet = f"import {__name__} as system; system.after_our_death()", subprocess.DEVNULL
+    with tempfile.TemporaryFile() as will:  # it has no name, since it holds keys
+        pickle.dump(tidy_up, will)
+        will.seek(0)
+        command = ["/bin/sh", "-c", script, str(pid), scratch, sys.executable, code, str(will.fileno())]
+        watcher = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, pass_fds=[will.fileno()], start_new_session=True
+        )
     try:
         yield
     finally:
         watcher.communicate(b"\n")
+
+
+def after_our_death() -> None:
+    import pickle
+
+    pid, descriptor = map(int, sys.argv[1:])
+    end_process_tree(pid, grace_seconds=2)
+    with suppress(Exception), os.fdopen(descriptor, "rb") as will:  # nobody is left to tell
+        pickle.load(will)()
 
 
 def become(command: list[str]) -> NoReturn:

@@ -23,15 +23,17 @@ def test_a_subcommand_runs_as_it_does_bare_even_with_no_model_set_up(launcher):
     assert json.loads(launcher.ask("runs", "--json")) == []
 
 
-def test_a_private_copy_is_removed_even_if_run_is_killed(launcher):
+def test_a_private_copy_is_merged_and_removed_even_if_run_is_killed(launcher):
     saved = {"lastUsedProvider": "lab", "providers": {"lab": {"settings": {"baseUrl": "http://127.0.0.1:9"}}}}
     (launcher.project / "providers.json").write_text(json.dumps(saved))
     launcher.env["CLINE_PROVIDER_SETTINGS_PATH"] = "providers.json"
     install(launcher, "cline", '/bin/sleep 0.5; echo "$CLINE_PROVIDER_SETTINGS_PATH"; exec /bin/sleep 60')
     process = launcher.midthought("--", "cline", "fix it")
     copy = Path(process.stdout.readline().strip())
-    assert copy.exists()
+    copy.write_text(copy.read_text().replace('"baseUrl"', '"apiKey": "new", "baseUrl"'))
 
     process.send_signal(signal.SIGKILL)
 
     eventually(lambda: not copy.parent.exists())
+    kept = json.loads((launcher.project / "providers.json").read_text())
+    assert kept["providers"]["lab"]["settings"] == {"apiKey": "new", "baseUrl": "http://127.0.0.1:9"}

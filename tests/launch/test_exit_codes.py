@@ -131,9 +131,9 @@ def test_any_other_command_may_be_a_runner_of_many_agents_so_loops_do_not_stop_i
     assert "3 give-ups" in launcher.run("turn(); turn(); turn()")[1]
 
 
-def test_killing_run_outright_kills_the_command(launcher):
+def test_killing_run_outright_kills_what_the_command_started(launcher):
     launcher.serve(ANSWER)
-    process = launcher.start("turn(); say(os.getpid()); time.sleep(60)")
+    process = launcher.start("agent = subprocess.Popen(['/bin/sleep', '60']); turn(); say(agent.pid); agent.wait()")
     command = psutil.Process(int(process.stdout.readline()))
 
     process.kill()

@@ -2,6 +2,7 @@
 
 import asyncio
 import subprocess
+from collections.abc import Callable
 
 from midthought import system
 from midthought.errors import UsageError
@@ -17,11 +18,11 @@ class Child:
         self.signal: int | None = None
         """The last one with which someone else asked it to end."""
 
-    async def run(self, invocation: Invocation, scratch: str) -> int:
+    async def run(self, invocation: Invocation, scratch: str, tidy_up: Callable[[], None]) -> int:
         """Its return code. We outlive it whatever signal comes, so that it has its guard until it exits."""
         with system.catching_stop_signals(self._pass_on):
             self._process = _start(invocation)
-            with system.killed_with_us(self._process.pid, scratch):
+            with system.killed_with_us(self._process.pid, scratch, tidy_up):
                 returncode = await asyncio.to_thread(self._process.wait)
             if self._stopping:
                 await self._stopping

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -117,9 +118,10 @@ class Run:
                 command = route.through(url, Path(scratch))
                 for notice in route.notices(url):
                     announce(notice)
-                returncode = await self._child.run(command, scratch)
+                tidy_up = partial(harness.tidy_up, route.urls(url), Path(scratch))
+                returncode = await self._child.run(command, scratch, tidy_up)
             try:
-                harness.tidy_up(route.urls(url), Path(scratch))
+                tidy_up()
             except (OSError, UsageError) as error:
                 log.warning("Could not keep what %s saved in its settings: %s", harness.name, error)
         return returncode, stopper.result if stopper else None
