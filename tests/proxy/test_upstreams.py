@@ -31,7 +31,7 @@ def test_each_is_detected_and_rescued_by_itself_and_gets_only_its_own_key(script
     assert {prompt.headers["authorization"] for prompt in hosted.prompts} == {"hosted-key"}
 
 
-@pytest.mark.parametrize("route", ["/to/typo", "/to/", "/to/lab/../typo"])
+@pytest.mark.parametrize("route", ["/to/typo", "/to/", "/to/lab/../typo", "//to/lab", "/To/lab", "/v1/to/lab", "/lab"])
 def test_a_wrong_name_reaches_no_upstream(scripted_model, route):
     model = scripted_model(Reply(text="Hello."))
     with guard_for(model.url, upstreams={"lab": model.url}) as guard:

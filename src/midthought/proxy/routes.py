@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from urllib.parse import unquote
 
 import msgspec
 
@@ -33,7 +34,15 @@ class Routes:
             if not name:
                 return None
             path = f"/{rest}"
+        elif self._is_meant_for_another(path):
+            return None
         return (self._opened.get(name) or self._open(name), path) if name in self._upstreams else None
+
+    def _is_meant_for_another(self, path: str) -> bool:
+        """A mistyped route, such as `//to/NAME`, `/v1/to/NAME` or `/NAME/v1`, must not take its key to the root."""
+        parts = [part for part in unquote(path).lower().split("/") if part]
+        names = {name.lower() for name in self._upstreams}
+        return "to" in parts or (parts[1:2] == ["v1"] and parts[0] in names)
 
     def __str__(self) -> str:
         return ", ".join(ROUTE_PREFIX + name if name else "/" for name in self._upstreams)
