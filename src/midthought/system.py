@@ -50,10 +50,10 @@ def around_fork(before: Callable[[], None], after: Callable[[bool], None]) -> No
 
 
 @contextmanager
-def killed_with_us(pid: int, scratch: str, tidy_up: Callable[[], None]) -> Iterator[None]:
+def killed_with_us(pid: int, scratch: str = "", tidy_up: Callable[[], None] | None = None) -> Iterator[None]:
     """If this process dies inside the block, even of SIGKILL: end that one's tree, tidy up, and remove the folder.
 
-    `tidy_up` is pickled. Only a shell waits, so Python starts again only when it is needed.
+    A negative `pid` is a group, and `tidy_up` is pickled. A shell waits, and starts Python only if it must.
     """
     if sys.platform == "win32":
         yield
@@ -62,7 +62,7 @@ def killed_with_us(pid: int, scratch: str, tidy_up: Callable[[], None]) -> Itera
     import subprocess
     import tempfile
 
-    script = 'read -r _ || { "$2" -P -c "$3" "$0" "$4" || kill -KILL "$0"; command -p rm -rf -- "$1"; }'
+    script = 'read -r _ || { "$2" -P -c "$3" "$0" "$4" || kill -KILL "$0"; [ -z "$1" ] || command -p rm -rf -- "$1"; }'
     code, quiet = f"import {__name__} as system; system.after_our_death()", subprocess.DEVNULL
     with tempfile.TemporaryFile() as will:  # it has no name, since it holds keys
         pickle.dump(tidy_up, will)
@@ -81,9 +81,13 @@ def after_our_death() -> None:
     import pickle
 
     pid, descriptor = map(int, sys.argv[1:])
-    end_process_tree(pid, grace_seconds=2)
+    if pid < 0:
+        os.kill(pid, signal.SIGKILL)
+    else:
+        end_process_tree(pid, grace_seconds=2)
     with suppress(Exception), os.fdopen(descriptor, "rb") as will:  # nobody is left to tell
-        pickle.load(will)()
+        if tidy_up := pickle.load(will):
+            tidy_up()
 
 
 def become(command: list[str]) -> NoReturn:
