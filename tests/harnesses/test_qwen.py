@@ -63,12 +63,12 @@ def test_a_folder_that_is_not_trusted_cannot_name_the_server(machine):
 
 def test_the_guards_url_is_not_left_in_the_settings_after_a_switch(machine):
     route = Route.find(machine.harness("qwen"), None)
-    picked = '// Mine.\r\n{"model": {"name": "big", "baseUrl": "%s/v1"}}'
-    path = machine.write("home/.qwen/settings.json", picked % f"{GUARD}/to/openai-2")
+    picked = '// Mine.\r\n{"model": {"baseUrl": "URL/v1"}, "modelProviders": {"openai": [{"baseUrl": "URL/v1"}]}}'
+    path = machine.write("home/.qwen/settings.json", picked.replace("URL", f"{GUARD}/to/openai-2"))
 
     route.harness.tidy_up(route.urls(GUARD), machine.root / "scratch")
 
-    assert path.read_bytes().decode() == picked % "${LAB}"
+    assert path.read_bytes().decode() == picked.replace("URL", "${LAB}")
 
 
 def test_another_protocol_is_refused(machine):

@@ -94,12 +94,14 @@ class QwenCode(Harness):
         return call.with_variables({SYSTEM_VARIABLE: path, DEFAULTS_VARIABLE: str(self._defaults_file)})
 
     def tidy_up(self, urls: Mapping[str, str], scratch: Path) -> None:
-        """After a switch of model, the picker has saved the guard's URL as the model's. A `${SECRET}` stays a name."""
+        """The picker and /auth save the guard's URLs as the models'. A `${SECRET}` in the user's own stays a name."""
         own = {urls[each.id]: model["baseUrl"] for _, model, each in self._listed() if each.id in urls}
-        for path in (self._user_file, self._project_file):
-            if (saved := config.text(config.read(path, config.jsonc), "model", "baseUrl")) in own:
-                text = path.read_bytes().decode(errors="surrogateescape")
-                config.replace_file(path, text.replace(json.dumps(saved), json.dumps(own[saved])))
+        for path in filter(Path.is_file, (self._user_file, self._project_file)):
+            saved = text = path.read_bytes().decode(errors="surrogateescape")
+            for ours, theirs in own.items():
+                text = text.replace(json.dumps(ours), json.dumps(theirs))
+            if text != saved:
+                config.replace_file(path, text)
 
     def _listed(self) -> Iterator[tuple[str, Json, Provider]]:
         """Each entry of `modelProviders`, with its protocol. Those of a group that share a URL are one provider."""
