@@ -46,6 +46,11 @@ class Provider(msgspec.Struct, frozen=True):
         return self
 
 
+def partly_guarded(providers: Iterable[str]) -> str:
+    names = ", ".join(f"`{name}`" for name in providers)
+    return names and f"only one address of {names} is guarded: a model at another goes straight there."
+
+
 class Limit(msgspec.Struct, frozen=True):
     tokens: int | None
     """None if the harness has no such limit, or if its configuration does not tell."""
@@ -108,6 +113,12 @@ class Harness(ABC):
     """Its subcommands that call no model."""
     plain_flags: ClassVar[tuple[str, ...]] = ()
     """Its flags with which it does something else and exits."""
+    folder_options: ClassVar[tuple[str, ...]] = ()
+    """They name the folder that it works in."""
+    roaming_options: ClassVar[tuple[str, ...]] = ()
+    """With one of these it may also work outside that folder."""
+    own_files: ClassVar[tuple[str, ...]] = ()
+    """The options and variables that say where it writes its own output and state."""
 
     def __init__(self, invocation: Invocation) -> None:
         self.invocation = invocation
@@ -123,8 +134,33 @@ class Harness(ABC):
         return self.subcommand in self.plain_commands or not set(self.invocation.options).isdisjoint(self.plain_flags)
 
     @property
+    def may_need_no_turn(self) -> bool:
+        """Whether its job can be done with no turn of the main agent."""
+        return False
+
+    @property
+    def offers_no_tools(self) -> bool:
+        """Whether its main turns may come with no tools, as a request for a title does."""
+        return not self.is_one_agent or self.traffic.acts_in_text
+
+    @property
+    def needs_setting_up(self) -> bool:
+        """It has no provider yet, and only its own interface can give it one."""
+        return False
+
+    @property
     def subcommand(self) -> str | None:
         return self.invocation.subcommand(self.options_with_values)
+
+    @property
+    def working_folder(self) -> Path:
+        return self.invocation.path(self.invocation.value(*self.folder_options) or ".")
+
+    @property
+    def own_paths(self) -> list[Path]:
+        call = self.invocation
+        named = [*(flag.value for flag in call.flags(*self.own_files)), *map(call.env.get, self.own_files)]
+        return [call.path(each) for each in named if each]
 
     @property
     def environment(self) -> Mapping[str, str]:
@@ -144,6 +180,7 @@ class Harness(ABC):
         return [self.selected()]
 
     def _selected_and(self, others: Iterable[Provider]) -> list[Provider]:
+        """The selected one has its model's address. Any of its models at another must be left there by `redirect`."""
         with suppress(UsageError):
             selected = self.selected()
             return [selected, *(each for each in others if each.id != selected.id)]

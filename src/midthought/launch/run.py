@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -57,7 +58,11 @@ class Run:
         self._inherited = inherited
         self._report = report
         self._child = Child()
-        self._workspace = Workspace(call.cwd, ignore=[state_folder(), *output_files(), *filter(None, [report])])
+        not_work = [state_folder(), *output_files(), *harness.own_paths, *filter(None, [report])]
+        # A known harness says where its transcripts go, so any other `.jsonl` is a product.
+        self._workspace = Workspace(harness.working_folder, not_work, jsonl_is_work=harness.is_one_agent)
+        self._workspace.remember_contents()
+        self._roams = call.has(*harness.roaming_options)
         self._began = time.monotonic()
         self._record = RunRecord(
             id=secrets.token_hex(4),
@@ -67,7 +72,7 @@ class Run:
             folder=str(call.cwd),
             process=system.process_token(),
         )
-        self.totals = RunTotals(may_have_acted=harness.traffic.acts_in_text)
+        self.totals = RunTotals(may_have_acted=harness.traffic.acts_in_text, offers_no_tools=harness.offers_no_tools)
         if report and (report.is_file() or report.is_dir() or not report.exists()):  # a pipe gets only the result
             write_report(report, self._record)
 
@@ -75,7 +80,8 @@ class Run:
         owner = Owner(
             id=self._record.id,
             traffic=self._harness.traffic if self._harness.is_one_agent else None,
-            sees_workspace=self._workspace.visible,
+            sees_workspace=self._workspace.visible and not self._roams,
+            headless=self._headless,
             inherited=self._inherited,
         )
         with closing(Guard(self._settings, [self.totals.add], one_run=True, owner=owner)) as guard:
@@ -87,8 +93,9 @@ class Run:
                 self._finish(guard, RunResult(RunOutcome.FAILED, 2, cause="not_started"), changed=None)
                 raise
             changed = self._workspace.changed_files()
-            # Where the folder is too large to look at, the run's calls tell.
-            result = stopped or self._result(returncode, guard.stalls.saw_a_write if changed is None else changed > 0)
+            # Where the folder is too large to look at, or the work may be outside it, the run's calls tell.
+            calls_tell = changed is None or self._roams
+            result = stopped or self._result(returncode, bool(changed) or (calls_tell and guard.stalls.saw_a_write))
             self._finish(guard, result, changed)
         return result
 
@@ -111,9 +118,10 @@ class Run:
                 command = route.through(url, Path(scratch))
                 for notice in route.notices(url):
                     announce(notice)
-                returncode = await self._child.run(command, scratch)
+                tidy_up = partial(harness.tidy_up, route.urls(url), Path(scratch))
+                returncode = await self._child.run(command, scratch, tidy_up)
             try:
-                harness.tidy_up(route.urls(url), Path(scratch))
+                tidy_up()
             except (OSError, UsageError) as error:
                 log.warning("Could not keep what %s saved in its settings: %s", harness.name, error)
         return returncode, stopper.result if stopper else None
@@ -123,6 +131,11 @@ class Run:
         if returncode < 0 or (sent and returncode):
             return RunResult(RunOutcome.KILLED, returncode, cause=_SIGNALS.get(sent or -returncode))
         judged = judge_run(self.totals, wrote, self._harness.is_one_agent)
+        if judged.cause == "no_turn" and self.totals.last_asked <= self.totals.last_started:
+            if self._harness.may_need_no_turn:
+                judged = RunResult(RunOutcome.OK, 0)
+            elif self._harness.is_one_agent and not self._headless:  # someone opened it and left
+                judged = RunResult(RunOutcome.OK, 0, judged.reason)
         if judged.outcome is RunOutcome.OK:
             return RunResult(RunOutcome.FAILED, returncode, cause="command") if returncode else judged
         if not self._headless:

@@ -30,6 +30,12 @@ class Aider(Harness):
         *("-h", "--help", "--version", "--list-models", "--models", "--just-check-update", "--upgrade", "--update"),
         *("--install-main-branch", "--shell-completions", "--show-repo-map", "--show-prompts", "--apply"),
     )
+    own_files = ("--chat-history-file", "--input-history-file", "--llm-history-file", "--analytics-log")
+
+    @property
+    def may_need_no_turn(self) -> bool:
+        """These ask the model only if they find something to fix or to describe."""
+        return self.invocation.has("--lint", "--test", "--commit", "--exit", "--apply-clipboard-edits")
 
     @property
     def headless(self) -> bool:

@@ -56,6 +56,13 @@ class ClaudeCode(Harness):
         "ultrareview",
     )
     plain_flags = ("-h", "--help", "-v", "--version")
+    roaming_options = ("-w", "--worktree", "--add-dir")
+    own_files = ("--debug-file", "CLAUDE_CONFIG_DIR")
+
+    @property
+    def offers_no_tools(self) -> bool:
+        call = self.invocation
+        return call.value("--tools") == "" or call.value("--disallowedTools", "--disallowed-tools") == "*"
 
     @property
     def headless(self) -> bool:

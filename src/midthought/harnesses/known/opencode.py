@@ -11,7 +11,7 @@ from typing import ClassVar
 from midthought import jsonio
 from midthought.errors import UsageError
 from midthought.harnesses import config
-from midthought.harnesses.base import OTHER_PROTOCOL, Harness, Limit, Limits, Provider, Traffic
+from midthought.harnesses.base import OTHER_PROTOCOL, Harness, Limit, Limits, Provider, Traffic, partly_guarded
 from midthought.harnesses.invocation import Invocation
 from midthought.jsonio import Json
 
@@ -49,7 +49,17 @@ class OpenCode(Harness):
         *("providers", "session", "stats", "uninstall", "upgrade"),
     )
     plain_flags = ("-h", "--help", "-v", "--version")
+    own_files = ("XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME")
     default_agent = "build"
+
+    @property
+    def offers_no_tools(self) -> bool:
+        return any(
+            each.get("permission") == "deny"
+            or config.text(each, "permission", "*") == "deny"
+            or config.table(each, "tools").get("*") is False
+            for each in (self._config, config.table(self._config, "agent", self._agent))
+        )
 
     @property
     def headless(self) -> bool:
@@ -88,15 +98,35 @@ class OpenCode(Harness):
         configured = filter(self._configured_url, config.table(self._config, "provider"))
         entries: dict[str, list[Json]] = {name: [] for name in configured}
         if self._may_use_built_in(entries):
-            for entry in _objects_after(r"^\S+/\S+\s+(?=\{)", self._ask("models", "--verbose")):
+            for _, entry in _objects_after(r"^\S+/\S+\s+(?=\{)", self._ask("models", "--verbose")):
                 entries.setdefault(config.text(entry, "providerID"), []).append(entry)
         return self._selected_and(self._provider(name, own) for name, own in entries.items() if name)
 
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
         variable = f"{self.program.upper()}_CONFIG_CONTENT"
         own = config.parse(self.invocation.env.get(variable, ""), variable, config.jsonc)
-        ours = {"provider": {name: {"options": {"baseURL": url}} for name, url in urls.items()}}
+        ours = {"provider": {name: self._moved(name, url) for name, url in urls.items()}}
         return self.invocation.with_variables({variable: json.dumps(jsonio.merged(own, ours), ensure_ascii=False)})
+
+    def announce(self, urls: Mapping[str, str]) -> str:
+        return partly_guarded(filter(self._part_to_move, urls))
+
+    def _moved(self, name: str, url: str) -> Json:
+        """`baseURL` moves all of a provider's models, with their keys."""
+        if models := self._part_to_move(name):
+            return {"models": {model: {"provider": {"api": url}} for model in models}}
+        return {"options": {"baseURL": url}}
+
+    def _part_to_move(self, name: str) -> list[str]:
+        """The models at the selected one's address, if this is its provider and has others elsewhere."""
+        with suppress(UsageError):
+            if not self._configured_url(name) and name == (selected := self.selected()).id:
+                urls = {
+                    model: self._catalogue_url(each, self._sdk(name, each)) for model, each in self._catalogue.items()
+                }
+                there = [model for model, url in urls.items() if self._expanded(url) == selected.url]
+                return there if len(there) < len(urls) else []
+        return []
 
     def limits(self) -> Limits:
         name, model = self._model
@@ -119,10 +149,9 @@ class OpenCode(Harness):
     @cached_property
     def _model(self) -> tuple[str, str]:
         """The provider's id and the model's, in OpenCode's own order of preference."""
-        agent = self.invocation.value("--agent") or config.text(self._config, "default_agent") or self.default_agent
         chosen = (
             self.invocation.value("-m", "--model")
-            or config.text(self._config, "agent", agent, "model")
+            or config.text(self._config, "agent", self._agent, "model")
             or config.text(self._config, "model")
             or self._last_used_model()
             or self._only_providers_model()
@@ -131,6 +160,10 @@ class OpenCode(Harness):
         if not slash:
             raise UsageError(f"There is no telling which provider {self.name} will use: add --model PROVIDER/MODEL.")
         return name, model
+
+    @property
+    def _agent(self) -> str:
+        return self.invocation.value("--agent") or config.text(self._config, "default_agent") or self.default_agent
 
     def _last_used_model(self) -> str:
         state = self.invocation.path(self.invocation.env.get("XDG_STATE_HOME") or "~/.local/state")
@@ -176,24 +209,30 @@ class OpenCode(Harness):
 
     @cached_property
     def _config(self) -> Json:
-        resolved = next(_objects_after(r"^(?=\{)", self._ask("debug", "config")), None)
+        resolved = next((each for _, each in _objects_after(r"^(?=\{)", self._ask("debug", "config"))), None)
         if resolved is None:
             raise UsageError(
                 f"{self.name} cannot load its configuration: run `{self.program} debug config` to see why."
             )
         return resolved
 
-    @cached_property
+    @property
     def _catalogue_entry(self) -> Json:
-        name, model = self._model
-        heading = re.escape(f"{name}/{model}") if model else re.escape(f"{name}/") + r"\S+"
-        return next(_objects_after(rf"^{heading}\s+", self._ask("models", name, "--verbose")), {})
+        return self._catalogue.get(self._model[1] or next(iter(self._catalogue), ""), {})
+
+    @cached_property
+    def _catalogue(self) -> dict[str, Json]:
+        """The selected provider's models."""
+        name = self._model[0]
+        listed = _objects_after(rf"^{re.escape(name)}/(.+?)\s+(?=\{{)", self._ask("models", name, "--verbose"))
+        return {heading[1]: entry for heading, entry in listed}
 
     def _ask(self, *arguments: str) -> str:
         pure = ["--pure"] if self.invocation.has("--pure") else []
-        return self.invocation.ask(*arguments, *pure, cwd=self._project())
+        return self.invocation.ask(*arguments, *pure, cwd=self.working_folder)
 
-    def _project(self) -> Path:
+    @property
+    def working_folder(self) -> Path:
         """`opencode run --dir PATH` and `opencode PATH` both load that folder's configuration."""
         word = self.subcommand
         named = self.invocation.value("--dir") if word in ("run", "serve", "web", "acp") else word
@@ -205,11 +244,11 @@ def _speaks_another_protocol(sdk: str) -> bool:
     return sdk.partition("/")[2].startswith(OTHER_PROTOCOLS)
 
 
-def _objects_after(pattern: str, output: str) -> Iterator[Json]:
+def _objects_after(pattern: str, output: str) -> Iterator[tuple[re.Match[str], Json]]:
     """Plugins print lines of their own around OpenCode's answer."""
     for found in re.finditer(pattern, output, re.MULTILINE):
         with suppress(ValueError):
-            yield config.table(json.JSONDecoder().raw_decode(output, found.end())[0])
+            yield found, config.table(json.JSONDecoder().raw_decode(output, found.end())[0])
 
 
 HARNESS = OpenCode
