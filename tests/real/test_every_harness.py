@@ -77,7 +77,7 @@ def test_a_model_that_never_stops_thinking_is_given_up_once(desk):
 def test_a_loop_across_turns_is_told_once_and_then_stopped(desk):
     """aider makes no calls. Qwen Code and Cline end such a loop themselves, after five."""
     name, key = {CLAUDE: ("Bash", "command"), CODEX: ("exec_command", "cmd")}.get(desk.agent, ("bash", "command"))
-    with ScriptedServer(Reply("Again.", calls=(ToolCall(name, {key: "echo same > same.txt"}),))) as server:
+    with ScriptedServer(Reply("Again.", calls=(ToolCall(name, {key: "echo same"}),))) as server:
         desk.configure(server.url)
         result, report = reported(desk)
 
