@@ -215,13 +215,14 @@ class GuardedExchange:
     def _ask(self, send: bytes = b"", delay: float = 0) -> Command:
         builder = self._builder()
         self._timers.new_attempt(delay)
-        self._begin(outgoing := builder.build(), delay)
+        outgoing = builder.build()
+        self._begin(outgoing, builder.expects_seal, delay)
         command = after(send, self._prove(builder.with_prefill(outgoing), None))
         return replace(command, delay=delay) if isinstance(command, Ask) else command
 
-    def _begin(self, outgoing: Outgoing, delay: float = 0) -> None:
+    def _begin(self, outgoing: Outgoing, expects_seal: bool, delay: float = 0) -> None:
         self._attempt, self._pattern = Attempt(outgoing, self.progress, self._detector), None
-        self._client.begin(self._attempt, self.progress, self._builder().expects_seal)
+        self._client.begin(self._attempt, self.progress, expects_seal)
         self.recorder.begin(self._attempt, self._timers.now + delay)
 
     def _prove(self, proof: Probing[Outgoing | None], answer: Answer | None) -> Command:
@@ -234,7 +235,7 @@ class GuardedExchange:
         if outgoing is None:
             return self._next_step_down(is_lesson=False, note="the server's template would not take the prefill")
         if outgoing is not self._attempt.sent:
-            self._begin(outgoing)
+            self._begin(outgoing, self._builder().expects_seal)
         return Ask(outgoing.path, outgoing.body)
 
     def _relay(self, frames: list[bytes]) -> tuple[bytes, list[bytes]]:
