@@ -5,7 +5,7 @@ import socket
 import subprocess
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,7 +45,7 @@ def serve(
         process = subprocess.Popen(command, stdout=log, stderr=log, env={"HOME": str(model.parent)} | (env or {}))
     server = LlamaServer(f"http://127.0.0.1:{port}", log_file, process)
     try:
-        _wait_until_ready(server, process)
+        wait_until_ready(lambda: server.get("/health"), process, log_file, START_SECONDS)
         yield server
     finally:
         process.kill()
@@ -57,11 +57,11 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
-def _wait_until_ready(server: LlamaServer, process: subprocess.Popen[bytes]) -> None:
-    deadline = time.monotonic() + START_SECONDS
+def wait_until_ready(ask: Callable[[], object], process: subprocess.Popen[bytes], log: Path, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
     while process.poll() is None and time.monotonic() < deadline:
         with suppress(OSError):
-            server.get("/health")
+            ask()
             return
         time.sleep(0.05)
-    raise RuntimeError(f"llama-server did not start:\n{server.log.read_text()[-2000:]}")
+    raise RuntimeError(f"{Path(process.args[0]).name} did not start:\n{log.read_text()[-2000:]}")

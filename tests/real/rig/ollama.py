@@ -3,11 +3,10 @@
 import socket
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
-
+from midthought.system import end_process_tree
 from tests.real.rig import installs
 from tests.real.rig.gguf_model import ANSWER_SCENE, HANDED_BACK_SCENE, THOUGHT_SCENE
 from tests.real.rig.llama import free_port
@@ -50,15 +49,13 @@ def serve(model: Path, window: int) -> Iterator[str]:
     env = {"HOME": str(folder), "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_CONTEXT_LENGTH": str(window)}
     (folder / "Modelfile").write_text(f'FROM {model}\nPARAMETER num_thread 1\nTEMPLATE """{_TEMPLATE}"""\n')
     with (folder / "ollama.log").open("wb") as log:
-        process = psutil.Popen([program, "serve"], env=env | {"OLLAMA_NO_CLOUD": "1"}, stdout=log, stderr=log)
+        process = subprocess.Popen([program, "serve"], env=env | {"OLLAMA_NO_CLOUD": "1"}, stdout=log, stderr=log)
     try:
         eventually(lambda: _listens(port))
         subprocess.run([program, "create", MODEL], env=env, cwd=folder, check=True, capture_output=True)
         yield f"http://127.0.0.1:{port}"
     finally:
-        for each in [*process.children(recursive=True), process]:  # Each model runs in a child.
-            with suppress(psutil.NoSuchProcess):
-                each.kill()
+        end_process_tree(process.pid, grace_seconds=0)  # Each model runs in a child.
         process.wait()
 
 

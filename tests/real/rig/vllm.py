@@ -3,17 +3,15 @@
 import json
 import re
 import subprocess
-import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
+from midthought.system import end_process_tree
 from tests.real.rig import installs
-from tests.real.rig.llama import free_port
+from tests.real.rig.llama import free_port, wait_until_ready
 from tests.support.requests import PATHS, WRITE
 
 PARTS = Path(__file__).with_name("vllm_parts")
@@ -73,24 +71,12 @@ def serve(
     command += ["--host", "127.0.0.1", "--port", str(port), "--max-model-len", "131072", "--enable-auto-tool-choice"]
     command += ["--distributed-executor-backend", "engine.ScriptedExecutor", "--no-async-scheduling", "--enforce-eager"]
     with (folder / "vllm.log").open("wb") as log:
-        process = psutil.Popen([*command, *_PARSERS[family].split(), *options], env=env, stdout=log, stderr=log)
+        process = subprocess.Popen([*command, *_PARSERS[family].split(), *options], env=env, stdout=log, stderr=log)
     server = Vllm(f"http://127.0.0.1:{port}", folder, family)
     try:
         server.script()
-        _wait_until_ready(server, process)
+        wait_until_ready(lambda: server.get("/v1/models"), process, folder / "vllm.log", _START_SECONDS)
         yield server
     finally:
-        with suppress(psutil.NoSuchProcess):
-            for each in [*process.children(recursive=True), process]:
-                each.kill()
+        end_process_tree(process.pid, grace_seconds=0)
         process.wait()
-
-
-def _wait_until_ready(server: Vllm, process: psutil.Popen) -> None:
-    deadline = time.monotonic() + _START_SECONDS
-    while process.poll() is None and time.monotonic() < deadline:
-        with suppress(OSError):
-            server.get("/v1/models")
-            return
-        time.sleep(0.2)
-    raise RuntimeError(f"vLLM did not start:\n{(server.folder / 'vllm.log').read_text()[-2000:]}")
