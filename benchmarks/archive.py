@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from midthought.jsonio import Json
+from midthought.base.jsonio import Json
 from midthought.testing import prose
 from midthought.testing.scenarios import LOOP
 

@@ -15,7 +15,7 @@ from benchmarks.load import client, processes
 from benchmarks.load.client import Stream, body_for
 from benchmarks.load.model import Plan, model
 from benchmarks.load.processes import MIDTHOUGHT, Server
-from midthought.system import run_async
+from midthought.base.system import run_async
 from midthought.testing import prose
 from tests.support.requests import WIRES, request
 

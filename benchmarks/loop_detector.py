@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from midthought.loops import LoopDetector, OutputLoopDetector, final_loop
-from midthought.loops.loop import DEFAULT, LIVE, Thresholds
-from midthought.testing.prose import prose
+from midthought.core.loops import LoopDetector, OutputLoopDetector, final_loop
+from midthought.core.loops.loop import DEFAULT, LIVE, Thresholds
+from midthought.testing.sentences import prose
 
 TOKEN = 5
 BATCH = 128

@@ -36,8 +36,8 @@ import msgspec
 from benchmarks.loop_prompts import PROMPTS
 from benchmarks.loop_replay import replaying
 from benchmarks.smollm import SMOLLM2, model_file
-from midthought.record import TurnRecord
-from midthought.servers.known import LLAMA_CPP
+from midthought.core.record import TurnRecord
+from midthought.core.servers.known import LLAMA_CPP
 from tests.real.rig import installs
 from tests.real.rig.llama import serve
 from tests.support.client import events, read
@@ -164,7 +164,7 @@ def tokens_spent(loop: Unguarded, trial: Trial) -> int:
 def summary(loops: list[Unguarded], trials: list[Trial], cap: int) -> str:
     count, found = len(trials), sum(trial.found for trial in trials)
     left, escaped = sum(trial.left for trial in trials), sum(trial.escaped for trial in trials)
-    spent = sum(map(tokens_spent, loops, trials))
+    spent = sum(map(tokens_spent, loops, trials, strict=False))
     return (
         f"{found} found, {left} left ({left / count:.0%}), {escaped} escaped ({escaped / count:.0%}); "
         f"{spent:,} tokens against {count * cap:,}, {1 - spent / (count * cap):.0%} saved"

@@ -9,9 +9,9 @@ import tempfile
 import time
 from contextlib import ExitStack, closing
 
-from midthought.journal.runs import RunRecord
-from midthought.journal.store import default_path
-from midthought.journal.writer import Journal
+from midthought.archives.journal.runs import RunRecord
+from midthought.archives.journal.store import default_path
+from midthought.archives.journal.writer import Journal
 from midthought.testing import Reply, ScriptedServer, prose
 from tests.support.live import MIDTHOUGHT, eventually, served
 from tests.support.requests import PATHS, request

@@ -15,7 +15,7 @@ from benchmarks.load import client, peers, processes
 from benchmarks.load.client import Stream, body_for
 from benchmarks.load.model import Plan, model
 from benchmarks.load.processes import Server
-from midthought.system import raise_descriptor_limit, run_async
+from midthought.base.system import raise_descriptor_limit, run_async
 from tests.real.rig import offline
 from tests.support.requests import WIRES
 

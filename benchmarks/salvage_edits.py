@@ -14,7 +14,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
 
-from midthought.drafts.languages import language_of_path
+from midthought.core.drafts.languages import language_of_path
 from midthought.salvage import salvage
 from midthought.salvage.code.definition import walk
 from midthought.salvage.code.document import Document

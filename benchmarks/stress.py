@@ -14,7 +14,7 @@ from benchmarks.load import client, processes
 from benchmarks.load.client import Stream, body_for
 from benchmarks.load.model import Plan, model
 from benchmarks.load.processes import Server
-from midthought.system import raise_descriptor_limit, run_async
+from midthought.base.system import raise_descriptor_limit, run_async
 from tests.support.requests import PATHS, WIRES
 
 Result = tuple[bool, str]

@@ -39,7 +39,7 @@ class Stream:
     started: float = 0
     pieces: list[tuple[float, bytes]] = field(default_factory=list)
 
-    async def fetch(self, http: aiohttp.ClientSession, server: Server, go_on: asyncio.Event | None = None) -> "Stream":
+    async def fetch(self, http: aiohttp.ClientSession, server: Server, go_on: asyncio.Event | None = None) -> Stream:
         """With `go_on`, nothing is read until that is set."""
         self.started = time.monotonic()
         async with http.post(

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from benchmarks.load.processes import Server, started
-from midthought.system import raise_descriptor_limit
+from midthought.base.system import raise_descriptor_limit
 from midthought.testing import Prompt, Reply, ScriptedServer, prose
 from midthought.testing.model import Response
 
@@ -36,7 +36,7 @@ class Plan:
         return "[load " + " ".join(f"{name}={value}" for name, value in asdict(self).items()) + "]"
 
     @classmethod
-    def find(cls, text: str) -> "Plan":
+    def find(cls, text: str) -> Plan:
         pairs = re.findall(r"(\w+)=(\d+)", text.rpartition("[load ")[2].partition("]")[0])
         return cls(**{name: int(value) for name, value in pairs})
 

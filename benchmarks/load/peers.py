@@ -2,14 +2,13 @@
 
 import getpass
 import json
-import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from benchmarks.load.client import KEY
 from benchmarks.load.processes import Server, started
-from tests.real.rig.installs import by_commands, nginx_program
+from tests.real.rig.installs import by_commands, nginx_program, their_python
 
 # With the version of @hono/node-server that it would choose itself, every stream fails.
 _PORTKEY = ("@portkey-ai/gateway@1.15.2", "@hono/node-server@1.13.8", "@hono/node-ws@1.2.0", "hono@4.9.7")
@@ -51,7 +50,7 @@ def _portkey_folder() -> Path:
 
 def _litellm_folder() -> Path:
     return by_commands(
-        "litellm", (_LITELLM,), (sys.executable, "-m", "venv", "."), ("bin/pip", "install", "-q", _LITELLM)
+        "litellm", (_LITELLM,), (their_python(), "-m", "venv", "."), ("bin/pip", "install", "-q", _LITELLM)
     )
 
 

@@ -15,10 +15,10 @@ from benchmarks.rescue import scores
 from benchmarks.rescue.arms import ARMS, Trial, no_guard
 from benchmarks.rescue.recordings import Recordings
 from benchmarks.rescue.tasks import HALVES, TASKS, Task
-from midthought.errors import UsageError
-from midthought.servers.address import Address
-from midthought.servers.detect import detect
-from midthought.servers.known import KNOWN
+from midthought.base.errors import UsageError
+from midthought.core.servers.address import Address
+from midthought.core.servers.detect import detect
+from midthought.core.servers.known import KNOWN
 
 _LOCAL_MODEL = "smollm3"
 

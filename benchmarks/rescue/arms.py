@@ -11,11 +11,11 @@ from aiohttp import web
 
 from benchmarks.rescue.recordings import Recording, Recordings, Said
 from benchmarks.rescue.tasks import Task
-from midthought.proxy import serving
-from midthought.record import TurnRecord
-from midthought.servers.address import Address
-from midthought.servers.prefilling import Start, prove
-from midthought.servers.profile import ServerProfile
+from midthought.core.record import TurnRecord
+from midthought.core.servers.address import Address
+from midthought.core.servers.prefilling import Start, prove
+from midthought.core.servers.profile import ServerProfile
+from midthought.guard.proxy import serving
 from midthought.settings import Settings
 
 PATH = "/v1/chat/completions"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import aiohttp
 
-from midthought.servers.address import Address
-from midthought.servers.probes import Answer, Probing, T
+from midthought.core.servers.address import Address
+from midthought.core.servers.probes import Answer, Probing
 
 _CAP_FIELDS = ("max_tokens", "max_completion_tokens")
 
@@ -27,7 +27,7 @@ class Said:
     error: object = None
 
     @classmethod
-    def of(cls, stream: str) -> "Said":
+    def of(cls, stream: str) -> Said:
         said = cls()
         for event in map(json.loads, re.findall(r"^(?:data: ?)?(\{.*)$", stream, re.MULTILINE)):
             said.usage, said.error = event.get("usage") or said.usage, event.get("error") or said.error
@@ -91,7 +91,7 @@ class Recordings:
             partial.replace(self._folder / f"{key}-{cap}.json")
         return recording
 
-    async def probe(self, address: Address, probing: Probing[T]) -> T:
+    async def probe[T](self, address: Address, probing: Probing[T]) -> T:
         try:
             probe = next(probing)
             while True:

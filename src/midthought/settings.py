@@ -12,12 +12,12 @@ import msgspec
 import platformdirs
 from msgspec import Meta
 
-from midthought.errors import UsageError
-from midthought.policy import words
-from midthought.policy.bounds import Bounds
-from midthought.servers.address import Address
-from midthought.servers.known import KNOWN
-from midthought.servers.profile import ServerProfile
+from midthought.base.errors import UsageError
+from midthought.core.policy import words
+from midthought.core.policy.bounds import Bounds
+from midthought.core.servers.address import Address
+from midthought.core.servers.known import KNOWN
+from midthought.core.servers.profile import ServerProfile
 
 PREFIX = "MIDTHOUGHT_"
 ROUTE_PREFIX = "/to/"
@@ -88,7 +88,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             raise UsageError("No upstream is set: pass --upstream http://localhost:8080, or set MIDTHOUGHT_UPSTREAM.")
         return Address.parse(self.upstream)
 
-    def by_upstream(self) -> dict[str, "Settings"]:
+    def by_upstream(self) -> dict[str, Settings]:
         """The settings for each upstream, by its name. The one at the root has an empty name."""
         if not self.upstreams:
             return {"": self}
@@ -97,7 +97,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         named = {name: msgspec.structs.replace(others, upstream=url) for name, url in self.upstreams.items()}
         return {"": self} | named if self.upstream else named
 
-    def for_model(self, model: str) -> "Settings":
+    def for_model(self, model: str) -> Settings:
         changes = {k: v for pattern, table in self.models.items() if fnmatch(model, pattern) for k, v in table.items()}
         return msgspec.structs.replace(self, **changes) if changes else self
 

@@ -8,7 +8,7 @@ import stat
 
 import pytest
 
-from midthought.audit import page as page_module
+from midthought.archives.audit import page as page_module
 from tests.sessions.samples import CODE, DONE, DRAFT, LIST, LOOP, WRITE, cut, pi, put, recorded, run, turn
 
 ATTACK = '</span></pre><script>document.title = "hit"</script><img src=x onerror="document.title = 1"> {{ 7 * 7 }} "\'>'

@@ -6,11 +6,11 @@ from contextlib import closing
 
 import pytest
 
-from midthought.errors import UsageError
-from midthought.journal.store import default_path
-from midthought.journal.writer import Journal
-from midthought.record import TurnRecord
-from midthought.sessions import find_cut
+from midthought.archives.journal.store import default_path
+from midthought.archives.journal.writer import Journal
+from midthought.archives.sessions import find_cut
+from midthought.base.errors import UsageError
+from midthought.core.record import TurnRecord
 from midthought.testing import Reply, prose
 from tests.sessions.samples import DONE, DRAFT, LOOP, WRITE, claude, cut, lines, pi, put, recorded, run, scan, tar, turn
 from tests.support import client, requests

@@ -9,7 +9,7 @@ import click
 import pytest
 
 from midthought.cli import main
-from midthought.servers.known import KNOWN
+from midthought.core.servers.known import KNOWN
 from midthought.settings import Settings, load_settings
 from midthought.testing import SCENARIOS
 from tests.support.live import MIDTHOUGHT, guard_for

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from midthought.drafts import Edit, find_drafts, holds_code
+from midthought.core.drafts import Edit, find_drafts, holds_code
 
 FUNCTION = "def add(a, b):\n    return a + b\n"
 SECTION = "## Use\n\n```sh\nrun\n```\n\nThat is all.\n"

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from midthought.policy import words
-from midthought.record import Outcome
+from midthought.core.policy import words
+from midthought.core.record import Outcome
 from midthought.testing import Failure, Reply, prose, sequence
-from midthought.testing.prose import tokens
+from midthought.testing.sentences import tokens
 from tests.support.requests import CAP_FIELDS, WRITE, each_wire, request
 from tests.support.table import Table
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from midthought.record import Outcome
+from midthought.core.record import Outcome
 from midthought.testing import Reply, prose, sequence
 from tests.support.requests import WRITE, each_wire, next_request, request
 from tests.support.table import Table

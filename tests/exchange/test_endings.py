@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from midthought.policy import words
-from midthought.record import Outcome
+from midthought.core.policy import words
+from midthought.core.record import Outcome
 from midthought.testing import Failure, Reply, ToolCall, prose, scenario, sequence
 from tests.support.requests import WRITE, each_wire, request
 from tests.support.table import Table

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from midthought.record import Outcome
+from midthought.core.record import Outcome
 from midthought.testing import Failure, Reply, ToolCall, prose
 from midthought.testing.dialects import DIALECTS
 from midthought.testing.scenarios import LOOP

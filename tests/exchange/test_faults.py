@@ -7,7 +7,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from midthought.record import Outcome
+from midthought.core.record import Outcome
 from midthought.testing import Failure, Reply, ToolCall, prose, sequence
 from midthought.testing.dialects import DIALECTS
 from midthought.testing.scenarios import LOOP

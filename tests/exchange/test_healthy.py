@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from midthought.record import Outcome
+from midthought.core.record import Outcome
 from midthought.testing import Reply, prose
 from midthought.testing.dialects import DIALECTS
 from tests.support import client

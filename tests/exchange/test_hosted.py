@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from midthought.core.wire import sse
 from midthought.testing import Failure, Reply, prose, sequence
-from midthought.wire import sse
 from tests.support.requests import WRITE, next_request, request
 from tests.support.table import Table
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from midthought.exchange.history import marker, without_spans
-from midthought.policy import words
+from midthought.core.exchange.history import marker, without_spans
+from midthought.core.policy import words
 from midthought.testing import Reply, ToolCall, prose, sequence
 from midthought.testing.scenarios import LOOP
 from tests.loops.shapes import NAMES

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from midthought.markup.calls import ENVELOPES, leaked_call
-from midthought.markup.thoughts import HEADERS, MARKERS
-from midthought.policy import words
-from midthought.reading.inline import InlineThought
+from midthought.core.markup.calls import ENVELOPES, leaked_call
+from midthought.core.markup.thoughts import HEADERS, MARKERS
+from midthought.core.policy import words
+from midthought.core.reading.inline import InlineThought
 from midthought.testing import Reply, prose, sequence
 from tests.support.requests import WRITE, each_wire, next_request, request
 from tests.support.table import Table

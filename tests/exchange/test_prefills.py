@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from midthought import jsonio
+from midthought.base import jsonio
+from midthought.core.wire.events import DELTA
+from midthought.core.wire.raw import RawThoughtReader
 from midthought.testing import Reply, prose, sequence
 from midthought.testing.model import Response
-from midthought.wire.events import DELTA
-from midthought.wire.raw import RawThoughtReader
 from tests.support.requests import WRITE, each_wire, request
 from tests.support.table import Table
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from midthought.exchange.commands import Respond
+from midthought.core.exchange.commands import Respond
 from midthought.testing import Reply
 from tests.support import client
 from tests.support.requests import WIRES, each_wire, request

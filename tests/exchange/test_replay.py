@@ -6,7 +6,7 @@ import re
 import msgspec
 import pytest
 
-from midthought.exchange.progress import Progress
+from midthought.core.exchange.progress import Progress
 from midthought.testing import Failure, Reply, prose, sequence
 from tests.support import client
 from tests.support.requests import PATHS, WRITE, next_request, request

@@ -3,7 +3,7 @@
 import pytest
 
 from midthought.testing import Failure, Reply, prose, sequence
-from midthought.testing.prose import tokens
+from midthought.testing.sentences import tokens
 from tests.support import client
 from tests.support.requests import WRITE, each_wire, request
 from tests.support.table import Table

@@ -6,13 +6,13 @@ import lzma
 import tempfile
 from pathlib import Path
 
-from midthought.drafts import find_drafts, holds_code
-from midthought.exchange.history import marker
-from midthought.guard.actions import latest_actions
-from midthought.sessions import read_sessions
+from midthought.archives.sessions import read_sessions
+from midthought.core.drafts import find_drafts, holds_code
+from midthought.core.exchange.history import marker
+from midthought.core.wire import sse
+from midthought.core.wire.protocols import WIRES
+from midthought.guard.live.actions import latest_actions
 from midthought.testing import Reply
-from midthought.wire import sse
-from midthought.wire.protocols import WIRES
 from tests.support.requests import PATHS, WRITE, next_request, request
 from tests.support.table import Table
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 
 
 @pytest.fixture(autouse=True)

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
+from midthought.base.system import machine_config_folder
 from midthought.harnesses import Limit, Route
-from midthought.system import machine_config_folder
 
 USER = "home/.claude/settings.json"
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 from midthought.harnesses import Route
 
 GUARD = "http://127.0.0.1:7000"

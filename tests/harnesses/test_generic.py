@@ -1,6 +1,6 @@
 import pytest
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 
 OPENAI = {"OPENAI_BASE_URL": "http://127.0.0.1:7000/v1", "OPENAI_API_BASE": "http://127.0.0.1:7000/v1"}
 ANTHROPIC = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:7000"}

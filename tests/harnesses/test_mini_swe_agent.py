@@ -1,6 +1,6 @@
 import pytest
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 
 OVERRIDE = ("-c", "model.model_kwargs.api_base=http://127.0.0.1:7000/v1")
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 from midthought.harnesses import Route
 
 LOCAL = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "http://local/v1"}}

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 from midthought.harnesses import Route
 
 MODELS = """\ufeff{\r

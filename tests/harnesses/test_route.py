@@ -1,6 +1,6 @@
 import pytest
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 from midthought.harnesses import Route
 
 

@@ -3,7 +3,7 @@ import os
 import psutil
 import pytest
 
-from midthought.sessions.finding import recent_cuts
+from midthought.archives.sessions.finding import recent_cuts
 from midthought.testing import Failure, Reply, ToolCall, prose, scenario, sequence
 from tests.support.live import eventually
 

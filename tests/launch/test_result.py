@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from midthought.launch import RunTotals
-from midthought.launch.result import judge_run
-from midthought.record import AttemptRecord, Outcome, Role, TurnRecord
-from midthought.verdict import Verdict
+from midthought.core.record import AttemptRecord, Outcome, Role, TurnRecord
+from midthought.core.verdict import Verdict
+from midthought.guard.launch import RunTotals
+from midthought.guard.launch.result import judge_run
 
 
 def record(started, outcome, verdict, role=Role.MAIN):

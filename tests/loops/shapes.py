@@ -5,7 +5,7 @@ import json
 import random
 from collections.abc import Callable
 
-from midthought.testing.prose import prose
+from midthought.testing.sentences import prose
 
 NAMES = sorted({word for word in prose(5000).split() if word.isalpha() and word.islower() and len(word) > 3})
 SENTENCE = "Wait, I should check the offset again. The offset looks right, but the cursor may be stale.\n\n"

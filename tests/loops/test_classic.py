@@ -1,5 +1,5 @@
-from midthought.loops import MIN_UNIQUE_8GRAMS, ClassicMeasures, classic_measures
-from midthought.testing.prose import prose
+from midthought.core.loops import MIN_UNIQUE_8GRAMS, ClassicMeasures, classic_measures
+from midthought.testing.sentences import prose
 
 
 def test_both_measures_of_a_known_text() -> None:

@@ -1,7 +1,7 @@
 import pytest
 
 from midthought.loops import final_loop
-from midthought.testing.prose import prose
+from midthought.testing.sentences import prose
 from tests.loops.shapes import HEALTHY, LOOSE_LOOPS, SENTENCE, VERBATIM_UNITS
 
 OPENING = prose(500) + "#"

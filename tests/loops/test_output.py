@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from midthought.loops import OutputLoopDetector
-from midthought.testing.prose import prose
+from midthought.testing.sentences import prose
 from tests.loops.shapes import HEALTHY, SENTENCE, rows
 
 OPENING = prose(300) + "#"

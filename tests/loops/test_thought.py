@@ -5,9 +5,9 @@ import tracemalloc
 
 import pytest
 
+from midthought.core.loops.loop import DEFAULT, LIVE, Thresholds
 from midthought.loops import Loop, LoopDetector, final_loop
-from midthought.loops.loop import DEFAULT, LIVE, Thresholds
-from midthought.testing.prose import prose
+from midthought.testing.sentences import prose
 from tests.loops.shapes import HEALTHY, LOOSE_LOOPS, SENTENCE, SLOW_WORK, VERBATIM_UNITS, near_copies, rows
 
 # No unit ends as this does, so a repeat cannot reach back into it.

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 import pytest
 from msgspec.structs import replace
 
-from midthought.journal.store import MIGRATIONS, default_path
+from midthought.archives.journal.store import MIGRATIONS, default_path
 from midthought.testing import Failure, Reply, prose
 from tests.support import client
 from tests.support.live import eventually, guard_for, journal, journal_bytes, served

@@ -12,12 +12,12 @@ from contextlib import closing
 
 import pytest
 
-from midthought.journal.live import running_turns
-from midthought.journal.runs import recorded_runs
-from midthought.journal.store import MIGRATIONS, JournalError, Store, default_path
-from midthought.journal.writer import Journal
-from midthought.record import TurnRecord
-from midthought.sessions.finding import recent_cuts
+from midthought.archives.journal.live import running_turns
+from midthought.archives.journal.runs import recorded_runs
+from midthought.archives.journal.store import MIGRATIONS, JournalError, Store, default_path
+from midthought.archives.journal.writer import Journal
+from midthought.archives.sessions.finding import recent_cuts
+from midthought.core.record import TurnRecord
 from midthought.testing import Failure, Reply, prose, sequence
 from tests.support import client
 from tests.support.live import MIDTHOUGHT, eventually, guard_for, journal, journal_bytes, served
@@ -224,9 +224,9 @@ def test_a_journal_that_is_deleted_under_two_guards_is_begun_again_by_both(patte
 def test_a_forked_worker_that_just_exits_has_its_turns_written():
     script = """
 import multiprocessing, time
-from midthought.journal.store import default_path
-from midthought.journal.writer import Journal
-from midthought.record import TurnRecord
+from midthought.archives.journal.store import default_path
+from midthought.archives.journal.writer import Journal
+from midthought.core.record import TurnRecord
 
 def write(name):
     journal.write(TurnRecord(id=name, started=time.time(), wire="chat", model="m", server="unknown"), name)
@@ -243,7 +243,7 @@ workers = [multiprocessing.get_context("fork").Process(target=write, args=(name,
 
 def test_a_clock_that_steps_neither_prunes_a_thought_nor_hides_the_latest(monkeypatch):
     now = time.time()
-    monkeypatch.setattr("midthought.journal.writer._PRUNE_SECONDS", -1)
+    monkeypatch.setattr("midthought.archives.journal.writer._PRUNE_SECONDS", -1)
     with closing(Journal(default_path())) as kept:
         for name, step in (("aa", 0), ("bb", 400 * 86_400), ("cc", -3600)):
             monkeypatch.setattr(time, "time", lambda step=step: now + step)

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from midthought.proxy import bodies
+from midthought.guard.proxy import bodies
 from midthought.testing import Failure, Model, Reply, prose, sequence
 from tests.support import client
 from tests.support.live import eventually, guard_for

@@ -12,8 +12,8 @@ import zlib
 import pytest
 import trustme
 
-from midthought.proxy import bodies, fast_relay
-from midthought.proxy.bodies import zstd
+from midthought.guard.proxy import bodies, fast_relay
+from midthought.guard.proxy.bodies import zstd
 from midthought.testing import Reply, ScriptedServer, prose
 from tests.support import client
 from tests.support.live import guard_for, served

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from midthought.policy import words
+from midthought.core.policy import words
 from midthought.testing import Failure, Reply, ToolCall, prose
 from tests.support import client
 from tests.support.live import eventually, guard_for
@@ -136,7 +136,7 @@ def test_work_that_repeats_a_call_is_left_alone(scripted_model, call):
 
 
 def test_a_call_that_takes_long_is_a_wait(scripted_model, monkeypatch, caplog):
-    monkeypatch.setattr("midthought.sessions.actions._SECONDS_OF_A_WAIT", 0.02)
+    monkeypatch.setattr("midthought.archives.sessions.actions._SECONDS_OF_A_WAIT", 0.02)
     model = scripted_model(READ)
     with guard_for(model.url, stall_repeats=3) as guard:
         work(guard, "chat", 8, tool_seconds=0.05)

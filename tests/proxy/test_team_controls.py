@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from midthought.policy import words
+from midthought.core.policy import words
 from midthought.testing import Reply, prose, sequence
 from tests.support import client
 from tests.support.live import MIDTHOUGHT, eventually, guard_for, served

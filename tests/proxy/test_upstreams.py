@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 from midthought.settings import load_settings
 from midthought.testing import Reply, prose
 from tests.support import client

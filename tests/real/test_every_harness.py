@@ -3,7 +3,7 @@
 import itertools
 import json
 
-from midthought.policy import words
+from midthought.core.policy import words
 from midthought.testing import Reply, ScriptedServer, ToolCall, prose
 from tests.real.rig.agents import CLAUDE, CODEX, OPENCODE, PI, only
 from tests.real.rig.desk import MIDTHOUGHT

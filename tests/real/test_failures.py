@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from midthought.journal.store import Store
-from midthought.record import Outcome, Role
+from midthought.archives.journal.store import Store
+from midthought.core.record import Outcome, Role
 from midthought.testing import Failure, Prompt, Reply, Script, ScriptedServer, prose, scenario
 from midthought.testing.scenarios import shell_call
 from tests.real.rig import models

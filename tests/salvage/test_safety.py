@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 from midthought.salvage import Change, salvage
 from midthought.salvage.output.apply import apply
 from tests.salvage.bundles import load_cases, read_tree, write_tree

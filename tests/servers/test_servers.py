@@ -3,13 +3,13 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from midthought.errors import UsageError
-from midthought.servers import errors
-from midthought.servers.address import Address
-from midthought.servers.detect import detect
-from midthought.servers.known import KNOWN
-from midthought.servers.known.self_hosted import LLAMA_CPP
-from midthought.servers.probes import Answer
+from midthought.base.errors import UsageError
+from midthought.core.servers import errors
+from midthought.core.servers.address import Address
+from midthought.core.servers.detect import detect
+from midthought.core.servers.known import KNOWN
+from midthought.core.servers.known.self_hosted import LLAMA_CPP
+from midthought.core.servers.probes import Answer
 
 
 @pytest.mark.parametrize(

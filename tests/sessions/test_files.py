@@ -5,21 +5,16 @@ import gzip
 import json
 import lzma
 import sqlite3
-import sys
+from compression import zstd
 from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from midthought.errors import UsageError
-from midthought.sessions import is_session_file, read_sessions
+from midthought.archives.sessions import is_session_file, read_sessions
+from midthought.base.errors import UsageError
 from tests.sessions.samples import DONE, cut, lines, pi, put, recorded, scan, tar, turn
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 LOOPED = ["answered", "loop"]
 TEXT_FILES = ["claude-code/cut-call.jsonl", "codex/loop.jsonl", "pi/loop.jsonl", "opencode/loop.json"]
@@ -92,7 +87,7 @@ def test_a_truncated_archive_gives_what_it_can_and_the_reason(tmp_path):
     [
         (lambda: pi(DONE) + b"x" * (65 << 20), "longer than the limit of 64 MB"),
         (lambda: gzip.compress(gzip.compress(gzip.compress(gzip.compress(gzip.compress(pi(DONE)))))), "4 layers"),
-        (lambda: pi(DONE[:-2] + b',"deep":' + b"[" * 100_000 + b"]" * 100_000 + b"}\n"), "nested too deeply"),
+        (lambda: pi(DONE[:-2] + b',"deep":' + b"[" * 10**7 + b"]" * 10**7 + b"}\n"), "nested too deeply"),
         (lambda: zstd.compress(pi(DONE)) + zstd.compress(b"x" * 2**20 + b"\n") * 400, "500 times its size"),
         (lambda: pi(DONE) + b"\n" * 10**7, "200,000 of its lines are not records"),
     ],

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from midthought.sessions import read_sessions
+from midthought.archives.sessions import read_sessions
 from tests.sessions.samples import DONE, DRAFT, LIST, LOOP, claude, cut, lines, pi, put, recorded, server_log, turn
 
 RECORDED = {

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from midthought.sessions import read_sessions
-from midthought.sessions.packing import opened_zip
+from midthought.archives.sessions import read_sessions
+from midthought.archives.sessions.packing import opened_zip
 from tests.sessions.samples import lines, put, recorded, run, scan, tar
 
 A, CUT, SILENT = "answered", "cut_draft", "silent"

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from midthought.stall import Action, StallAlarm, StallLimits, Workspace
-from midthought.stall.cycles import Cycle
+from midthought.guard.stall import Action, StallAlarm, StallLimits, Workspace
+from midthought.guard.stall.cycles import Cycle
 
 TALKERS = ("lead", "planner", "reviewer", "tester")
 TALK_TOKENS = 113_000 // len(TALKERS)

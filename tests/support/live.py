@@ -12,8 +12,8 @@ from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
-from midthought.journal.store import Store, default_path
-from midthought.proxy import serving
+from midthought.archives.journal.store import Store, default_path
+from midthought.guard.proxy import serving
 from midthought.settings import Settings
 
 MIDTHOUGHT = (sys.executable, "-m", "midthought")

@@ -5,17 +5,17 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from midthought.exchange import open_exchange
-from midthought.exchange.commands import Ask, Context, HangUp, Respond, Save, after
-from midthought.exchange.memory import Memory
-from midthought.exchange.timers import Timing
-from midthought.guard.callers import caller_of
-from midthought.record import TurnRecord
-from midthought.servers.detect import detect
-from midthought.servers.probes import Answer
+from midthought.core.exchange import open_exchange
+from midthought.core.exchange.commands import Ask, Context, HangUp, Respond, Save, after
+from midthought.core.exchange.memory import Memory
+from midthought.core.exchange.timers import Timing
+from midthought.core.record import TurnRecord
+from midthought.core.servers.detect import detect
+from midthought.core.servers.probes import Answer
+from midthought.core.wire.protocols import wire_for
+from midthought.guard.live.callers import caller_of
 from midthought.settings import Settings
 from midthought.testing import Model
-from midthought.wire.protocols import wire_for
 from tests.support import client
 from tests.support.requests import PATHS
 

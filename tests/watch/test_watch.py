@@ -16,10 +16,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from midthought.sessions import read_sessions
-from midthought.sessions.following import Follower
-from midthought.stall import StallAlarm
-from midthought.watch.watcher import Watcher
+from midthought.archives.sessions import read_sessions
+from midthought.archives.sessions.following import Follower
+from midthought.guard.stall import StallAlarm
+from midthought.guard.watch.watcher import Watcher
 from tests.sessions import samples
 from tests.sessions.samples import DONE, DRAFT, LIST, LOOP, WRITE, claude, lines, pi, put, recorded, run
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from midthought.core.wire import sse
+from midthought.core.wire.pattern import DeltaPattern
+from midthought.core.wire.protocols import WIRES
 from midthought.testing import Reply
-from midthought.wire import sse
-from midthought.wire.pattern import DeltaPattern
-from midthought.wire.protocols import WIRES
 from tests.support.requests import WRITE, each_wire, request
 from tests.support.table import Table
 

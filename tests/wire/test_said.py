@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from midthought.wire.protocols import wire_for
-from midthought.wire.said import Voice, sayings, with_text_before
+from midthought.core.wire.protocols import wire_for
+from midthought.core.wire.said import Voice, sayings, with_text_before
 from tests.support.requests import PATHS, each_wire, history_field
 
 WORDS = ["Fix it.", "é\n😀", "Go on.", "{}"]

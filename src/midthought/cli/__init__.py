@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 
 # The summaries live here so that `--help` imports no command.
 COMMANDS = {

@@ -4,14 +4,14 @@ from datetime import datetime
 
 import msgspec
 
-from midthought.audit.evidence import Findings, describe_classic, describe_draft
+from midthought.archives.audit.evidence import Findings, describe_classic, describe_draft
+from midthought.archives.sessions.cut import Cut
+from midthought.archives.sessions.model import kind_of_cut
+from midthought.base.jsonio import Json
+from midthought.base.wording import duration, number
 from midthought.cli.terminal import one_line, plain
-from midthought.drafts import holds_code
-from midthought.jsonio import Json
-from midthought.record import AttemptRecord, Outcome, TurnRecord, resume_command
-from midthought.sessions.cut import Cut
-from midthought.sessions.model import kind_of_cut
-from midthought.wording import duration, number
+from midthought.core.drafts import holds_code
+from midthought.core.record import AttemptRecord, Outcome, TurnRecord, resume_command
 
 _LABEL_WIDTH = 11
 

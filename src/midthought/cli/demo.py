@@ -1,6 +1,9 @@
 import click
 
-from midthought.system import run_async
+from midthought.base.system import run_async
+lazy from midthought.guard.live.turn import describe
+lazy from midthought.testing.demo import task
+lazy from midthought.testing.demo.trial import run_trial
 
 
 @click.command("demo")
@@ -13,9 +16,6 @@ def command() -> None:
     Example:
       midthought demo
     """
-    from midthought.demo import task
-    from midthought.demo.trial import run_trial
-    from midthought.guard.live_turn import describe
 
     click.echo(f"The model is scripted: it thinks for {task.THOUGHT_TOKENS:,} tokens, and the cap is {task.CAP:,}.")
     click.echo(f"The agent's task: {task.REQUEST}")

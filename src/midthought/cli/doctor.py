@@ -3,19 +3,21 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import click
 import msgspec
+lazy from rich.console import Console
+lazy from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+lazy from rich.table import Table
+lazy from rich.text import Text
 
+from midthought.base.errors import UsageError
+from midthought.base.system import run_async
 from midthought.cli.options import settings_options
 from midthought.cli.terminal import one_line
-from midthought.errors import UsageError
 from midthought.settings import Settings
-from midthought.system import run_async
-
-if TYPE_CHECKING:
-    from midthought.doctor.report import Report
+lazy from midthought.guard.doctor.findings import duration
+lazy from midthought.guard.doctor.report import Report, check_up
 
 _RECOVERIES = {
     "resume": "resume: the thought goes on where it was cut",
@@ -44,7 +46,6 @@ def command(
     Example:
       midthought doctor --upstream http://localhost:8080 --deadline 40m
     """
-    from midthought.doctor.report import check_up
 
     key = os.environ.get(api_key_env, "").strip() if api_key_env else None
     if api_key_env and not key:
@@ -62,8 +63,6 @@ def command(
 @contextmanager
 def _progress() -> Iterator[Callable[[str, int], None]]:
     """On standard error: a spinner on a terminal, and a line for each check elsewhere."""
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
     console, columns = Console(stderr=True), (SpinnerColumn(), "{task.description}", "{task.completed} tokens")
     with Progress(
@@ -79,10 +78,7 @@ def _progress() -> Iterator[Callable[[str, int], None]]:
         yield show
 
 
-def _print(report: "Report") -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+def _print(report: Report) -> None:
 
     console, table = Console(highlight=False), Table.grid(padding=(0, 2))
     for name, value in _rows(report):
@@ -95,8 +91,7 @@ def _print(report: "Report") -> None:
         console.print("\nNo problems found.")
 
 
-def _rows(report: "Report") -> list[tuple[str, str]]:
-    from midthought.doctor.findings import duration
+def _rows(report: Report) -> list[tuple[str, str]]:
 
     def tokens(count: int | None, otherwise: str) -> str:
         return f"{count:,}" if count else otherwise

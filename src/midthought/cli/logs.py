@@ -4,8 +4,8 @@ import json
 import logging
 from datetime import UTC, datetime
 
+from midthought.base.logs import only_our_words
 from midthought.cli.terminal import one_line
-from midthought.logs import only_our_words
 from midthought.settings import Settings
 
 

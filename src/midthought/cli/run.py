@@ -10,13 +10,15 @@ from pathlib import Path
 
 import click
 
-from midthought import system
+from midthought.base import system
+from midthought.base.logs import only_our_words
 from midthought.cli.logs import log_to_stderr
 from midthought.cli.options import guard_options
 from midthought.cli.terminal import plain
 from midthought.harnesses import Invocation, identify
-from midthought.logs import only_our_words
 from midthought.settings import Settings
+lazy from midthought.guard.launch import Run
+lazy from midthought.guard.launch.resuming import lost_thought
 
 MOST_HELD_WARNINGS = 20
 
@@ -83,12 +85,9 @@ def command(
         if not harness.calls_no_model:
             _say(f"{harness.name} has no provider yet, so this session is not guarded. Set one up, then start again.")
         system.become(list(argv))
-    from midthought.launch import Run
 
     inherited = None
     if resume is not None:
-        from midthought.launch.resuming import lost_thought
-
         inherited = lost_thought(resume, settings)
     run = Run(harness, settings, headless=headless, max_loops=max_loops, inherited=inherited, report=report)
     if headless:

@@ -5,13 +5,14 @@ import json
 import time
 
 import click
+lazy from defusedcsv import csv  # type: ignore[import-untyped]
 
+from midthought.archives.journal.report import KEYS, report_of
+from midthought.archives.journal.runs import RunRecord, recorded_runs
+from midthought.archives.journal.store import default_path
+from midthought.base.wording import counted, duration, number
 from midthought.cli.columns import columns
-from midthought.journal.report import KEYS, report_of
-from midthought.journal.runs import RunRecord, recorded_runs
-from midthought.journal.store import default_path
-from midthought.record import resume_command
-from midthought.wording import counted, duration, number
+from midthought.core.record import resume_command
 
 _NOT_LOST = ("ok", "running")
 _HEADS = ("started", "label", "program", "outcome", "cause", "exit", "turns", "rescues", "tokens", "time", "files")
@@ -59,7 +60,6 @@ def _row(run: RunRecord) -> tuple[str, ...]:
 
 def _csv(runs: list[RunRecord]) -> str:
     # A label must not become a spreadsheet formula.
-    from defusedcsv import csv  # type: ignore[import-untyped]
 
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

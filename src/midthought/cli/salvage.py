@@ -2,20 +2,17 @@ import json
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from midthought.base.errors import UsageError
 from midthought.cli.terminal import one_line, plain
-from midthought.errors import UsageError
 from midthought.salvage import Placement, Salvaged
 from midthought.salvage.output import save
 from midthought.salvage.output.apply import apply
 from midthought.salvage.salvager import Salvager
 from midthought.salvage.source import read_source
-
-if TYPE_CHECKING:
-    from midthought.salvage.output.check import Run
+lazy from midthought.salvage.output.check import Run, check_patches
 
 _CHECK_FAILED = 1
 _NOTHING_USABLE = 3
@@ -68,8 +65,6 @@ def command(
     salvager = Salvager(found.thought, repo, found.written_later)
     result, passed = salvager.without(), None
     if check and result.patch:
-        from midthought.salvage.output.check import check_patches
-
         passing = check_patches(salvager, result, check, check_timeout, _tell_run)
         result, passed = passing or result, passing is not None
     _tell_blocks(result)
@@ -119,7 +114,7 @@ def _tell_blocks(result: Salvaged) -> None:
         _say(f"{each.block:>3}. {each.draft.title or '(no title)'} -> {outcome}: {each.why}")
 
 
-def _tell_run(run: "Run") -> None:
+def _tell_run(run: Run) -> None:
     outcome = (
         "passes" if run.passed else "ran out of time" if run.exit_code is None else f"fails (exit {run.exit_code})"
     )

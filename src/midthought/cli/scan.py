@@ -5,24 +5,24 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 import msgspec
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
-from midthought.audit import export
-from midthought.audit.gates import GATES, failures
-from midthought.audit.scan import Files, Grouping, Scan, scan
-from midthought.audit.summary import Summary
+from midthought.archives.audit import export
+from midthought.archives.audit.gates import GATES, failures
+from midthought.archives.audit.scan import Files, Grouping, Scan, scan
+from midthought.archives.audit.summary import Summary
+from midthought.archives.sessions import index
+from midthought.archives.sessions.files import usual_places
+from midthought.archives.sessions.model import Session
+from midthought.archives.sessions.reader import Detail
+from midthought.base.errors import UsageError
 from midthought.cli.terminal import one_line, plain
-from midthought.errors import UsageError
-from midthought.sessions import index
-from midthought.sessions.files import usual_places
-from midthought.sessions.model import Session
-from midthought.sessions.reader import Detail
-
-if TYPE_CHECKING:
-    from midthought.audit.page import Page
+lazy from midthought.archives.audit.page import Page
+lazy from midthought.cli.scan_table import print_scan
 
 _PROGRESS_AFTER_SECONDS = 0.5
 
@@ -73,8 +73,6 @@ def command(
     elif as_csv:
         click.echo(plain(export.as_csv(result, by)), nl=False)
     else:
-        from midthought.cli.scan_table import print_scan
-
         print_scan(result, by, everything)
     if not result.sessions:
         raise UsageError("No session could be read: name the files or folders that a harness wrote.")
@@ -93,13 +91,12 @@ def _usual_paths() -> list[str]:
     return found
 
 
-def _page(path: Path, files: Files) -> "Page":
-    from midthought.audit.page import Page
+def _page(path: Path, files: Files) -> Page:
 
     return Page(path, files, plain)
 
 
-def _read(files: Files, cap: int | None, window: int | None, page: "Page | None") -> Scan:
+def _read(files: Files, cap: int | None, window: int | None, page: Page | None) -> Scan:
     entries: list[index.Entry] = []
 
     def note(session: Session, summary: Summary) -> None:
@@ -130,9 +127,6 @@ def _progress(total: int) -> Iterator[Callable[[int], None] | None]:
         nonlocal done, bar
         done += size
         if bar is None and time.monotonic() > due:
-            from rich.console import Console
-            from rich.progress import Progress
-
             bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
             bar.add_task("Scanning", total=total or None)
         if bar:

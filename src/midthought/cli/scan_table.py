@@ -9,13 +9,13 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 
-from midthought.audit import words
-from midthought.audit.figures import Figures
-from midthought.audit.rows import Row, cuts_in_order, rows_of
-from midthought.audit.scan import Grouping, Scan, Total
+from midthought.archives.audit import words
+from midthought.archives.audit.figures import Figures
+from midthought.archives.audit.rows import Row, cuts_in_order, rows_of
+from midthought.archives.audit.scan import Grouping, Scan, Total
+from midthought.archives.sessions.model import kind_of_cut
+from midthought.base.wording import counted, duration, number, share
 from midthought.cli.terminal import one_line
-from midthought.sessions.model import kind_of_cut
-from midthought.wording import counted, duration, number, share
 
 _MOST_ROWS = 20
 _PIPE_WIDTH = 400

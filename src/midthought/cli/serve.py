@@ -1,12 +1,14 @@
 import logging
+lazy import asyncio
 
 import click
 
+from midthought.base.system import catching_stop_signals, run_async
 from midthought.cli.logs import log_to_stderr
 from midthought.cli.options import server_options
-from midthought.servers.address import is_loopback
+from midthought.core.servers.address import is_loopback
 from midthought.settings import Settings, route_url
-from midthought.system import catching_stop_signals, run_async
+lazy from midthought.guard.proxy import serving
 
 log = logging.getLogger("midthought")
 
@@ -29,9 +31,6 @@ def command(settings: Settings) -> None:
 
 
 async def _serve(settings: Settings) -> None:
-    import asyncio
-
-    from midthought.proxy import serving
 
     stop, task = asyncio.Event(), asyncio.current_task()
 

@@ -4,11 +4,12 @@ from datetime import datetime
 import click
 import msgspec
 
-from midthought.audit.evidence import examine
+from midthought.archives.audit.evidence import examine
+from midthought.archives.sessions.finding import find_cut, recent_cuts
+from midthought.base.wording import number
 from midthought.cli.cut_text import as_json, render
 from midthought.cli.terminal import plain
-from midthought.sessions.finding import find_cut, recent_cuts
-from midthought.wording import number
+lazy from midthought.cli.scan_table import print_table
 
 
 @click.command("show")
@@ -45,8 +46,6 @@ def _list(count: int, prefix: str, wants_json: bool) -> None:
     elif not cuts:
         click.echo("No cut is on record.")
     else:
-        from midthought.cli.scan_table import print_table
-
         rows = [[cut.id, _when(cut.time), cut.verdict, number(cut.tokens), cut.model, cut.file or "-"] for cut in cuts]
         print_table(["cut", "time", "verdict", "tokens", "model", "from"], rows, range(3, 4), name=5)
 

@@ -7,11 +7,11 @@ import time
 import click
 import msgspec
 
+from midthought.archives.journal.live import TurnStatus, running_turns
+from midthought.archives.journal.store import default_path
+from midthought.base.jsonio import Json
+from midthought.base.wording import duration, number, share
 from midthought.cli.columns import columns
-from midthought.journal.live import TurnStatus, running_turns
-from midthought.journal.store import default_path
-from midthought.jsonio import Json
-from midthought.wording import duration, number, share
 
 _HEADS = ("label", "upstream", "model", "phase", "time", "tokens", "tokens/s", "cap", "of cap", "turn")
 _REDRAW_SECONDS = 1

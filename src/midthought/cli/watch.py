@@ -5,18 +5,18 @@ from pathlib import Path
 
 import click
 
+from midthought.archives.sessions import index
+from midthought.archives.sessions.following import Follower
+from midthought.base.errors import UsageError
+from midthought.base.system import state_folder
 from midthought.cli.options import settings_options
 from midthought.cli.terminal import one_line
-from midthought.errors import UsageError
-from midthought.events import Hook, event_line
-from midthought.journal.store import state_folder
-from midthought.sessions import index
-from midthought.sessions.following import Follower
+from midthought.guard.hook import Hook, event_line
+from midthought.guard.stall import StallAlarm, StallLimits, Workspace, output_files
+from midthought.guard.watch.poller import Poller
+from midthought.guard.watch.process import WatchedProcess
+from midthought.guard.watch.watcher import Event, Watcher
 from midthought.settings import Settings
-from midthought.stall import StallAlarm, StallLimits, Workspace, output_files
-from midthought.watch.poller import Poller
-from midthought.watch.process import WatchedProcess
-from midthought.watch.watcher import Event, Watcher
 
 
 @click.command("watch")
@@ -87,7 +87,7 @@ class _Output:
         self._as_json = as_json
         self._hook = Hook(command, _warn) if command else None
 
-    def __enter__(self) -> "_Output":
+    def __enter__(self) -> _Output:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:

@@ -1,1 +1,1 @@
-"""What every driver of an exchange needs around it: settings, server profiles, the journal and the log."""
+"""The guard at work: `live` surrounds each turn, `proxy` and `client` drive it, and the rest serve one command each."""

@@ -8,9 +8,9 @@ from typing import ClassVar
 
 import msgspec
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
+from midthought.core.servers.address import Address
 from midthought.harnesses.invocation import Invocation
-from midthought.servers.address import Address
 
 SESSION_HEADER = "x-midthought-session"
 """For a client that has no session header of its own."""
@@ -26,7 +26,7 @@ class Provider(msgspec.Struct, frozen=True):
     """Why it cannot be guarded, if it cannot."""
 
     @classmethod
-    def of_models(cls, name: str, urls: Collection[str]) -> "Provider":
+    def of_models(cls, name: str, urls: Collection[str]) -> Provider:
         """A redirect moves all of a provider's models, so they must all be at one address."""
         return cls(name, next(iter(urls))) if len(urls) == 1 else cls(name, "", "its models are at several addresses")
 
@@ -40,7 +40,7 @@ class Provider(msgspec.Struct, frozen=True):
                 " write it like http://localhost:8080/v1."
             ) from None
 
-    def guardable(self) -> "Provider":
+    def guardable(self) -> Provider:
         if self.obstacle:
             raise UsageError(f"The provider `{self.id}` cannot be guarded, since {self.obstacle}.")
         return self

@@ -10,9 +10,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from midthought import jsonio
-from midthought.errors import UsageError
-from midthought.jsonio import Json
+lazy import json5
+lazy import yaml as library
+lazy from dotenv import dotenv_values
+
+from midthought.base import jsonio
+from midthought.base.errors import UsageError
+from midthought.base.jsonio import Json
 
 Parser = Callable[[str], Any]
 
@@ -22,13 +26,10 @@ def jsonc(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:
-        import json5  # Slow to import and to run, and most files do not need it.
-
         return json5.loads(text)
 
 
 def yaml(text: str) -> Any:
-    import yaml as library
 
     try:
         return library.safe_load(text) or {}
@@ -46,7 +47,6 @@ def dotenv(path: Path) -> dict[str, str]:
     """The variables in a `.env` file. A folder of that name is a virtual environment."""
     if not path.is_file():
         return {}
-    from dotenv import dotenv_values
 
     values = dotenv_values(stream=io.StringIO(text_of(path), newline=None))
     return {name: value for name, value in values.items() if value is not None}
@@ -76,7 +76,7 @@ def read(path: Path, parser: Parser = json.loads) -> Json:
 def text_of(path: Path) -> str:
     try:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return ""
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
@@ -125,7 +125,7 @@ def count(config: Any, *keys: str) -> int | None:
     """A positive whole number, written as one or as the text of a variable."""
     try:
         number = int(float(_at(config, keys)))
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     return number if number > 0 else None
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
+from midthought.core.servers.address import Address
 from midthought.harnesses.base import Harness, Provider
 from midthought.harnesses.invocation import Invocation
 from midthought.harnesses.route import is_at
-from midthought.servers.address import Address
 
 # Each SDK's variables, under the URL that it uses without them.
 _VARIABLES = {

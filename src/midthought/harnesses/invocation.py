@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 
 import msgspec
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 
 _ASK_SECONDS = 60
 
@@ -92,14 +92,14 @@ class Invocation(msgspec.Struct, frozen=True):
         values = {flag.end - 1 for flag in self.flags(*options_with_values)}
         return [word for i, word in enumerate(self.options[1:], 1) if i not in values and not word.startswith("-")]
 
-    def with_arguments(self, *words: str, at: int = 1) -> "Invocation":
+    def with_arguments(self, *words: str, at: int = 1) -> Invocation:
         return msgspec.structs.replace(self, argv=(*self.argv[:at], *words, *self.argv[at:]))
 
-    def without(self, name: str) -> "Invocation":
+    def without(self, name: str) -> Invocation:
         dropped = {index for flag in self.flags(name) for index in range(flag.start, flag.end)}
         return msgspec.structs.replace(self, argv=tuple(w for i, w in enumerate(self.argv) if i not in dropped))
 
-    def with_variables(self, variables: Mapping[str, str]) -> "Invocation":
+    def with_variables(self, variables: Mapping[str, str]) -> Invocation:
         return msgspec.structs.replace(self, env={**self.env, **variables})
 
     def ask(self, *arguments: str, stdin: bytes = b"", cwd: Path | None = None, with_stderr: bool = False) -> str:

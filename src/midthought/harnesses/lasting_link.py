@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from midthought.journal.store import state_folder
+from midthought.base.system import state_folder
 
 _SECONDS_KEPT = 30 * 86_400
 

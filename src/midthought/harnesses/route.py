@@ -12,11 +12,11 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
+from midthought.core.servers.address import Address
 from midthought.harnesses.base import Harness, Provider
 from midthought.harnesses.invocation import Invocation
 from midthought.harnesses.web_proxy import bypass_for
-from midthought.servers.address import Address
 from midthought.settings import route_url
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
@@ -31,7 +31,7 @@ class Route(msgspec.Struct, frozen=True):
     unguarded: list[Provider]
 
     @classmethod
-    def find(cls, harness: Harness, upstream: str | None) -> "Route":
+    def find(cls, harness: Harness, upstream: str | None) -> Route:
         """The root is `upstream`, or else the provider that the harness would start with."""
         harness.check_can_redirect()
         if upstream is None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from midthought.drafts import Draft
+from midthought.core.drafts import Draft
 
 Reason = Literal["cut", "quotation", "superseded", "abandoned", "not_code", "written_later", "failed_check", "doubtful"]
 

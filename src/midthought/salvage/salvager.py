@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 from midthought.salvage.code.repository import Repository
 from midthought.salvage.place.placing import Placer
 from midthought.salvage.place.search import Search

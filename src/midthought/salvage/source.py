@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+lazy from midthought.archives.sessions.source import read_source as cut_or_text
+
 
 class Source(NamedTuple):
     thought: str
@@ -14,7 +16,6 @@ class Source(NamedTuple):
 
 
 def read_source(source: str) -> Source:
-    from midthought.sessions.source import read_source as cut_or_text
 
     cut = cut_or_text(source)
     if isinstance(cut, str):

@@ -1,10 +1,10 @@
 """The reasons for which a strict server refuses a request."""
 
+from midthought.core.turn import is_whole_json
 from midthought.testing.dialects import Dialect
 from midthought.testing.prompt import Message, Prompt
 from midthought.testing.script import Failure
 from midthought.testing.streams import signature
-from midthought.turn import is_whole_json
 
 
 def refusal(prompt: Prompt, dialect: Dialect, size: int, cap: int | None) -> Failure | None:

@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from midthought.jsonio import Json
+from midthought.base.jsonio import Json
 
 WINDOW = "WINDOW"
 """Stands for the window in a page."""

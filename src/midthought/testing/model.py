@@ -7,17 +7,17 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from midthought import jsonio
-from midthought.errors import UsageError
-from midthought.jsonio import Json
-from midthought.servers.known import UNKNOWN
+from midthought.base import jsonio
+from midthought.base.errors import UsageError
+from midthought.base.jsonio import Json
+from midthought.core.servers.known import UNKNOWN
+from midthought.core.wire.protocols import wire_for
 from midthought.testing import checks, template
 from midthought.testing.dialects import DIALECTS, WINDOW
 from midthought.testing.prompt import Prompt
-from midthought.testing.prose import tokens
 from midthought.testing.script import Failure, Reply, Script
+from midthought.testing.sentences import tokens
 from midthought.testing.streams import STREAMS, Block, Generated
-from midthought.wire.protocols import wire_for
 
 _AFTER_NOTES = "My notes above settle it."
 _RENDERS_AT = {"prompt": "/apply-template", "tokens": "/tokenize", "debug": "/v1/chat/completions"}

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from midthought.jsonio import Json
+from midthought.base.jsonio import Json
 
 _CAPS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
 _RESULTS = ("tool_result", "function_call_output")
@@ -27,7 +27,7 @@ class Prompt(msgspec.Struct):
     messages: list[Message]
 
     @classmethod
-    def read(cls, wire: str, body: Json, headers: dict[str, str]) -> "Prompt":
+    def read(cls, wire: str, body: Json, headers: dict[str, str]) -> Prompt:
         items = body.get("messages") or body.get("input") or []
         messages: list[Message] = []
         for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:

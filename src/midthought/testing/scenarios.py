@@ -4,10 +4,10 @@ import itertools
 import json
 from collections.abc import Callable
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 from midthought.testing.prompt import Prompt
-from midthought.testing.prose import prose
 from midthought.testing.script import Failure, Reply, Script, ToolCall
+from midthought.testing.sentences import prose
 
 COMMAND = "echo hello > hello.txt"
 LOOP = "Wait, I should check the offset again. The offset looks right, but the cursor may be stale.\n\n"

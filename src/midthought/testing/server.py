@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from aiohttp import web
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 from midthought.testing.model import Model, Response
 from midthought.testing.script import Reply, Script
 
@@ -75,7 +75,7 @@ class ScriptedServer(Model):
             if response.frames is None:
                 return web.json_response(status=response.status, body=response.body, headers=response.headers)
             return await self._stream(request, response)
-        except (asyncio.CancelledError, ConnectionError):
+        except asyncio.CancelledError, ConnectionError:
             self.hang_ups.append(time.monotonic())
             raise asyncio.CancelledError from None
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from midthought.jsonio import Json
+from midthought.base.jsonio import Json
 from midthought.testing.dialects import Dialect
 from midthought.testing.prompt import Prompt
 from midthought.testing.script import End

@@ -1,6 +1,6 @@
 """The scripted model's chat template, for the servers that show a prompt or let a request write its end."""
 
-from midthought.jsonio import Json
+from midthought.base.jsonio import Json
 from midthought.testing.dialects import Dialect
 from midthought.testing.prompt import Message, Prompt
 

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import pytest
 import tomli_w
 
-from midthought.jsonio import Json, merged
+from midthought.base.jsonio import Json, merged
 
 KEY = "dummy-key"
 MODEL = "demo-model"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from midthought.jsonio import Json
-from midthought.record import TurnRecord
+from midthought.base.jsonio import Json
+from midthought.core.record import TurnRecord
 from tests.support import live
 from tests.support.client import Seen, read
 from tests.support.requests import PATHS, next_request, request

@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,15 +16,17 @@ LLAMA_WITH_PREFILL = 9222
 LLAMA_WITHOUT_PREFILL = 8646
 
 HARNESS_PACKAGES = (
-    "@anthropic-ai/claude-code@2.1.358",
-    "opencode-ai@1.19.5",
-    "@earendil-works/pi-coding-agent@1.11.0",
-    "@openai/codex@0.177.4",
+    "@anthropic-ai/claude-code@2.1.361",
+    "opencode-ai@1.19.6",
+    "@earendil-works/pi-coding-agent@1.12.0",
+    "@openai/codex@0.182.0",
 )
 MORE_HARNESS_PACKAGES = ("@qwen-code/qwen-code@0.24.4", "cline@3.0.76", "@kilocode/cli@7.7.7")
 PYTHON_HARNESSES = {"aider": "aider-chat==0.86.2", "mini": "mini-swe-agent==2.4.6"}
 # OpenCode and pi try to download ripgrep when it is missing.
-NODE_PACKAGES = ("nodejs>=22.19,<25", "ripgrep")
+NODE_PACKAGES = ("nodejs=26", "ripgrep")
+# aider, vLLM and LiteLLM have no release for the Python that midthought runs on.
+_THEIR_PYTHON = "python=3.12"
 
 VLLM_PACKAGES = ("vllm==0.36.0", "xgrammar==0.2.9", "apache-tvm-ffi==0.1.11")
 _TORCH = "torch==2.13.0"
@@ -59,11 +60,15 @@ def ollama() -> Path:
     return _conda_packages("ollama", "ollama=0.24.0=cpu*") / "bin/ollama"
 
 
+def their_python() -> str:
+    return str(_conda_packages("python", _THEIR_PYTHON) / "bin/python")
+
+
 def vllm() -> Path:
     """The makers' package in an environment of its own, without its GPU libraries."""
 
     def install(folder: Path) -> None:
-        _run(sys.executable, "-m", "venv", str(folder))
+        _run(their_python(), "-m", "venv", str(folder))
         pip = (str(folder / "bin/pip"), "install", "--quiet", "--no-compile", "--no-warn-conflicts")
         _run(*pip, _TORCH)
         _run(*pip, "--no-deps", *VLLM_PACKAGES)
@@ -99,7 +104,7 @@ def _python_program(name: str, package: str) -> Path:
     """A folder with only that program. Each has its own environment, since they need different versions of LiteLLM."""
 
     def install(folder: Path) -> None:
-        _run(sys.executable, "-m", "venv", str(folder / "venv"))
+        _run(their_python(), "-m", "venv", str(folder / "venv"))
         _run(str(folder / "venv/bin/pip"), "install", "--quiet", "--no-compile", package)
         (folder / name).symlink_to(folder / "venv/bin" / name)
 

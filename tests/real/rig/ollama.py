@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from midthought.system import end_process_tree
+from midthought.base.system import end_process_tree
 from tests.real.rig import installs
 from tests.real.rig.gguf_model import ANSWER_SCENE, HANDED_BACK_SCENE, THOUGHT_SCENE
 from tests.real.rig.llama import free_port

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from midthought.system import end_process_tree
+from midthought.base.system import end_process_tree
 from tests.real.rig import installs
 from tests.real.rig.llama import free_port, wait_until_ready
 from tests.support.requests import PATHS, WRITE

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
+from midthought.base.jsonio import Json
 from midthought.harnesses import config, litellm
 from midthought.harnesses.base import Harness, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
-from midthought.jsonio import Json
 
 MESSAGE_OPTIONS = ("-m", "--message", "--msg", "-f", "--message-file")
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from midthought import jsonio, system
-from midthought.errors import UsageError
+from midthought.base import jsonio, system
+from midthought.base.errors import UsageError
+from midthought.base.jsonio import Json
 from midthought.harnesses import config
 from midthought.harnesses.base import Harness, Limit, Limits, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
 from midthought.harnesses.lasting_link import LastingLink
 from midthought.harnesses.web_proxy import bypass_for
-from midthought.jsonio import Json
 
 BASE_URL = "ANTHROPIC_BASE_URL"
 DEFAULT_URL = "https://api.anthropic.com"

@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
+from midthought.base.jsonio import Json
 from midthought.harnesses import config
 from midthought.harnesses.base import OTHER_PROTOCOL, Harness, Provider
 from midthought.harnesses.invocation import Invocation
-from midthought.jsonio import Json
 
 PATH_VARIABLE = "CLINE_PROVIDER_SETTINGS_PATH"
 COPY = "providers.json"

@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
+from midthought.base.jsonio import Json
 from midthought.harnesses import config
 from midthought.harnesses.base import Harness, Limit, Limits, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
-from midthought.jsonio import Json
 
 API_URL = "https://api.openai.com/v1"
 SUBSCRIPTION_URL = "https://chatgpt.com/backend-api/codex"

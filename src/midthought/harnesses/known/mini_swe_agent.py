@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from midthought import jsonio, system
-from midthought.errors import UsageError
+from midthought.base import jsonio, system
+from midthought.base.errors import UsageError
+from midthought.base.jsonio import Json
 from midthought.harnesses import config, litellm
 from midthought.harnesses.base import Harness, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
-from midthought.jsonio import Json
 
 CONFIG = ("-c", "--config")
 URL_KEYS = ("base_url", "api_base")

@@ -8,12 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from midthought import jsonio
-from midthought.errors import UsageError
+from midthought.base import jsonio
+from midthought.base.errors import UsageError
+from midthought.base.jsonio import Json
 from midthought.harnesses import config
 from midthought.harnesses.base import OTHER_PROTOCOL, Harness, Limit, Limits, Provider, Traffic, partly_guarded
 from midthought.harnesses.invocation import Invocation
-from midthought.jsonio import Json
 
 DEFAULT_CAP = 32_000
 MASKED = "***"
@@ -184,7 +184,7 @@ class OpenCode(Harness):
             return Provider(name, self._expanded(configured))
         if not all(sdk in SDK_URLS or sdk in PLAIN_SDKS for sdk in sdks):
             return Provider(name, "", "its own SDK chooses its address")
-        return Provider.of_models(name, set(map(self._expanded, map(self._catalogue_url, entries, sdks))))
+        return Provider.of_models(name, set(map(self._expanded, map(self._catalogue_url, entries, sdks, strict=False))))
 
     def _may_use_built_in(self, configured: Collection[str]) -> bool:
         """A headless run stays with the models that its session and its configuration name."""

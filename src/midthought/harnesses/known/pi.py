@@ -7,8 +7,9 @@ from pathlib import Path
 
 import msgspec
 
-from midthought import jsonio
-from midthought.errors import UsageError
+from midthought.base import jsonio
+from midthought.base.errors import UsageError
+from midthought.base.jsonio import Json
 from midthought.harnesses import config
 from midthought.harnesses.base import (
     OTHER_PROTOCOL,
@@ -21,7 +22,6 @@ from midthought.harnesses.base import (
     partly_guarded,
 )
 from midthought.harnesses.invocation import Invocation
-from midthought.jsonio import Json
 
 GUARDED_APIS = ("openai-completions", "openai-responses", "anthropic-messages")
 DEFAULT_LIMITS = {"maxTokens": 16_384, "contextWindow": 128_000}

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from midthought import system
-from midthought.errors import UsageError
+from midthought.base import system
+from midthought.base.errors import UsageError
+from midthought.base.jsonio import Json
 from midthought.harnesses import config
 from midthought.harnesses.base import OTHER_PROTOCOL, Harness, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
-from midthought.jsonio import Json
 
 SYSTEM_VARIABLE, DEFAULTS_VARIABLE = "QWEN_CODE_SYSTEM_SETTINGS_PATH", "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
 URL_FLAG = "--openai-base-url"

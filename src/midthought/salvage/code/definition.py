@@ -17,7 +17,7 @@ class Definition:
     head: int
     """The line that names it."""
     end: int
-    members: tuple["Definition", ...] = ()
+    members: tuple[Definition, ...] = ()
     receiver: str = ""
     """The type of a method that stands outside it, as in Go."""
     needs_owner: bool = False

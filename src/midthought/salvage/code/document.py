@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
-from midthought.drafts.languages import language_of_path
+from midthought.core.drafts.languages import language_of_path
 from midthought.salvage.code.lines import Lines, indent_step, masked, split, squeezed, words
 
 _BOM = "\ufeff"
@@ -31,7 +31,7 @@ class Document:
     """The text on disk, or None for a new file."""
 
     @classmethod
-    def of(cls, path: str, source: str | None) -> "Document":
+    def of(cls, path: str, source: str | None) -> Document:
         lines = tuple(split((source or "").removeprefix(_BOM)))
         return cls(path, lines, (0,) * len(lines), source)
 
@@ -67,7 +67,7 @@ class Document:
     def step(self) -> str:
         return indent_step(self.lines[:1000]) or _USUAL_STEP.get(self.language, "")
 
-    def spliced(self, splices: list[Splice], origin: int) -> "Document":
+    def spliced(self, splices: list[Splice], origin: int) -> Document:
         """The splices are in order and do not overlap."""
         lines, origins = list(self.lines), list(self.origins)
         for start, end, new in reversed(splices):
@@ -86,4 +86,4 @@ class Document:
                 endings[after : after + size] = old[before : before + size]
         if endings and source.removeprefix(_BOM) and not source.endswith("\n"):
             endings[-1] = ""
-        return _BOM * source.startswith(_BOM) + "".join(map(str.__add__, self.lines, endings))
+        return _BOM * source.startswith(_BOM) + "".join(map(str.__add__, self.lines, endings, strict=False))

@@ -7,12 +7,11 @@ import tomllib
 import warnings
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+
+lazy import yaml
+lazy from tree_sitter import Language, Node, Parser, Tree
 
 from midthought.salvage.code.lines import Lines, masked
-
-if TYPE_CHECKING:
-    from tree_sitter import Node, Parser, Tree
 
 # A language's wheel, and the function in it that returns the grammar.
 GRAMMARS = {
@@ -25,15 +24,14 @@ _NO_BRACKET_RULE = ("markdown", "text", "rst", "html", "xml", "shell", "yaml", "
 
 
 @cache
-def _parser(language: str) -> "Parser":
-    from tree_sitter import Language, Parser
+def _parser(language: str) -> Parser:
 
     wheel, function = GRAMMARS[language]
     return Parser(Language(getattr(importlib.import_module(f"tree_sitter_{wheel}"), function)()))
 
 
 @lru_cache(maxsize=32)
-def parse(text: str, language: str) -> "Tree":
+def parse(text: str, language: str) -> Tree:
     tree = _parser(language).parse(f"{text}\n".encode(errors="replace"))
     # A header's suffix does not say whether it is C or C++.
     if language == "c" and tree.root_node.has_error and not (other := parse(text, "cpp")).root_node.has_error:
@@ -66,23 +64,22 @@ def _accepts(text: str, language: str) -> bool:
     try:
         with warnings.catch_warnings(action="ignore"):
             _STRICT[language](text.encode(errors="replace").decode() + "\n")
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         return False
     return True
 
 
 @lru_cache(maxsize=32)
 def _is_yaml(text: str) -> bool:
-    import yaml
 
     try:
         list(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
-    except (yaml.YAMLError, ValueError):
+    except yaml.YAMLError, ValueError:
         return False
     return True
 
 
-def _faults(root: "Node") -> int:
+def _faults(root: Node) -> int:
     count, waiting = 0, [root] if root.has_error else []
     while waiting:
         faulty = [child for child in waiting.pop().children if child.has_error or child.is_missing]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from midthought.drafts.languages import family
+from midthought.core.drafts.languages import family
 from midthought.salvage.code.lines import WORD, Lines, balance, is_elision, masked
 
 _STARTS = {

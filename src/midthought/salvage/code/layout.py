@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from midthought.drafts.names import definition_on
+from midthought.core.drafts.names import definition_on
 from midthought.salvage.code.definition import Definition, Kind
 from midthought.salvage.code.lines import Lines, balance, block_end, depth, is_comment, is_elision, masked
 

@@ -3,15 +3,13 @@
 import re
 from dataclasses import replace
 from itertools import accumulate
-from typing import TYPE_CHECKING
+
+lazy from tree_sitter import Node
 
 from midthought.salvage.code.definition import Definition, Kind
 from midthought.salvage.code.grammars import parse
 from midthought.salvage.code.layout import with_preamble
 from midthought.salvage.code.lines import WORD, Lines, balance, is_elision, margin, masked
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _NODES: dict[Kind, str] = {
     "function": "function_definition function_declaration generator_function_declaration function_item "
@@ -76,7 +74,7 @@ def _is_method(definition: Definition, lines: Lines, language: str) -> bool:
     return definition.kind == "function" and language in ("python", "rust") and takes_self
 
 
-def _children(parent: "Node | None", lines: Lines, level: int) -> tuple[Definition, ...]:
+def _children(parent: Node | None, lines: Lines, level: int) -> tuple[Definition, ...]:
     found: list[Definition] = []
     for node in parent.named_children if parent and level < _DEEPEST else ():
         if node.type in _TRANSPARENT:
@@ -86,7 +84,7 @@ def _children(parent: "Node | None", lines: Lines, level: int) -> tuple[Definiti
     return tuple(found)
 
 
-def _definition(outer: "Node", lines: Lines, level: int) -> Definition | None:
+def _definition(outer: Node, lines: Lines, level: int) -> Definition | None:
     node = _unwrapped(outer, lines)
     if node is None:
         return None
@@ -101,7 +99,7 @@ def _definition(outer: "Node", lines: Lines, level: int) -> Definition | None:
     return Definition(name, kind, start, head, end, members, "".join(receiver[-1:]))
 
 
-def _unwrapped(node: "Node", lines: Lines) -> "Node | None":
+def _unwrapped(node: Node, lines: Lines) -> Node | None:
     while node.type in _WRAPPERS:
         inner = [each for each in node.named_children if each.type in (*_KINDS, *_WRAPPERS, "call_expression")]
         if not inner or lines[node.start_point[0]].rstrip() in ("var (", "const (", "type ("):
@@ -110,7 +108,7 @@ def _unwrapped(node: "Node", lines: Lines) -> "Node | None":
     return node if node.type in _KINDS or node.type == "call_expression" else None
 
 
-def _declaration(node: "Node") -> tuple[str, Kind, "Node | None"]:
+def _declaration(node: Node) -> tuple[str, Kind, Node | None]:
     kind, body, value = _KINDS[node.type], node.child_by_field_name("body"), node.child_by_field_name("value")
     if kind == "type" and body and any(each.type == "method_declaration" for each in body.named_children):
         kind = "container"
@@ -127,7 +125,7 @@ def _declaration(node: "Node") -> tuple[str, Kind, "Node | None"]:
     return name if re.fullmatch(r"[\w$#:~]+", name) else "", "function" if is_function else kind, body
 
 
-def _named_by(node: "Node") -> "Node | None":
+def _named_by(node: Node) -> Node | None:
     if node.type == "reference_declarator":
         return node.named_children[0]
     fields = ("name", "declarator", "left") + ("property",) * node.type.endswith("field_definition")
@@ -135,7 +133,7 @@ def _named_by(node: "Node") -> "Node | None":
     return None if node.type == "qualified_identifier" else found
 
 
-def _registration(call: "Node") -> tuple[str, Kind, "Node | None"]:
+def _registration(call: Node) -> tuple[str, Kind, Node | None]:
     """A test or a route, such as `it("adds", () => {...})`, goes by its callee and its string."""
     listed = call.child_by_field_name("arguments")
     arguments = listed.named_children if listed else []
@@ -146,5 +144,5 @@ def _registration(call: "Node") -> tuple[str, Kind, "Node | None"]:
     return f"{callee} {_text(arguments[0])[1:-1]}", kind, arguments[-1].child_by_field_name("body")
 
 
-def _text(node: "Node | None") -> str:
+def _text(node: Node | None) -> str:
     return (node.text or b"").decode(errors="replace") if node else ""

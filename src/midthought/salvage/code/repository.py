@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 from midthought.salvage.code.document import Document
 from midthought.salvage.errors import CannotPlace
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 from midthought.salvage.code.repository import Repository
 from midthought.salvage.errors import CannotPlace
 from midthought.salvage.result import Change

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
 from midthought.salvage.result import Placement, Salvaged, Unplaced
 
 

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import psutil
 
-from midthought.errors import UsageError
+from midthought.base.errors import UsageError
+from midthought.base.system import end_process_tree, killed_with_us
 from midthought.salvage.output.apply import apply
 from midthought.salvage.result import Change
-from midthought.system import end_process_tree, killed_with_us
 
 _KEPT_OUTPUT = 2_000
 

@@ -29,9 +29,9 @@ class Link:
     """In the file."""
     exact: bool
     score: float
-    previous: "Link | None"
+    previous: Link | None
 
-    def chain(self) -> list["Link"]:
+    def chain(self) -> list[Link]:
         links: list[Link] = [self]
         while earlier := links[-1].previous:
             links.append(earlier)

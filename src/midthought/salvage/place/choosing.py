@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from midthought.drafts.languages import suits
+from midthought.core.drafts.languages import suits
 from midthought.salvage.code.document import Document
 from midthought.salvage.code.lines import words
 from midthought.salvage.code.outline import DATA, outline, outline_of_draft

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from midthought.drafts import Edit
+from midthought.core.drafts import Edit
 from midthought.salvage.code.document import Document, Splice
 from midthought.salvage.code.lines import Lines, depth, distinctive, margin, moved, split, squeezed, trimmed
 from midthought.salvage.errors import CannotPlace

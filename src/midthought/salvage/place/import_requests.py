@@ -5,7 +5,7 @@ import sys
 from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
 
-from midthought.drafts.languages import family, suits
+from midthought.core.drafts.languages import family, suits
 from midthought.salvage.code.document import Document
 from midthought.salvage.code.imports import MOST_IMPORTS, Import, read, split_off, statements
 from midthought.salvage.code.lines import WORD, distinctive, words

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from midthought.drafts.languages import language_of_path
+from midthought.core.drafts.languages import language_of_path
 from midthought.salvage.code.imports import PACKAGE
 from midthought.salvage.code.lines import shared_start
 from midthought.salvage.code.repository import Repository, is_absolute

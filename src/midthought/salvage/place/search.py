@@ -4,7 +4,7 @@ import string
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from midthought.drafts.languages import language_of_path, suits
+from midthought.core.drafts.languages import language_of_path, suits
 from midthought.salvage.code.lines import is_distinctive, words
 from midthought.salvage.code.repository import Repository
 from midthought.salvage.thought.blocks import Block

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from difflib import SequenceMatcher
 
-from midthought.drafts.names import definition_on
+from midthought.core.drafts.names import definition_on
 from midthought.salvage.code.definition import Definition, walk
 from midthought.salvage.code.document import Document
 from midthought.salvage.code.grammars import breaks_syntax

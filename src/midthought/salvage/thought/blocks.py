@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from midthought.drafts import Draft, find_drafts
-from midthought.drafts.languages import suits
-from midthought.drafts.names import definition_on
+from midthought.core.drafts import Draft, find_drafts
+from midthought.core.drafts.languages import suits
+from midthought.core.drafts.names import definition_on
 from midthought.salvage.code.document import Document
 from midthought.salvage.code.imports import Import, split_off
 from midthought.salvage.code.lines import (

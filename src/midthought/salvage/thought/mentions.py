@@ -5,8 +5,8 @@ from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from midthought.drafts.languages import suits
-from midthought.drafts.names import paths_in
+from midthought.core.drafts.languages import suits
+from midthought.core.drafts.names import paths_in
 from midthought.salvage.thought.blocks import Block
 
 _SAYS_NEW = re.compile(r"\b(?:new|creat\w+|add(?:ing)? a|write|call it|name it)\b", re.IGNORECASE)

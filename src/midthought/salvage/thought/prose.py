@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from midthought.drafts.names import paths_in
+from midthought.core.drafts.names import paths_in
 
 
 def _any_of(pattern: str) -> re.Pattern[str]:

@@ -1,0 +1,94 @@
+"""The counts for a session, and their sum. None means that the files cannot tell, and is never shown as zero."""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from midthought.archives.sessions.model import Reply, Session, Wall
+from midthought.core.turn import Ending
+from midthought.core.verdict import Verdict
+
+
+class Figures(msgspec.Struct, kw_only=True):
+    turns: int | None = None
+    cap_hits: int | None = None
+    reasoning_only: int | None = None
+    """Cap hits with no text and no call."""
+    drafts: int | None = None
+    """Of those, the ones whose thought was still progressing."""
+    loops: int | None = None
+    context_full: int | None = None
+    silent: int | None = None
+    dropped: int | None = None
+    unknown: int | None = None
+    """Turns whose ending is not recorded."""
+    near_misses: int | None = None
+    largest_reply_tokens: int | None = None
+    largest_share_of_cap: float | None = None
+    output_tokens: int | None = None
+    tokens_lost: int | None = None
+    seconds_lost: float | None = None
+
+
+_MAY_BE_CAPPED = (Verdict.UNKNOWN, Verdict.CUT_CALL)
+_LARGEST = ("largest_reply_tokens", "largest_share_of_cap")
+
+
+def count(session: Session) -> Figures:
+    """All but the figures that need a cap, which another session may supply."""
+    sizes = [reply.output_tokens for reply in session.replies if reply.output_tokens]
+    answered = Verdict.ANSWERED
+    odd = [reply for reply in session.replies if reply.verdict is not answered]
+    unlabelled = [r for r in odd if r.generated and r.ending is Ending.UNKNOWN and r.verdict in _MAY_BE_CAPPED]
+    capped = [reply for reply in odd if reply.wall is Wall.CAP]
+    figures = Figures(
+        turns=len(session.replies) - sum(not reply.generated for reply in odd),
+        cap_hits=_unless(unlabelled, len(capped)),
+        context_full=sum(reply.wall is Wall.WINDOW for reply in odd),
+        dropped=sum(reply.verdict is Verdict.DROPPED for reply in odd),
+        unknown=sum(reply.generated and reply.verdict is Verdict.UNKNOWN for reply in odd),
+        largest_reply_tokens=max(sizes, default=None),
+        output_tokens=sum(sizes) if sizes else None,
+    )
+    if not session.textless:
+        _count_content(figures, session, odd, [reply for reply in unlabelled if not reply.has_content])
+    return figures
+
+
+def _count_content(figures: Figures, session: Session, odd: list[Reply], doubtful: list[Reply]) -> None:
+    """`doubtful` replies hold nothing usable, and have no recorded ending to say why."""
+    thinking = [reply for reply in odd if reply.wall is Wall.CAP and not reply.has_content]
+    hidden = [] if session.judged else [reply for reply in thinking + doubtful if not reply.thought]
+    drafts = [reply for reply in thinking if reply.verdict is Verdict.CUT_DRAFT and (reply.thought or session.judged)]
+    figures.reasoning_only = _unless(doubtful, len(thinking))
+    figures.drafts = _unless(doubtful + hidden, len(drafts))
+    figures.loops = _unless(hidden, sum(reply.verdict is Verdict.LOOP for reply in odd))
+    figures.silent = _unless(doubtful, sum(reply.verdict in (Verdict.SILENT, Verdict.LEAKED_CALL) for reply in odd))
+    lost = [reply for reply in odd if reply.lost_tokens]
+    figures.tokens_lost = _unless(doubtful, sum(reply.lost_tokens or 0 for reply in lost))
+    times = [reply.seconds for reply in lost if not reply.delivered]
+    figures.seconds_lost = round(sum(filter(None, times)), 3) or (None if doubtful or None in times else 0)
+
+
+def _unless(doubts: Sequence[object], counted: int) -> int | None:
+    return counted or (None if doubts else 0)
+
+
+def add_up(parts: Sequence[Figures]) -> Figures:
+    """A sum leaves out the sessions that cannot tell, so it is a lower bound. It is zero only if all of them can."""
+    total = Figures()
+    for name in Figures.__struct_fields__:
+        known = _known(parts, name)
+        value = max(known, default=0) if name in _LARGEST else round(sum(known), 3)
+        setattr(total, name, value if value or (parts and len(known) == len(parts)) else None)
+    return total
+
+
+def not_counted(parts: Sequence[Figures]) -> dict[str, int]:
+    """For each figure, how many sessions cannot tell."""
+    missing = {name: len(parts) - len(_known(parts, name)) for name in Figures.__struct_fields__}
+    return {name: number for name, number in missing.items() if number}
+
+
+def _known(parts: Iterable[Figures], name: str) -> list[float]:
+    return [value for part in parts if (value := getattr(part, name)) is not None]

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, JSON, the log, the operating system and the wording of numbers."""
