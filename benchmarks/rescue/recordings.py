@@ -9,7 +9,7 @@ from pathlib import Path
 import aiohttp
 
 from midthought.core.servers.address import Address
-from midthought.core.servers.probes import Answer, Probing
+from midthought.core.servers.probes import Answer, ProbeRun, Probing
 
 _CAP_FIELDS = ("max_tokens", "max_completion_tokens")
 
@@ -91,11 +91,9 @@ class Recordings:
             partial.replace(self._folder / f"{key}-{cap}.json")
         return recording
 
-    async def probe[T](self, address: Address, probing: Probing[T]) -> T:
-        try:
-            probe = next(probing)
-            while True:
-                page = await self.ask(address.url_for(probe.path), probe.path, probe.body and json.loads(probe.body))
-                probe = probing.send(Answer(page.status, page.body.encode()))
-        except StopIteration as done:
-            return done.value
+    async def probe[T](self, address: Address, probing: Probing[T]) -> T | None:
+        run = ProbeRun(probing)
+        for probe in run:
+            page = await self.ask(address.url_for(probe.path), probe.path, probe.body and json.loads(probe.body))
+            run.answer = Answer(page.status, page.body.encode())
+        return run.result

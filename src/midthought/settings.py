@@ -137,7 +137,10 @@ def route_url(guard_url: str, name: str) -> str:
 
 
 def default_config_path() -> Path:
-    """Never the working directory: a file in a cloned repository could send keys to any upstream."""
+    """Where the settings file is.
+
+    Never the working directory: a file in a cloned repository could send keys to any upstream.
+    """
     home = os.environ.get(f"{PREFIX}HOME")
     return (Path(home).expanduser() if home else platformdirs.user_config_path("midthought")) / "config.toml"
 

@@ -333,6 +333,16 @@ def test_vllm_may_stream_a_whole_answer_in_a_thought_that_never_closes(earlier, 
     assert guard.play("chat", request("chat", messages=history)).story == story
 
 
+def test_but_not_once_it_has_streamed_a_thought_with_both_markers():
+    history = [{"role": "assistant", "content": "Hm.", "reasoning": "So."}, {"role": "user", "content": "Go on."}]
+    guard = Table(sequence(Reply(text="<think>\nSo.</think>Hm."), Reply(text="<think>\nNext I will"), ACT), "vllm")
+    guard.play("chat", request("chat"))
+
+    played = guard.play("chat", request("chat", messages=history))
+
+    assert played.record.verdict == "silent" and played.seen.calls
+
+
 @pytest.mark.parametrize(
     ("fields", "sentence"),
     [

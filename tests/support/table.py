@@ -11,7 +11,7 @@ from midthought.core.exchange.memory import Memory
 from midthought.core.exchange.timers import Timing
 from midthought.core.record import TurnRecord
 from midthought.core.servers.detect import detect
-from midthought.core.servers.probes import Answer
+from midthought.core.servers.probes import Answer, ProbeRun
 from midthought.core.wire.protocols import wire_for
 from midthought.guard.live.callers import caller_of
 from midthought.settings import Settings
@@ -54,14 +54,11 @@ class Table:
 
     @cached_property
     def profile(self):
-        detection = detect("localhost", "scripted", self.settings.profiles(), self.settings.chosen_profile())
-        try:
-            probe = next(detection)
-            while True:
-                response = self.model.respond("POST" if probe.body else "GET", probe.path, probe.body or b"")
-                probe = detection.send(Answer(response.status, response.body))
-        except StopIteration as done:
-            return done.value
+        run = ProbeRun(detect("localhost", "scripted", self.settings.profiles(), self.settings.chosen_profile()))
+        for probe in run:
+            response = self.model.respond(probe.method, probe.path, probe.body or b"")
+            run.answer = Answer(response.status, response.body)
+        return run.result
 
     def open(self, wire, body, headers=None):
         protocol, settings = wire_for(PATHS[wire]), self.settings

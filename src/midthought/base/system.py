@@ -46,12 +46,15 @@ def raise_descriptor_limit() -> None:
 
 
 def keep_freed_memory() -> None:
-    """glibc maps each large buffer afresh, at a page fault for every 4 KB, until it has seen one as large freed."""
+    """Makes glibc reuse large buffers.
+
+    glibc maps each large buffer afresh, at a page fault for every 4 KB, until it has seen one as large freed.
+    """
     bytes(8 * 2**20)
 
 
 def around_fork(before: Callable[[], None], after: Callable[[bool], None]) -> None:
-    """`after` is told whether it runs in the child."""
+    """Calls these before and after each fork. `after` is told whether it runs in the child."""
     if sys.platform != "win32":
         os.register_at_fork(before=before, after_in_parent=lambda: after(False), after_in_child=lambda: after(True))
 

@@ -78,5 +78,6 @@ def _add(message: Message, block: Any) -> None:
         message.thoughts += [(block[name], name) for name in ("reasoning_content", "reasoning") if name in block]
         message.calls += [call["function"]["arguments"] for call in block.get("tool_calls") or ()]
         content = block.get("content", block.get("text"))
-        for inner in content if isinstance(content, list) else [] if content is None else [content]:
-            _add(message, inner)
+        for inner in content if isinstance(content, list) else [content]:
+            if inner is not None:
+                _add(message, inner)

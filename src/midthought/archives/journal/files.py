@@ -50,6 +50,9 @@ def set_aside(path: Path, damaged: tuple[int, int] | None) -> Path | None:
 
 
 def remove_orphans(path: Path) -> None:
-    """The side files of a deleted journal would be taken for those of the next."""
+    """Removes side files that have no journal.
+
+    The side files of a deleted journal would be taken for those of the next.
+    """
     for suffix in () if path.exists() else _SIDE_FILES:
         Path(f"{path}{suffix}").unlink(missing_ok=True)

@@ -13,7 +13,10 @@ Phase = Literal["waiting", "thinking", "answering", "recovering"]
 
 
 class TurnStatus(msgspec.Struct, kw_only=True):
-    """It is erased when the turn ends, so one that outlives its guard is the turn's last known state."""
+    """What a running turn is doing.
+
+    It is erased when the turn ends, so one that outlives its guard is the turn's last known state.
+    """
 
     id: str
     label: str

@@ -10,7 +10,7 @@ from midthought.base import system
 
 
 class RunRecord(msgspec.Struct, kw_only=True, gc=False):
-    """It has none of the command's arguments, which hold the prompt and can hold a key."""
+    """One `run`. It has none of the command's arguments, which hold the prompt and can hold a key."""
 
     id: str
     started: float

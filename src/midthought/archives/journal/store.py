@@ -122,7 +122,7 @@ class Store:
         self.connection.execute("DELETE FROM live WHERE id = ?", (turn_id,))
 
     def scrub(self) -> None:
-        """Erased text lingers in the write-ahead log until that is emptied."""
+        """Empties the write-ahead log, where erased text lingers."""
         self.connection.execute("PRAGMA busy_timeout = 50")
         self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         self.connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")

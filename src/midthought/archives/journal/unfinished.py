@@ -30,7 +30,10 @@ class Row(msgspec.Struct, frozen=True):
 
 
 def hash_key(journal: Path) -> bytes:
-    """It has a file of its own, so that a copy of the journal is no way to test guesses at a prompt or a key."""
+    """The key for the hashes of conversations.
+
+    It has a file of its own, so that a copy of the journal is no way to test guesses at a prompt or a key.
+    """
     path, key = journal.with_suffix(".key"), os.urandom(_KEY_BYTES)
     with suppress(OSError):
         if not path.exists():

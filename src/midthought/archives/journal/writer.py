@@ -39,7 +39,10 @@ class Entry(msgspec.Struct):
 
 
 class Journal:
-    """Its thread runs only while there is something to write, so a process that exits or forks loses nothing."""
+    """Writes records in the background.
+
+    Its thread runs only while there is something to write, so a process that exits or forks loses nothing.
+    """
 
     def __init__(self, path: Path, days: float = 30, megabytes: float = 500) -> None:
         self.path = path

@@ -2,6 +2,7 @@
 
 from midthought.core.exchange.commands import Context
 from midthought.core.exchange.echo import filters_for
+from midthought.core.exchange.memory import Lessons
 from midthought.core.exchange.progress import Progress
 from midthought.core.exchange.requests import Outgoing
 from midthought.core.loops import Loop
@@ -14,7 +15,7 @@ from midthought.core.reading.loops import CallCounter, TurnLoopDetector, loop_at
 from midthought.core.reading.reply import ReplyReading
 from midthought.core.servers import errors
 from midthought.core.turn import Ending, Turn
-from midthought.core.verdict import hit_cap, stands_in
+from midthought.core.verdict import Verdict, hit_cap, judge, stands_in
 from midthought.core.wire.events import CALL, THOUGHT, Event, Kind, Part, Phase
 from midthought.core.wire.pattern import DeltaPattern
 
@@ -67,18 +68,18 @@ class Attempt(ReplyReading):
                 return DeltaPattern.of(raw, text)
         return None
 
-    def ended(self, context: Context, unopened_closer: str | None) -> Turn:
-        """The whole reply, with the loop that it ended in. `unopened_closer` is what earlier replies have shown."""
+    def ended(self, context: Context, lessons: Lessons) -> Turn:
+        """The whole reply, with the loop that it ended in."""
         plan = self._progress.plan
         follows_up = plan is not None and plan.step not in (Step.RESUME, Step.RETRY, Step.CONTINUE)
         turn = self.turn(context.wire.name in context.profile.unlabelled, context.request, follows_up)
         turn.loop = self.loop if self.halted is Ending.REPETITION else None
-        if self._lost_its_closer(turn, context):
+        if not lessons.closes_inline and self._lost_its_closer(turn, context):
             turn.thought, turn.text, self.thought, self.text = "", "".join(self.said), [], self.said
             self.inline = InlineThought()
         cut = hit_cap(turn, self.sent.cap) or turn.ending is Ending.DROPPED
         is_plain_text = self.text and not (turn.thought or turn.calls or self.reader.prefilled or self.inline.seen)
-        if cut and is_plain_text and (closer := self._closer_due(context, unopened_closer)):
+        if cut and is_plain_text and (closer := self._closer_due(context, lessons.unopened_closer)):
             turn.thought, turn.text, turn.leaked_call, self.thought, self.text = turn.text, "", None, self.text, []
             self.inline = InlineThought(closer)
         self.stand_in = stands_in(turn.text, turn.thought) if cut else is_notice(turn.text, turn.thought)
@@ -88,6 +89,21 @@ class Attempt(ReplyReading):
             turn.loop = self._final_loop(turn, cut or turn.ending is Ending.REPETITION)
         return turn
 
+    def judged(self, turn: Turn, window: int | None) -> Verdict:
+        """The verdict on this reply, given what it was asked for. `turn` is put right to match."""
+        plan = self._progress.plan
+        if plan and plan.step is Step.CONTINUE:
+            turn.text, turn.leaked_call = self._progress.text + turn.text, None
+        verdict = judge(turn, self.sent.cap, window)
+        if verdict is Verdict.CUT_TEXT and plan and plan.constrained:  # it could not end, and is not to be continued
+            turn.leaked_call = 0
+            return Verdict.LEAKED_CALL
+        if verdict is Verdict.SILENT and self.reader.matched_stop and not plan:
+            return Verdict.ANSWERED
+        if verdict is Verdict.SILENT and self.sent.only_thinks:
+            return Verdict.CUT_DRAFT
+        return verdict
+
     def _lost_its_closer(self, turn: Turn, context: Context) -> bool:
         """Whether what looks like a thought that never ended has the answer in it."""
         is_open = bool(self.inline.opener and self.inline.closer) and not self.has_own_thought
@@ -96,7 +112,10 @@ class Attempt(ReplyReading):
         return is_open and may_have and request.replays_parsed_thought and not holds_call(turn.thought, request.tools)
 
     def _final_loop(self, turn: Turn, cut: bool) -> Loop | None:
-        """Text or calls that the model ended by itself, within the client's cap, are never a loop."""
+        """The loop that the reply ended in.
+
+        Text or calls that the model ended by itself, within the client's cap, are never a loop.
+        """
         if self._ended_in_thought(turn):
             return loop_at_end(turn, len(self._progress.thought))
         if turn.calls:
@@ -116,7 +135,10 @@ class Attempt(ReplyReading):
         return not turn.calls and (self.stand_in or not turn.text.strip())
 
     def _closer_due(self, context: Context, learnt: str | None) -> str:
-        """Where the prompt opens the thought and no parser takes it out, a cut one has no marker at all."""
+        """The marker that would have ended this text, if it is really a thought.
+
+        Where the prompt opens the thought and no parser takes it out, a cut one has no marker at all.
+        """
         profile, request = context.profile, context.request
         if not request.may_think or request.is_structured:
             return ""

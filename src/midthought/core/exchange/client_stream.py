@@ -39,7 +39,10 @@ class ClientStream:
         return self._assembler is None
 
     def begin(self, reply: ReplyReading, progress: Progress, expects_seal: bool) -> None:
-        """A follow-up's text is held until its verdict, so that a call or a marker in it need never be shown."""
+        """Sets up the queue and the writer for an attempt.
+
+        A follow-up's text is held until its verdict, so that a call or a marker in it need never be shown.
+        """
         plan, writer = progress.plan, self.writer
         # After a reminder too, the reply is to a history that the client will not send again.
         hands_back = bool(self._context.reminder) or (plan is not None and plan.step is Step.HAND_BACK)
@@ -67,7 +70,7 @@ class ClientStream:
         return [] if request.is_structured else [*calls, *CLOSERS, *(each.replace(" ", "") for each in NOTICE_STARTS)]
 
     def out(self, frames: bytes) -> bytes:
-        """Every frame for the client passes through here."""
+        """What to send of these frames now. Every frame for the client passes through here."""
         if self._assembler:
             self._assembler.feed(frames)
             return b""
@@ -126,7 +129,10 @@ class ClientStream:
         return self._end(frames + self.writer.finish(ends, usage, stop))
 
     def fail(self, error: Json, usage: Usage, status: int = 400) -> Finish | Respond:
-        """A streaming client is failed inside a stream, because Claude Code retries an HTTP 400."""
+        """Ends the reply with an error.
+
+        A streaming client is failed inside a stream, because Claude Code retries an HTTP 400.
+        """
         if not self.streams or (status != 400 and not self.committed):
             return Respond(status, error_body(error))
         self.writer.splice()
@@ -140,7 +146,12 @@ class ClientStream:
     def pass_error(
         self, error: UpstreamError, usage: Usage, response: Respond | None, in_stream: bool
     ) -> Finish | Respond:
-        """The upstream's own error goes on as it came, for as long as the client's stream is the upstream's."""
+        """Ends the reply with the upstream's error: as it came, for as long as the client's stream is the upstream's.
+
+        Ends the reply with the upstream's error.
+
+        The upstream's own error goes on as it came, for as long as the client's stream is the upstream's.
+        """
         if response and not self.committed:
             return response
         if in_stream and self.streams and not self.writer.spliced:

@@ -5,7 +5,7 @@ from midthought.core.exchange.progress import Progress
 from midthought.core.policy.steps import Step
 from midthought.core.wire.events import DELTA, TEXT, THOUGHT, Event, Kind, Phase
 
-_TELLING = 48
+_DISTINCTIVE = 48
 """This many characters in common with the start of the prefill are no coincidence."""
 _ENOUGH = 200
 
@@ -19,7 +19,7 @@ class EchoFilter:
         self._kind = kind
         self._prefill = prefill
         # Text that repeats its own opening may well go on with it.
-        self._may_restart = may_restart and prefill.count(prefill[:_TELLING]) == 1
+        self._may_restart = may_restart and prefill.count(prefill[:_DISTINCTIVE]) == 1
         self._held: list[Event] = []
         self._matched = 0
 
@@ -33,22 +33,22 @@ class EchoFilter:
     def _compare(self, event: Event) -> list[Event]:
         rest = self._prefill[self._matched :]
         # A whole body holds the prefill too, with its ends trimmed if nothing was added to it.
-        if event.text.startswith(rest) or (len(rest) >= _TELLING and event.text.strip() == rest.strip()):
+        if event.text.startswith(rest) or (len(rest) >= _DISTINCTIVE and event.text.strip() == rest.strip()):
             self.done = True
-            if len(self._prefill) < _TELLING // 4:
+            if len(self._prefill) < _DISTINCTIVE // 4:
                 return [*self._held, event]
             new = event.text[len(rest) :]
             return [Event(DELTA, b"", event.part, new)] if new else []
         if not self._may_restart or not rest.startswith(event.text):
-            telling = (self._prefill[: self._matched] + event.text).startswith(self._prefill[:_TELLING])
-            return self._diverge(event, _TELLING if telling else 0)
+            is_copy = (self._prefill[: self._matched] + event.text).startswith(self._prefill[:_DISTINCTIVE])
+            return self._diverge(event, _DISTINCTIVE if is_copy else 0)
         self._held.append(event)
         self._matched += len(event.text)
         # An echo comes at once. Token by token, the model is thinking it all again.
         return self._diverge(event, self._matched) if self._matched > _ENOUGH and len(self._held) > 8 else []
 
     def _diverge(self, event: Event, matched: int) -> list[Event]:
-        self.done, self.restarted = True, self._may_restart and matched >= _TELLING
+        self.done, self.restarted = True, self._may_restart and matched >= _DISTINCTIVE
         return [] if self.restarted else [*self._held, event]
 
 

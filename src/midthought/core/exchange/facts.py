@@ -11,8 +11,8 @@ from midthought.core.exchange.attempt import Attempt
 from midthought.core.exchange.requests import RequestBuilder
 from midthought.core.markup.calls import holds_call
 from midthought.core.policy.bounds import LEAST_ROOM_TO_SHARE
+from midthought.core.policy.facts import AttemptFacts
 from midthought.core.policy.refusals import RefusalFacts, RequestEdit
-from midthought.core.policy.steps import AttemptFacts
 from midthought.core.reading.loops import calls_before_repeat
 from midthought.core.servers.errors import UpstreamError
 from midthought.core.turn import Ending, Turn, estimate_tokens
@@ -41,13 +41,19 @@ _LONGEST_QUESTION = 20_000
 def of_attempt(
     turn: Turn, verdict: Verdict, attempt: Attempt, builder: RequestBuilder, sent_calls: int
 ) -> AttemptFacts:
-    """`builder` has the progress with this attempt's work in it. The client already has `sent_calls` of its calls."""
+    """The facts of an attempt that generated something.
+
+    `builder` has the progress with this attempt's work in it. The client already has `sent_calls` of its calls.
+    """
     progress, request, error = builder.progress, builder.context.request, attempt.error
     cut_in, whole_calls = _cut_in(turn, verdict, attempt, progress.text), _whole_calls(turn, verdict, sent_calls)
     hidden = verdict is Verdict.CUT_DRAFT or (attempt.reader.thought_tokens or 0) > 0
     stopped_with_call = verdict is Verdict.SILENT and holds_call(progress.thought[-_CALL_REACH:], request.tools)
     lost_call = turn.leaked_call is not None or (turn.ending is Ending.BROKEN_CALL and attempt.reader.announced_call)
-    is_first_loop = verdict is Verdict.LOOP and not progress.taken
+    alarmed_early = progress.facts.alarmed_early
+    if verdict is Verdict.LOOP and attempt.halted and not progress.taken:
+        alarmed_early = attempt.estimate < (request.cap or math.inf)
+    stopped_short = 0 < attempt.output_tokens < (attempt.sent.cap or 0) - 1
     said_something = any(piece.strip() for piece in (*attempt.thought, *attempt.text))
     one_line = turn.loop is not None and len(turn.loop.unit) <= _LONGEST_LINE
     return replace(
@@ -60,13 +66,9 @@ def of_attempt(
         means_to_call=progress.facts.means_to_call or (bool(request.tools) and (stopped_with_call or lost_call)),
         may_be_stop_string=bool(request.stop_strings) and attempt.reader.matched_stop is None,
         repeats_one_line=cut_in == "text" and one_line,
-        alarmed_early=attempt.estimate < (request.cap or math.inf)
-        if is_first_loop and attempt.halted
-        else progress.facts.alarmed_early,
+        alarmed_early=alarmed_early,
         fatal=attempt.foreign or (error is not None and (error.refusal or not (error.retryable or attempt.sent.edits))),
-        under_cap=turn.ending is Ending.LENGTH
-        and not attempt.halted
-        and 0 < attempt.output_tokens < (attempt.sent.cap or 0) - 1,
+        under_cap=turn.ending is Ending.LENGTH and not attempt.halted and stopped_short,
         thought_ended=attempt.sent.only_thinks and turn.ending is Ending.STOP,
         has_token=bool(attempt.reader.resumption_token),
         may_use_token=request.streams and [part.kind for part in attempt.reader.parts] == [THOUGHT],

@@ -14,8 +14,10 @@ from midthought.core.exchange.recorder import Recorder
 from midthought.core.exchange.requests import Outgoing, RequestBuilder
 from midthought.core.exchange.timers import Timers
 from midthought.core.policy import words
+from midthought.core.policy.facts import AttemptFacts
 from midthought.core.policy.refusals import Action, RequestEdit, Retreat, after_refusal
-from midthought.core.policy.steps import OUTAGE_WAITS, AttemptFacts, Plan, Step, cause_of_give_up, next_step
+from midthought.core.policy.steps import OUTAGE_WAITS, Plan, Step
+from midthought.core.policy.verdicts import cause_of_give_up, next_step
 from midthought.core.reading.loops import TurnLoopDetector
 from midthought.core.reading.reply import is_whole
 from midthought.core.record import Outcome
@@ -23,7 +25,7 @@ from midthought.core.servers import errors
 from midthought.core.servers.errors import UpstreamError
 from midthought.core.servers.probes import UNAVAILABLE, Answer, Probing
 from midthought.core.turn import Ending, Turn
-from midthought.core.verdict import Verdict, judge
+from midthought.core.verdict import Verdict
 from midthought.core.wire import sse
 from midthought.core.wire.events import DELTA, TEXT, THOUGHT
 from midthought.core.wire.pattern import DeltaPattern
@@ -56,10 +58,12 @@ class GuardedExchange:
     # What a driver calls
 
     def start(self, take_carried: Callable[[], Carried | None] = lambda: None) -> Command:
-        """`take_carried` is called only if the turn will go on from what it gives."""
+        """The turn's first command. `take_carried` is called only if the turn will go on from what it gives."""
         context = self.context
         error = context.memory.recent_give_up(context.caller, context.request.body, self._timers.now)
-        if error := words.give_up(context.stopped) if context.stopped else error:
+        if context.stopped:
+            error = words.give_up(context.stopped)
+        if error:
             self.record.repeated = True
             self.record.outcome = Outcome.FAILED if isinstance(error, tuple) else Outcome.GAVE_UP
             if isinstance(error, tuple):
@@ -95,7 +99,10 @@ class GuardedExchange:
         return HangUp(command)
 
     def stream_ended(self, broken: bool = False) -> Command:
-        """Only an observer needs `broken`: here, a reply that lacks its last event is dropped either way."""
+        """Concludes the attempt.
+
+        Only an observer needs `broken`: here, a reply that lacks its last event is dropped either way.
+        """
         if self._is_over:
             return Finish()
         if self._proof:
@@ -133,7 +140,10 @@ class GuardedExchange:
         return self._client.fail(error, self.progress.tokens.usage(), context.caller.give_up_status)
 
     def after_padding(self, response: Respond) -> Finish:
-        """The status is already 200, so an error has to break the connection. The SDK's retry then gets it whole."""
+        """Ends a whole body that has begun with newlines.
+
+        The status is already 200, so an error has to break the connection. The SDK's retry then gets it whole.
+        """
         context, status = self.context, response.status
         if self.record.outcome is not Outcome.GAVE_UP and status != 200 and not errors.is_retryable(status):
             context.memory.note_give_up(context.caller, context.request.body, (status, response.body), self._timers.now)
@@ -150,13 +160,16 @@ class GuardedExchange:
         return None if self.record.sealed else progress.to_save()
 
     def interrupted(self) -> None:
-        """The client has left. As after a cut, text that no marker has closed may turn out to be the thought."""
+        """Ends the running attempt.
+
+        The client has left. As after a cut, text that no marker has closed may turn out to be the thought.
+        """
         if attempt := self.recorder.running:
             attempt.halted = attempt.halted or Ending.DROPPED
-            attempt.ended(self.context, self._builder().lessons.unopened_closer)
+            attempt.ended(self.context, self._builder().lessons)
 
     def excuse_silence(self) -> None:
-        """We have not been reading, so the upstream cannot be blamed for saying nothing."""
+        """Restarts the idle limit. We have not been reading, so the upstream cannot be blamed for saying nothing."""
         self._timers.heard = True
 
     def tick(self, now: float) -> bytes | HangUp:
@@ -264,7 +277,7 @@ class GuardedExchange:
         attempt.review(last=True)
         if attempt.differs_from_whole:
             return self._start_over()
-        turn = attempt.ended(context, builder.lessons.unopened_closer)
+        turn = attempt.ended(context, builder.lessons)
         if attempt.error and not attempt.characters:
             return self._upstream_refused(attempt.error)
         context.memory.learn_from_retreat(self.progress.retreat, self._timers.now)
@@ -273,15 +286,7 @@ class GuardedExchange:
         self.progress = replace(self.progress, tokens=tokens, retreat=retreat)
         if attempt.ignored_prefill:
             return self._next_step_down(is_lesson=True, note="the server ignored the prefill")
-        if plan and plan.step is Step.CONTINUE:
-            turn.text, turn.leaked_call = self.progress.text + turn.text, None
-        verdict = judge(turn, attempt.sent.cap, builder.window)
-        if verdict is Verdict.CUT_TEXT and plan and plan.constrained:  # it could not end, and is not to be continued
-            verdict, turn.leaked_call = Verdict.LEAKED_CALL, 0
-        if verdict is Verdict.SILENT and attempt.reader.matched_stop and not plan:
-            verdict = Verdict.ANSWERED
-        elif verdict is Verdict.SILENT and attempt.sent.only_thinks:
-            verdict = Verdict.CUT_DRAFT
+        verdict = attempt.judged(turn, builder.window)
         self._learn(turn, verdict, builder.allowance.small)
         self._drop_markup(turn)
         if attempt.foreign and verdict is not Verdict.DROPPED:
@@ -389,7 +394,10 @@ class GuardedExchange:
         return self._ask(sent, OUTAGE_WAITS[0] if waits else 0)
 
     def _start_over(self) -> Command:
-        """We should not have streamed for this client. It has seen nothing, so its own request can still go."""
+        """Sends the client's own request.
+
+        We should not have streamed for this client. It has seen nothing, so its own request can still go.
+        """
         self.recorder.book(
             self._timers.now, Verdict.UNKNOWN, Step.RETRY, note="the stream may differ from a whole reply"
         )

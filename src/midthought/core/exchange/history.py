@@ -59,7 +59,10 @@ def _text_without_spans(text: str) -> str:
 
 
 def _item_without_spans(item: Any) -> Any:
-    """Only the model's own replies are edited. A marker in a tool's result or a user's message is theirs."""
+    """One item of a history, less its dead spans.
+
+    Only the model's own replies are edited. A marker in a tool's result or a user's message is theirs.
+    """
     encoded = jsonio.dumps(item)
     try:
         match jsonio.loads(encoded) if _SIGN.encode() in encoded else None:
@@ -71,7 +74,10 @@ def _item_without_spans(item: Any) -> Any:
 
 
 def _joined(details: list[Any]) -> list[Any]:
-    """A client may replay each fragment of `reasoning_details` by itself, which parts a span from its marker."""
+    """The fragments, joined.
+
+    A client may replay each fragment of `reasoning_details` by itself, which parts a span from its marker.
+    """
     plain = all(
         isinstance(each, dict) and isinstance(each.get("text"), str) and not each.get("signature") for each in details
     )

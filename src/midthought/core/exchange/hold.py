@@ -15,7 +15,9 @@ _LONGEST_OPENING = 256
 
 
 class HoldQueue:
-    """Thought and text go out at once. The end of a thought waits for real text; calls and endings, for the verdict.
+    """The events that the client has not been sent yet.
+
+    Thought and text go out at once. The end of a thought waits for real text; calls and endings, for the verdict.
 
     Text waits too while it opens like one of the `suspects`, which are no answer. With `holds_text` it all waits.
     """
@@ -103,7 +105,7 @@ class HoldQueue:
         return (reply.has_own_thought or reply.inline.seen) and split_unopened("".join(reply.text)) is not None
 
     def _is_inline_thought(self) -> bool:
-        """Up to and with the delta that closes it."""
+        """Whether the text is inside a thought, up to and with the delta that closes it."""
         self._reply.review()
         was_thinking, self._was_thinking = self._was_thinking, bool(self._reply.inline.closer)
         return was_thinking or self._was_thinking

@@ -8,7 +8,7 @@ from midthought.core.exchange.attempt import Attempt
 from midthought.core.exchange.progress import Progress, ThoughtForm
 from midthought.core.exchange.requests import RequestBuilder
 from midthought.core.markup.calls import leaked_call
-from midthought.core.policy.steps import AttemptFacts
+from midthought.core.policy.facts import AttemptFacts
 from midthought.core.turn import Turn
 from midthought.core.verdict import Verdict
 

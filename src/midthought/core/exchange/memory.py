@@ -19,7 +19,7 @@ GIVE_UP_SECONDS = 30
 _LESSON_SECONDS = 3_600
 _GUESS_SECONDS = 600
 """How long to go without an edit that was refused twice, by errors that did not name it."""
-_LEAST_TELLING_PREFILL = 64
+_LEAST_MEASURABLE_PREFILL = 64
 _MOST_CALLERS = 4_096
 _ONE_CALLERS_OWN = frozenset({RequestEdit.NOTES, RequestEdit.HISTORY, RequestEdit.SMALLER_CAP, RequestEdit.REMINDER})
 
@@ -60,6 +60,8 @@ class Lessons(msgspec.Struct, frozen=True, kw_only=True):
     shows_thought: bool = False
     unopened_closer: str | None = None
     """The closing marker, if thoughts come inline with no opening one. Empty if they come in any other way."""
+    closes_inline: bool = False
+    """A thought has come in the text between both its markers, so no parser there drops the closing one."""
 
 
 class Memory:
@@ -85,10 +87,15 @@ class Memory:
         )
 
     def learn_where_thoughts_come(self, reply: ReplyReading, now: float) -> None:
-        """A closing marker with no opening one may be a quotation, so it takes two replies in a row."""
+        """Learns how this server marks a thought.
+
+        A closing marker with no opening one may be a quotation, so it takes two replies in a row.
+        """
         has_answer = reply.reader.ending is Ending.STOP and any(piece.strip() for piece in reply.text)
         if not (reply.has_own_thought or has_answer or reply.calls):
             return
+        if reply.inline.opener and not reply.inline.closer and not reply.has_own_thought:
+            self._learn("closes_inline", True, now)
         closer = "" if reply.has_own_thought else reply.stray_closer
         if (closer and closer == self._last_closer) or (not closer and (reply.has_own_thought or reply.inline.seen)):
             self._learn("unopened_closer", closer, now)
@@ -119,7 +126,10 @@ class Memory:
             self._learn("signs", True, now)
 
     def doubt_edits(self, edits: frozenset[RequestEdit], now: float) -> None:
-        """A turn has failed with no chance to take these back, so the client's retry goes without them."""
+        """Leaves these edits out for a while.
+
+        A turn has failed with no chance to take these back, so the client's retry goes without them.
+        """
         for edit in edits - _ONE_CALLERS_OWN:
             self._learn(edit, True, now, _GUESS_SECONDS)
 
@@ -130,9 +140,12 @@ class Memory:
         self._learn(step.ability, True, now)
 
     def check_prefill(self, step: Step, prefill: str, first_prompt: int | None, prompt: int | None, now: float) -> None:
-        """A server that ignores a prefill still answers 200, but its prompt has not grown."""
+        """Learns whether the prefill was ignored.
+
+        A server that ignores a prefill still answers 200, but its prompt has not grown.
+        """
         size = estimate_tokens(len(prefill))
-        if first_prompt and prompt and size >= _LEAST_TELLING_PREFILL and 0 <= prompt - first_prompt < size // 8:
+        if first_prompt and prompt and size >= _LEAST_MEASURABLE_PREFILL and 0 <= prompt - first_prompt < size // 8:
             self.learn_failed_prefill(step, now)
 
     def _learn(
@@ -148,7 +161,10 @@ class Memory:
             self._give_ups[caller.identity, len(body)] = (now, digest(body), error)
 
     def recent_give_up(self, caller: Caller, body: bytes, now: float) -> Ended | None:
-        """The length is part of the key so that an ordinary request is never hashed."""
+        """The error that ended this same request just now.
+
+        The length is part of the key so that an ordinary request is never hashed.
+        """
         with self._lock:
             found = self._give_ups.get((caller.identity, len(body))) if caller.is_one_agent or caller.retries else None
         return found[2] if found and now - found[0] < GIVE_UP_SECONDS and found[1] == digest(body) else None
@@ -159,7 +175,10 @@ class Memory:
         return before is not None and (caller.is_one_agent or (caller.retries > 0 and before == digest(body)))
 
     def note_ending(self, caller: Caller, body: bytes, overflowed: bool) -> None:
-        """A summary between two overflows is the compaction, so it does not count as a turn that fitted."""
+        """Notes whether the caller's turn overflowed.
+
+        A summary between two overflows is the compaction, so it does not count as a turn that fitted.
+        """
         if caller.role is Role.SIDE:
             return
         with self._lock:

@@ -87,7 +87,7 @@ class ObservedExchange:
 
     def _judge(self) -> None:
         context, attempt, record = self.context, self._attempt, self.record
-        turn = attempt.ended(context, context.memory.lessons(self._now).unopened_closer)
+        turn = attempt.ended(context, context.memory.lessons(self._now))
         if self._readable and context.request.item(-1).get("role") != "assistant":
             context.memory.learn_where_thoughts_come(attempt, self._now)
         verdict = judge(turn, record.cap, record.window) if self._readable else Verdict.UNKNOWN

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from midthought.base.jsonio import Json
 from midthought.core.markup.thoughts import MARKERS
+from midthought.core.policy.facts import AttemptFacts
 from midthought.core.policy.refusals import Retreat
-from midthought.core.policy.steps import AttemptFacts, Plan, Step
+from midthought.core.policy.steps import Plan, Step
 from midthought.core.reading.loops import loop_in_text
 from midthought.core.reading.reply import ReplyReading
 from midthought.core.turn import estimate_tokens
@@ -18,7 +19,10 @@ from midthought.core.wire.events import THOUGHT, Usage
 
 
 class Tokens(msgspec.Struct, frozen=True, kw_only=True):
-    """The record holds everything that was billed. Harnesses compact on what they are told, so that is what is held."""
+    """A turn's token counts, as the client is told them.
+
+    The record holds everything that was billed. Harnesses compact on what they are told, so that is what is held.
+    """
 
     prompt: int | None = None
     """The client's own prompt, without anything that we added to it."""

@@ -20,8 +20,9 @@ from midthought.core.policy.bounds import (
     is_small,
     leaves_no_room,
 )
+from midthought.core.policy.facts import Abilities
 from midthought.core.policy.refusals import RequestEdit
-from midthought.core.policy.steps import Abilities, Plan, Step
+from midthought.core.policy.steps import Plan, Step
 from midthought.core.servers.known import hides_thought_by_name
 from midthought.core.servers.prefilling import Start, prove
 from midthought.core.servers.probes import Probing
@@ -142,7 +143,7 @@ class RequestBuilder(msgspec.Struct, frozen=True):
         )
 
     def build(self) -> Outgoing:
-        """Without its prefill, if the plan has one."""
+        """The attempt's request, without its prefill."""
         context, plan = self.context, self.progress.plan
         request, profile, cap = context.request, context.profile, self._cap(plan)
         edits = {edit: change for edit, change in self._wanted(plan, cap).items() if change and self._may(edit)}
@@ -215,7 +216,10 @@ class RequestBuilder(msgspec.Struct, frozen=True):
 
     @property
     def _streams(self) -> bool:
-        """For a client that does not stream, only where that is known to give the same reply."""
+        """Whether the attempt streams.
+
+        For a client that does not stream, only where that is known to give the same reply.
+        """
         context = self.context
         is_proven = context.wire.name in context.profile.streams_equally and context.request.has_only(_PLAIN_FIELDS)
         may_edit = self._may(RequestEdit.STREAM) and self._may(RequestEdit.USAGE)
@@ -232,7 +236,10 @@ class RequestBuilder(msgspec.Struct, frozen=True):
 
     @property
     def _max_cap(self) -> int | None:
-        """Never below the client's own, which the server has taken or will refuse by itself."""
+        """The largest cap to ask for.
+
+        Never below the client's own, which the server has taken or will refuse by itself.
+        """
         most = self.progress.retreat.named_cap or self.lessons.max_cap or self.context.profile.max_cap
         return most and max(most, self.context.request.cap or 0)
 
@@ -257,7 +264,10 @@ class RequestBuilder(msgspec.Struct, frozen=True):
         return (self.window or 0) - (tokens.prompt + tokens.held if tokens.prompt else estimate) - _TEMPLATE_TOKENS
 
     def _first_cap(self) -> int | None:
-        """It is raised only where that costs nothing, and where a loop under it could be stopped."""
+        """The first attempt's cap.
+
+        It is raised only where that costs nothing, and where a loop under it could be stopped.
+        """
         request, profile, allowance = self.context.request, self.context.profile, self.allowance
         bounds = allowance.bounds
         if allowance.small or not bounds.raise_cap or request.enables_resumption:

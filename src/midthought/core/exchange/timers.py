@@ -15,7 +15,7 @@ _HELD_SECONDS = 0.9
 
 
 class Timing(msgspec.Struct, frozen=True, kw_only=True):
-    """In seconds, on the clock of `tick`."""
+    """A turn's time limits. In seconds, on the clock of `tick`."""
 
     keep_alive: float = 60
     upstream_idle: float = 3_600
@@ -24,7 +24,10 @@ class Timing(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Timers:
-    """The relay only sets the two flags, so that no chunk has to read a clock."""
+    """When filler, the idle limit and the deadline are due.
+
+    The relay only sets the two flags, so that no chunk has to read a clock.
+    """
 
     def __init__(self, timing: Timing, now: float) -> None:
         self.heard = False
@@ -45,7 +48,10 @@ class Timers:
         self.now = now
 
     def take_filler_turn(self, our_doing: bool) -> bool:
-        """`our_doing`: with no guard the client would be hearing something, so it may not be set up to wait."""
+        """Whether filler is due.
+
+        `our_doing`: with no guard the client would be hearing something, so it may not be set up to wait.
+        """
         interval = self._timing.keep_alive
         if our_doing and interval < math.inf:
             interval = min(interval, _HELD_SECONDS)

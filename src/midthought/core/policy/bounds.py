@@ -25,7 +25,7 @@ class Bounds(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def is_small(cap: int | None, has_tools: bool) -> bool:
-    """A small cap asks for a short reply."""
+    """Whether the cap asks for a short reply."""
     return cap is not None and cap < (1_024 if has_tools else 4_096)
 
 
@@ -57,7 +57,7 @@ class Allowance(msgspec.Struct, frozen=True, kw_only=True):
         return left if self.room is None else min(left, self.room - self.held)
 
     def thinking_room(self, room: int) -> int:
-        """In a small window the ceiling drops, so that the answer still fits."""
+        """The tokens that a turn may think. In a small window the ceiling drops, so that the answer still fits."""
         return room - min(self.bounds.answer_room, room // 4)
 
     def raised_cap(self, room: int | None) -> int:

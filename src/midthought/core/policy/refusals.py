@@ -156,7 +156,10 @@ def undo_edit(facts: RefusalFacts, retreat: Retreat) -> Retreat | None:
 
 
 def _cap_that_may_fit(facts: RefusalFacts) -> int | None:
-    """The client's own cap is refused, so its request fails as it is. With little room left it should compact."""
+    """A lower cap to try.
+
+    The client's own cap is refused, so its request fails as it is. With little room left it should compact.
+    """
     error, cap = facts.error, facts.cap or 0
     if RequestEdit.CAP in facts.edits:
         return None
@@ -167,7 +170,7 @@ def _cap_that_may_fit(facts: RefusalFacts) -> int | None:
 
 
 def _make_room(facts: RefusalFacts, retreat: Retreat, raised: bool) -> Retreat | None:
-    """An overflow that our own cap or notes caused is no full context."""
+    """Takes back what made the request too large. An overflow that our own cap or notes caused is no full context."""
     is_news = not facts.knew_window and facts.error.window is not None
     if raised and is_news:
         return retreat

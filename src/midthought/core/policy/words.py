@@ -88,12 +88,12 @@ OVERFLOW: Json = {
 
 
 def retryable(reason: str) -> Json:
-    """Every harness retries on this type and code, or on the words "server error"."""
+    """An error to be retried. Every harness retries on this type and code, or on the words "server error"."""
     return {"type": "api_error", "code": "server_error", "message": f"midthought: server error (503): {reason}"}
 
 
 def final(reason: str) -> Json:
-    """No harness retries on this type and code."""
+    """An error not to be retried. No harness retries on this type and code."""
     return {"type": "invalid_request_error", "code": "invalid_prompt", "message": reason}
 
 

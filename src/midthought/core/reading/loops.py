@@ -18,7 +18,9 @@ _NUMBER = re.compile(r"\d+")
 
 
 class TurnLoopDetector:
-    """It lasts across resumes, since a loop can span a cut. Onsets count from the start of what the turn keeps.
+    """Watches a turn's thought, text and calls for a loop.
+
+    It lasts across resumes, since a loop can span a cut. Onsets count from the start of what the turn keeps.
 
     A false alarm is cheap only in a thought that can be rewound. Any other repetition may be what was asked for, so
     it has the benefit of the doubt until the client's own cap would have ended it.
@@ -95,7 +97,10 @@ def loop_at_end(turn: Turn, start: int) -> Loop | None:
 
 
 def _as_lines(text: str, kind: Kind) -> str:
-    """The detectors know code by its lines and fences, which JSON hides."""
+    """The text, with a call's escaped newlines made real.
+
+    The detectors know code by its lines and fences, which JSON hides.
+    """
     return text.replace("\\n", "\n") if kind is CALL else text
 
 

@@ -113,7 +113,10 @@ class ReplyReading:
 
     @property
     def low_estimate(self) -> int:
-        """With no extra weight for wide characters, for where erring high would stop a healthy reply."""
+        """The tokens so far.
+
+        With no extra weight for wide characters, for where erring high would stop a healthy reply.
+        """
         return estimate_tokens(self.characters, self.deltas) + _TOKENS_AROUND_A_CALL * self._call_count
 
     @property

@@ -25,7 +25,7 @@ def detect(
     chosen: ServerProfile | None = None,
     known: ServerProfile | None = None,
 ) -> Detection:
-    """`known` is what the last detection found. It stands if this one is inconclusive."""
+    """Finds the server's profile. `known` is what the last detection found. It stands if this one is inconclusive."""
     pages: dict[str, bytes] = {}
     profile = chosen or (yield from _identify(host, model, profiles, pages))
     if known and profile is UNKNOWN:  # more likely a probe that failed than another server

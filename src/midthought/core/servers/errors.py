@@ -50,7 +50,7 @@ class UpstreamError(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def summary(self) -> str:
-        """For the journal. A server's own words can quote a key or a prompt, so they stay out of it."""
+        """The error in our own words, for the journal. A server's can quote a key or a prompt."""
         if self.overflow:
             return "the prompt and cap do not fit the window"
         if self.max_cap:
@@ -74,7 +74,10 @@ def is_retryable(status: int) -> bool:
 
 
 def from_event(error: object) -> UpstreamError:
-    """An error inside a stream has no status, so it is retryable unless it blames the request."""
+    """The error in a stream's event.
+
+    An error inside a stream has no status, so it is retryable unless it blames the request.
+    """
     return msgspec.structs.replace(_read(error, None), status=200, in_stream=True)
 
 

@@ -11,7 +11,10 @@ _VARYING = re.compile(rb'"(?:sequence_number": ?\d+|obfuscation": ?"\w*")')
 
 
 class DeltaPattern:
-    """A frame that differs from a known delta only in the one string must mean the same, whatever the protocol."""
+    """A known delta's bytes around its text.
+
+    A frame that differs from a known delta only in the one string must mean the same, whatever the protocol.
+    """
 
     __slots__ = ("_after", "_before", "_place", "_varies")
 

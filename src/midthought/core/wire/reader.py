@@ -120,7 +120,10 @@ def text_of(value: object) -> str:
 
 
 def shaped[T](value: object, kind: type[T]) -> T:
-    """Whatever a writer will use later is checked here, while a wrong shape is still just a bad frame."""
+    """The value, if it is of this type.
+
+    Whatever a writer will use later is checked here, while a wrong shape is still just a bad frame.
+    """
     if not isinstance(value, kind):
         raise TypeError(f"expected {kind.__name__}")
     return value

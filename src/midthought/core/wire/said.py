@@ -76,7 +76,8 @@ def _in_block(block: Any, speaker: Voice) -> Iterator[tuple[Voice, str]]:
         yield Voice.CALL, _call(block)
     elif block is not None and kind not in _THOUGHTS:
         text = block.get("text") if isinstance(block, dict) else block
-        if text := _without_reminders(text) if isinstance(text, str) else _other(block):
+        text = _without_reminders(text) if isinstance(text, str) else _other(block)
+        if text:
             yield speaker, text
 
 

@@ -16,7 +16,7 @@ class FrameTooLarge(ValueError):
 
 
 class Splitter:
-    """Each frame keeps its line endings, so the frames and `rest` add up to the input."""
+    """Cuts a stream into frames. Each frame keeps its line endings, so the frames and `rest` add up to the input."""
 
     def __init__(self) -> None:
         self.rest = bytearray()
@@ -50,7 +50,7 @@ def data_of(frame: bytes) -> bytes:
 
 
 def is_whole(frame: bytes) -> bool:
-    """For the last frame of a body, which may lack its blank line or may have been torn."""
+    """Whether a body's last frame is complete. It may lack its blank line."""
     data = data_of(frame)
     return data.strip() == b"[DONE]" or jsonio.loads_object(data) is not None
 

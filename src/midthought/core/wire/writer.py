@@ -93,7 +93,7 @@ class Writer(ABC):
         return part in self._slot_of
 
     def compact(self) -> None:
-        """A list of one-token strings takes twenty times the memory of their text."""
+        """Joins the deltas that are kept. A list of one-token strings takes twenty times the memory of their text."""
         for slot in self._open_prose():
             if len(slot.pieces) > 256:
                 slot.pieces = ["".join(slot.pieces)]

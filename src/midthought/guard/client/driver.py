@@ -10,7 +10,7 @@ import msgspec
 from midthought.core.exchange.commands import Ask, Command, Finish, HangUp, Respond, Save
 from midthought.core.record import Outcome
 from midthought.core.servers.errors import seconds_to_wait
-from midthought.core.servers.probes import PROBE_SECONDS, UNAVAILABLE, Answer
+from midthought.core.servers.probes import PROBE_SECONDS, UNAVAILABLE, Answer, ProbeRun
 from midthought.core.servers.profile import ServerProfile
 from midthought.core.wire.protocols import Wire
 from midthought.core.wire.request import Request
@@ -142,22 +142,12 @@ class Driver:
         known, fresh = upstream.known_profile(model)
         if known and fresh:
             return known
-        credentials = credentials_in(headers)
-        detection, timeout = upstream.detection(model), {"timeout": self._http.Timeout(PROBE_SECONDS).as_dict()}
-        try:
-            probe = next(detection)
-            while True:
-                method, url = "POST" if probe.body else "GET", upstream.address.url_for(probe.path)
-                sent = credentials | {"content-type": "application/json"}
-                answer = yield from self._probe(
-                    self._http.Request(method, url, headers=sent, content=probe.body, extensions=timeout)
-                )
-                if answer.status == UNAVAILABLE:
-                    return upstream.undetected(model)
-                probe = detection.send(answer)
-        except StopIteration as done:
-            found: ServerProfile = done.value
-            return found
+        run, timeout = ProbeRun(upstream.detection(model)), {"timeout": self._http.Timeout(PROBE_SECONDS).as_dict()}
+        for probe in run:
+            url, sent = upstream.address.url_for(probe.path), credentials_in(headers) | probe.headers
+            request = self._http.Request(probe.method, url, headers=sent, content=probe.body, extensions=timeout)
+            run.answer = yield from self._probe(request)
+        return run.result or upstream.undetected(model)
 
     def _probe(self, request: Any) -> Generator[Effect, Any, Answer]:
         try:

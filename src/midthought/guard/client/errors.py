@@ -19,6 +19,9 @@ class GaveUp(MidthoughtError):
 
 @cache
 def gave_up_for(sdk: str) -> type[GaveUp]:
-    """An SDK wraps and retries any error but its own, so ours has to be one of its own as well."""
+    """The `GaveUp` class for this SDK.
+
+    An SDK wraps and retries any error but its own, so ours has to be one of its own as well.
+    """
     base = getattr(sys.modules[sdk], {"openai": "OpenAIError", "anthropic": "AnthropicError"}[sdk])
     return type("GaveUp", (GaveUp, base), {})

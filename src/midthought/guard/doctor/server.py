@@ -166,7 +166,10 @@ class _Examination(msgspec.Struct):
         return sample.turn.ending is Ending.LENGTH and total < (self.facts.window or 2 * total) - 4
 
     async def _detect_once_loaded(self) -> None:
-        """Ollama and LM Studio show the window, and Ollama a prompt, only of a model that has answered something."""
+        """Detects the server again.
+
+        Ollama and LM Studio show the window, and Ollama a prompt, only of a model that has answered something.
+        """
         sampler = self.sampler
         if self._profile.window is None and self._profile.window_from:
             sampler.profile = (
@@ -180,9 +183,10 @@ class _Examination(msgspec.Struct):
             return
         sample = await self.sampler.take("Sending no cap", None, Enough(8) if lookup else Enough(64, seconds=3))
         told = await self._latest(lookup)
-        self.facts.default_cap = (
-            int(told) if told and told > 0 else sample.tokens if self._stopped_by_a_limit(sample) else None
-        )
+        if told and told > 0:
+            self.facts.default_cap = int(told)
+        elif self._stopped_by_a_limit(sample):
+            self.facts.default_cap = sample.tokens
 
     async def _try_budget(self, unbudgeted: Sample, cap: int) -> None:
         checkup, facts = self._profile.checkup, self.facts

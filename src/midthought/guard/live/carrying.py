@@ -64,7 +64,10 @@ class Conversation:
 
     @cached_property
     def caller(self) -> str:
-        """With a session id it is the same in every process. A label may change from one run to the next."""
+        """The hash of who is asking.
+
+        With a session id it is the same in every process. A label may change from one run to the next.
+        """
         context, caller = self.context, self.context.caller
         who = caller.session + caller.credentials if caller.session else caller.identity
         return self._hash([context.upstream, context.request.model, caller.role, who])

@@ -158,7 +158,10 @@ class Guard:
 
 
 def _keep_alive(settings: Settings, request: Request, caller: Caller, may_pad: bool) -> float:
-    """Padding fixes the status at 200, so for a client that does not stream it starts as late as is safe."""
+    """The seconds between fillers.
+
+    Padding fixes the status at 200, so for a client that does not stream it starts as late as is safe.
+    """
     if not (request.streams or may_pad) or settings.keep_alive == math.inf:
         return math.inf
     # A streaming client with a short time-out means to notice a silent upstream, so filler does not hide that.

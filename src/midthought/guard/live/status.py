@@ -6,7 +6,7 @@ from midthought.core.exchange.recorder import Recorder
 
 
 def status_of(recorder: Recorder, upstream: str, seconds: float, before: TurnStatus | None, saved: bool) -> TurnStatus:
-    """Its speed is that since `before`."""
+    """A running turn's status. Its speed is that since `before`."""
     record, attempt = recorder.record, recorder.running
     tokens = attempt.output_tokens if attempt else 0
     total = record.billed_tokens + tokens

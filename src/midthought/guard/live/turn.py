@@ -85,7 +85,10 @@ class LiveTurn:
         return filler
 
     def attempt_ended(self) -> Future[bool] | None:
-        """If there is a thought to save, the driver waits for this before it goes on."""
+        """Logs the attempt, and saves its thought.
+
+        If there is a thought to save, the driver waits for this before it goes on.
+        """
         record = self.exchange.record
         only_rendered = self._logged == len(record.attempts)
         self._log()

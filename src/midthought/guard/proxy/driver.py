@@ -18,7 +18,10 @@ _STREAM = "text/event-stream"
 
 
 class ClientLeft(Exception):
-    """Kept apart from the upstream's connection errors, which lead to recovery."""
+    """The client has closed its connection.
+
+    Kept apart from the upstream's connection errors, which lead to recovery.
+    """
 
 
 class Driver:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from multidict import CIMultiDict
 
 from midthought.core.servers.detect import Detection
-from midthought.core.servers.probes import PROBE_SECONDS, UNAVAILABLE, Answer, Probe
+from midthought.core.servers.probes import PROBE_SECONDS, UNAVAILABLE, Answer, Probe, ProbeRun
 from midthought.core.servers.profile import ServerProfile
 from midthought.guard.live.callers import credentials_in
 from midthought.guard.live.upstream import Upstream
@@ -23,7 +23,10 @@ class Prober:
         self._running: dict[str, asyncio.Task[ServerProfile]] = {}
 
     async def profile_for(self, model: str, headers: Mapping[str, str]) -> ServerProfile:
-        """Only a model's first turn waits. After that a stale profile is renewed in the background."""
+        """The model's profile.
+
+        Only a model's first turn waits. After that a stale profile is renewed in the background.
+        """
         known, fresh = self._upstream.known_profile(model)
         if not fresh and model not in self._running:
             self._running[model] = asyncio.create_task(self._detect(model, headers))
@@ -36,33 +39,26 @@ class Prober:
 
     async def _detect(self, model: str, headers: Mapping[str, str]) -> ServerProfile:
         try:
-            return await run_probes(
-                self._upstream.detection(model), self._client, headers
-            ) or self._upstream.undetected(model)
+            found = await run_probes(self._upstream.detection(model), self._client, headers)
+            return found or self._upstream.undetected(model)
         finally:
             del self._running[model]
 
 
 async def run_probes(detection: Detection, client: UpstreamClient, headers: Mapping[str, str]) -> ServerProfile | None:
-    """None if the server is down or still loading, since its answers would then mean nothing."""
-    credentials = credentials_in(headers)
-    try:
-        probe = next(detection)
-        while (answer := await ask(probe, client, credentials)).status != UNAVAILABLE:
-            probe = detection.send(answer)
-    except StopIteration as done:
-        found: ServerProfile = done.value
-        return found
-    return None
+    """The profile that the probes find. None if the server is down or still loading."""
+    run, credentials = ProbeRun(detection), credentials_in(headers)
+    for probe in run:
+        run.answer = await ask(probe, client, credentials)
+    return run.result
 
 
 async def ask(probe: Probe, client: UpstreamClient, credentials: dict[str, str]) -> Answer:
-    headers = CIMultiDict(credentials | ({"Content-Type": "application/json"} if probe.body else {}))
-    method = "POST" if probe.body else "GET"
+    headers = CIMultiDict(credentials | probe.headers)
     try:
         async with asyncio.timeout(PROBE_SECONDS):
             async with await client.request(
-                method, probe.path, "", headers, probe.body, pooled=True, decode=True
+                probe.method, probe.path, "", headers, probe.body, pooled=True, decode=True
             ) as got:
                 return Answer(got.status, await upstream_client.read_whole(got, _MOST_BYTES))
     except upstream_client.CANNOT_CONNECT:

@@ -11,8 +11,8 @@ from midthought.guard.proxy.upstream_client import UpstreamClient
 async def relay(
     request: web.BaseRequest, upstream: UpstreamClient, path: str, body: bytes | None = None
 ) -> web.StreamResponse:
-    """`body` is given if it has already been read."""
-    data = body if body is not None else request.content if request.body_exists else None
+    """Passes a request and its reply through unread. `body` is given if it has already been read."""
+    data = request.content if body is None and request.body_exists else body
     sent, url = headers.for_upstream(request.headers, same_body=True), request.rel_url
     try:
         response = await upstream.request(

@@ -39,7 +39,10 @@ class Routes:
         return (self._opened.get(name) or self._open(name), path) if name in self._upstreams else None
 
     def _is_meant_for_another(self, path: str) -> bool:
-        """A mistyped route, such as `//to/NAME`, `/v1/to/NAME` or `/NAME/v1`, must not take its key to the root."""
+        """Whether the path names another upstream.
+
+        A mistyped route, such as `//to/NAME`, `/v1/to/NAME` or `/NAME/v1`, must not take its key to the root.
+        """
         parts = [part for part in unquote(path).lower().split("/") if part]
         names = {name.lower() for name in self._upstreams}
         return "to" in parts or (parts[1:2] == ["v1"] and parts[0] in names)

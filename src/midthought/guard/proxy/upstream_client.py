@@ -55,7 +55,7 @@ class UpstreamClient:
         return await self._unpooled.request(method, url, allow_redirects=False, **options)
 
     def explain(self, error: BaseException) -> str:
-        """The library's own message can quote the URL, secrets and all."""
+        """The error in our own words. The library's own message can quote the URL, secrets and all."""
         if isinstance(error, aiohttp.ClientSSLError):
             fix = "name its certificate authority in SSL_CERT_FILE, or use http:// if it has none"
         elif isinstance(error, aiohttp.ClientConnectorDNSError):
@@ -95,7 +95,7 @@ def _trusted(environment: Mapping[str, str]) -> ssl.SSLContext:
 
 
 def _system_proxy(address: Address) -> str | None:
-    """Looked up once. aiohttp's own lookup would also send credentials from `.netrc`."""
+    """The web proxy for this URL. Looked up once. aiohttp's own lookup would also send credentials from `.netrc`."""
     if is_loopback(address.host) or urllib.request.proxy_bypass(address.host):
         return None
     return urllib.request.getproxies().get(address.origin.partition(":")[0])

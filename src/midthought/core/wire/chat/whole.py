@@ -89,8 +89,13 @@ def _continues(item: Json, fragment: Json) -> bool:
 
 
 def _as_parts(content: Any) -> Any:
-    """Mistral streams a thought as a list of parts, and the text after it as plain strings."""
-    return content if isinstance(content, list) else [{"type": "text", "text": content}] if content else []
+    """The content as a list of parts.
+
+    Mistral streams a thought as a list of parts, and the text after it as plain strings.
+    """
+    if isinstance(content, list):
+        return content
+    return [{"type": "text", "text": content}] if content else []
 
 
 def unfold(reply: Json) -> list[bytes]:

@@ -83,8 +83,8 @@ class ChatWriter(Writer):
         last = next(
             (end for end in reversed(ends) if end.get("choices") and end["choices"][0].get("finish_reason")), {}
         )
-        reason = _REASONS[stop] if stop else last["choices"][0]["finish_reason"] if last else "stop"
-        frames = self._chunk({}, last, reason)
+        own_reason = last["choices"][0]["finish_reason"] if last else "stop"
+        frames = self._chunk({}, last, _REASONS[stop] if stop else own_reason)
         if self.wants_usage:
             counted = next((end for end in reversed(ends) if end.get("usage")), {})
             frames += sse.data_frame(counted | (self._envelope or {}) | {"choices": [], "usage": _usage(usage)})

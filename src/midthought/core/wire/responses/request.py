@@ -58,9 +58,9 @@ class ResponsesRequest(Request):
 def _seal_of(item: Any) -> object:
     """None for anything but a reasoning item, and an empty string for one that is not encrypted."""
     value = decoded(item) if b'"reasoning"' in jsonio.dumps(item) else None
-    return (
-        (value.get("encrypted_content") or "") if isinstance(value, dict) and value.get("type") == "reasoning" else None
-    )
+    if isinstance(value, dict) and value.get("type") == "reasoning":
+        return value.get("encrypted_content") or ""
+    return None
 
 
 def _message(role: str, kind: str, text: str) -> Json:

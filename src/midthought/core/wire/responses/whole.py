@@ -6,7 +6,10 @@ from midthought.core.wire.whole import BodyAssembler
 
 
 class ResponsesAssembler(BodyAssembler):
-    """The terminal event holds the whole reply, though some servers leave its output to the items before it."""
+    """Builds a whole response from its events.
+
+    The terminal event holds the whole reply, though some servers leave its output to the items before it.
+    """
 
     def __init__(self, profile: ServerProfile) -> None:
         super().__init__(profile)

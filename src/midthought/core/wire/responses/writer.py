@@ -153,18 +153,17 @@ def _stream_name(slot: Slot) -> str:
 
 
 def _place(slot: Slot) -> Json:
-    inner = (
-        {}
-        if slot.kind is CALL
-        else {"summary_index": slot.parts[0].summary_index}
-        if _is_summary(slot)
-        else {"content_index": 0}
-    )
-    return {"item_id": _id(slot), "output_index": slot.index} | inner
+    place = {"item_id": _id(slot), "output_index": slot.index}
+    if slot.kind is CALL:
+        return place
+    return place | ({"summary_index": slot.parts[0].summary_index} if _is_summary(slot) else {"content_index": 0})
 
 
 def _last_part(slot: Slot) -> str:
-    """A summary comes in parts, and all but the last have been closed already."""
+    """The text of the part that is still open.
+
+    A summary comes in parts, and all but the last have been closed already.
+    """
     match slot.final.get("summary"):
         case [_, *_, {"text": str(text)}] if not slot.owned:
             return text
