@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-real test-package lint bench bench-model
+.PHONY: demo test test-slow test-real test-package docs lint bench bench-model
 
 demo: .venv/installed
 	@$(BIN)/midthought demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -q -n 2 -m slow
 
 test-real: .venv/installed-dev
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[real]'
@@ -28,6 +31,9 @@ bench: .venv/installed-dev
 bench-model: .venv/installed-dev
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[real]'
 	$(BIN)/python -m benchmarks.rescue --out .rescue
+
+docs: .venv/installed-dev
+	$(BIN)/python -m tests.docs.reference > docs/commands.md
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -21,6 +21,7 @@ def benchmark(url, out, *options):
 
 
 @pytest.mark.parametrize("task", FILES, ids=lambda task: task.name)
+@pytest.mark.slow
 def test_the_checks_pass_the_reference_and_fail_a_stub(task):
     name = task.reference.split("def ")[1].partition("(")[0]
 

@@ -2,32 +2,24 @@
 
 import re
 import subprocess
-import sys
 from pathlib import Path
 
-import click
 import pytest
 
-from midthought.cli import main
 from midthought.core.servers.known import KNOWN
-from midthought.settings import Settings, load_settings
+from midthought.settings import Settings
 from midthought.testing import SCENARIOS
+from tests.docs import reference
+from tests.support import manual
 from tests.support.live import MIDTHOUGHT, guard_for
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TEXTS = {path.stem: path.read_text() for path in PAGES}
 
 
 def page(name):
     return (ROOT / "docs" / name).read_text()
-
-
-def blocks(language, pages=PAGES):
-    return [
-        pytest.param(found[1], id=f"{path.stem}-{number}")
-        for path in pages
-        for number, found in enumerate(re.finditer(rf"^```{language}\n(.*?)^```", path.read_text(), re.M | re.S))
-    ]
 
 
 def test_the_readme_shows_the_demos_real_output():
@@ -36,33 +28,24 @@ def test_the_readme_shows_the_demos_real_output():
     assert f"```\n{output}```" in PAGES[0].read_text()
 
 
-@pytest.mark.parametrize("code", blocks("python"))
+def test_the_command_reference_is_what_help_prints():
+    assert page("commands.md") == reference.page(), "run `make docs`"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("code", manual.blocks("python", TEXTS))
 def test_a_python_example_runs_and_prints_what_it_says(code, tmp_path):
-    example, empty = tmp_path / "test_example.py", tmp_path / "empty"
-    example.write_text(code)
-    empty.mkdir()
-    runner = ["-m", "pytest", "-q"] if "def test_" in code else []
-
-    done = subprocess.run([sys.executable, *runner, example], cwd=empty, capture_output=True, text=True)
-
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert all(promised in done.stdout for promised in re.findall(r"print\(.*\)  # (.*)", code))
+    manual.assert_runs_and_prints_what_it_says(code, tmp_path)
 
 
-@pytest.mark.parametrize("text", blocks("toml"))
+@pytest.mark.parametrize("text", manual.blocks("toml", TEXTS))
 def test_a_settings_example_loads(text, tmp_path):
-    (tmp_path / "config.toml").write_text(text)
-
-    assert load_settings({}, tmp_path / "config.toml") != Settings()
+    manual.assert_loads_as_settings(text, tmp_path)
 
 
-@pytest.mark.parametrize("script", blocks("sh"))
+@pytest.mark.parametrize("script", manual.blocks("sh", TEXTS))
 def test_a_shell_example_names_real_commands_and_flags(script):
-    for line in re.findall(r"(?:^|[ (])midthought ([a-z].*)", script, re.M):
-        name, *words = re.split(r" -- | [|>#&]|[;)']", line)[0].split()
-        command = main.get_command(click.Context(main), name)
-        flags = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
-        assert {word.partition("=")[0] for word in words if word.startswith("--")} <= flags
+    manual.assert_names_real_commands_and_flags(script)
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.stem)

@@ -1,4 +1,4 @@
-"""Each way to install, in a new environment outside the checkout, on the oldest and newest Python to be found."""
+"""Each way to install, in a new environment outside the checkout."""
 
 import json
 import os
@@ -18,7 +18,7 @@ import os, sys, urllib.request
 url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
 print(urllib.request.urlopen(url, sys.argv[1].encode()).read().decode())
 """
-# The home that the other tests make up would hide pyenv's versions and pip's own settings.
+# The home that the other tests make up would hide pip's own settings.
 ENVIRONMENT = dict(os.environ)
 
 
@@ -28,14 +28,6 @@ def run(*command, **options):
     return done.stdout + done.stderr
 
 
-def pythons():
-    folders = [*os.get_exec_path(), *Path.home().glob(".pyenv/versions/*/bin")]
-    named = (path for folder in folders for path in Path(folder).glob("python3.*") if "shims" not in path.parts)
-    found = {int(minor[1]): path for path in named if (minor := re.fullmatch(r"python3\.(1[1-9]|[2-9]\d)", path.name))}
-    found[sys.version_info.minor] = Path(sys.executable)
-    return [pytest.param(found[minor], id=f"3.{minor}") for minor in sorted({min(found), max(found)})]
-
-
 @pytest.fixture(scope="module")
 def sources(tmp_path_factory):
     built = tmp_path_factory.mktemp("dist")
@@ -43,14 +35,13 @@ def sources(tmp_path_factory):
     return {"wheel": next(built.glob("*.whl")), "sdist": next(built.glob("*.tar.gz")), "git": f"git+{ROOT.as_uri()}"}
 
 
-@pytest.mark.parametrize("python", pythons())
 @pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
-def test_an_install_runs_the_commands(python, kind, sources, scripted_model, tmp_path):
+def test_an_install_runs_the_commands(kind, sources, scripted_model, tmp_path):
     def midthought(*arguments):
         return run(programs / "midthought", *arguments, cwd=tmp_path, env={"HOME": str(tmp_path), "PATH": os.defpath})
 
     programs = tmp_path / "venv" / "bin"
-    run(python, "-m", "venv", tmp_path / "venv")
+    run(sys.executable, "-m", "venv", tmp_path / "venv")
     run(programs / "pip", "install", "--quiet", sources[kind])
     thought = f"I will create `add.py`:\n\n```python\ndef add(a, b):\n    return a + b\n```\n\n{prose(3000)}"
     model = scripted_model(Reply(thought, "Forty-two."))

@@ -255,6 +255,7 @@ def test_a_replica_goes_on_with_it_and_then_nobody_does(rig, caplog):
     assert eventually(lambda: [record for record in journal() if record.carried_from == lost.id])
 
 
+@pytest.mark.slow
 def test_it_survives_kill_9_but_is_not_taken_from_a_guard_that_still_runs(rig):
     rig.start()
     headers = SESSION | {"authorization": "Bearer sk-private"}

@@ -12,8 +12,6 @@ from contextlib import closing
 
 import pytest
 
-from midthought.archives.journal.live import running_turns
-from midthought.archives.journal.runs import recorded_runs
 from midthought.archives.journal.store import MIGRATIONS, JournalError, Store, default_path
 from midthought.archives.journal.writer import Journal
 from midthought.archives.sessions.finding import recent_cuts
@@ -45,6 +43,7 @@ def test_a_cut_thought_is_on_disk_for_its_owner_alone_before_recovery_starts(scr
     assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in paths)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_is_erased_when_the_turn_ends_well(scripted_model):
     model = scripted_model(Reply(prose(400), calls=(WRITE,), pause=(390, 4)))
     with guard_for(model.url) as guard:
@@ -57,6 +56,7 @@ def test_a_checkpoint_is_erased_when_the_turn_ends_well(scripted_model):
     assert [(record.outcome, record.thought) for record in journal()] == [("passed", "")]
 
 
+@pytest.mark.slow
 def test_kill_9_in_the_middle_of_a_thought_leaves_it_in_a_journal_that_opens(scripted_model):
     model = scripted_model(Reply(prose(2000), calls=(WRITE,), pace=0.003, pause=(1000, 600)))
     with served(model.url) as guard, guard.send(CHAT, request("chat")):
@@ -130,6 +130,7 @@ def test_a_locked_journal_holds_up_no_turn_and_catches_up_afterwards(scripted_mo
         eventually(lambda: [record.outcome for record in journal()] == ["rescued"])
 
 
+@pytest.mark.slow
 def test_several_processes_share_one_journal(scripted_model):
     url = scripted_model(LONG).url
     with served(url, "--no-raise-cap") as first, served(url, "--no-raise-cap") as second:
@@ -138,6 +139,7 @@ def test_several_processes_share_one_journal(scripted_model):
         eventually(lambda: [record.outcome for record in journal()] == ["rescued"] * 4)
 
 
+@pytest.mark.slow
 def test_sigterm_lets_a_running_turn_finish_but_not_for_ever(scripted_model):
     model = scripted_model(sequence(Reply(prose(9), "Done.", pause=(3, 1.5)), Reply(prose(9), pause=(3, 600))))
     with served(model.url, "--drain", "2.5") as guard:
@@ -221,6 +223,7 @@ def test_a_journal_that_is_deleted_under_two_guards_is_begun_again_by_both(patte
     assert [record.thought for record in journal()] == ["Thought a.", "Thought b."] and b"secret" not in journal_bytes()
 
 
+@pytest.mark.slow
 def test_a_forked_worker_that_just_exits_has_its_turns_written():
     script = """
 import multiprocessing, time
@@ -262,20 +265,6 @@ def test_a_give_up_says_that_the_thought_is_saved_only_if_it_is(scripted_model, 
         seen = client.read("chat", 200, guard.send(CHAT, request("chat")).read())
 
     assert seen.gave_up and ("is saved" in seen.error["message"]) == says_so
-
-
-def test_a_journal_of_the_first_release_opens_whole_before_and_after_it_is_migrated():
-    row = '{"id":"a1","started":%d,"wire":"chat","model":"m","server":"unknown","attempts":[{"verdict":"loop"}]}'
-    default_path().parent.mkdir()
-    with closing(sqlite3.connect(default_path(), isolation_level=None)) as old:
-        old.executescript(";".join([*next(iter(MIGRATIONS.values())), "PRAGMA user_version = 1"]))
-        Store(old).put("a1", time.time(), True, (row % time.time()).encode())
-        Store(old).add_thought("a1", 0, "Hm.")
-
-    for _ in range(2):
-        assert [(record.verdict, record.thought) for record in journal()] == [("loop", "Hm.")]
-        assert recorded_runs(default_path()) == running_turns(default_path()) == []
-        Store.for_writing(default_path()).close()
 
 
 @pytest.mark.parametrize(

@@ -94,6 +94,7 @@ def test_a_client_that_does_not_stream_hangs_up_the_upstream_too(scripted_model,
 
 
 @each_wire
+@pytest.mark.slow
 def test_filler_starts_before_the_upstreams_headers_and_a_stall_is_recovered(scripted_model, wire):
     stalls = Reply("one two three", pause=(0, 600))
     model = scripted_model(sequence(stalls, HEALTHY), "llama.cpp")

@@ -23,6 +23,7 @@ def create(wire, url, **options):
 
 
 @each_wire
+@pytest.mark.slow
 def test_the_answer_arrives_with_no_retry(scripted_model, wire):
     model = scripted_model(SLOW)
     with guard_for(model.url) as guard:
@@ -32,6 +33,7 @@ def test_the_answer_arrives_with_no_retry(scripted_model, wire):
 
 
 @pytest.mark.parametrize("wire", ["chat", "messages"])
+@pytest.mark.slow
 def test_a_late_error_arrives_with_its_own_status_and_is_not_waited_for_twice(scripted_model, wire):
     model = scripted_model(lambda _: time.sleep(1.5 * TIME_OUT) or Failure(403, "Not for you."))
     denied = (openai.PermissionDeniedError, anthropic.PermissionDeniedError)

@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import pytest
+
 from midthought.core.policy import words
 from midthought.testing import Reply, prose, sequence
 from tests.support import client
@@ -33,6 +35,7 @@ def live(count):
     return eventually(listed)[0]
 
 
+@pytest.mark.slow
 def test_status_shows_the_turns_of_every_guard_until_they_end_or_their_guard_dies(scripted_model):
     thinker = scripted_model(Reply(prose(600), "Done.", pause=(300, 60)))
     talker = scripted_model(Reply("So.", prose(600), pause=(300, 60)))
