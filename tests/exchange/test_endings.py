@@ -291,3 +291,11 @@ def test_a_200_with_no_choices_is_no_answer():
     exchange.replied(200, b'{"id": "a", "choices": []}')
 
     assert [(each.verdict, each.step) for each in exchange.record.attempts] == [("silent", "hand_back")]
+
+
+@pytest.mark.parametrize("reply", [Reply(prose(300), end="drop"), Reply(text=prose(300), end="drop")])
+def test_on_responses_an_error_that_will_be_retried_finishes_no_item_for_the_client_to_keep(reply):
+    played = Table(sequence(reply, Failure(503)), "llama.cpp").play("responses", request("responses"))
+
+    assert b"response.failed" in played.body and b"response.output_item.added" in played.body
+    assert b"response.output_item.done" not in played.body

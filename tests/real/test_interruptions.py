@@ -6,6 +6,8 @@ import time
 
 import openai
 
+from midthought.testing import Failure, Reply, prose
+from midthought.testing.scenarios import shell_call
 from tests.real.rig import models
 from tests.real.rig.agents import CLAUDE, CODEX, OPENCODE, PI, only
 from tests.real.rig.desk import MIDTHOUGHT, PROMPT
@@ -70,6 +72,22 @@ def test_a_harnesss_retry_after_its_idle_limit_goes_on(desk, llama):
     print("tokens generated:", server.tokens_generated())
     assert (result.code, result.wrote_file) == (0, True) and "resumed the thought" in result.output
     assert server.tokens_generated() <= MOST_TOKENS
+
+
+def test_so_does_its_retry_after_an_outage_that_the_guard_could_not_wait_out(desk, scripted_model):
+    outage = [Reply(prose(1500), end="drop"), *[Failure(503, headers={"Retry-After": "0.1"})] * 4]
+
+    def script(prompt):
+        if not prompt.tools or prompt.results:
+            return Reply(text="Done.")
+        return outage.pop(0) if outage else Reply(prose(3000), calls=(shell_call(prompt),))
+
+    desk.configure(scripted_model(script, "llama.cpp").url)
+
+    result = desk.guarded()
+
+    assert (result.code, result.wrote_file) == (0, True)
+    assert "passed on an error" in result.output and "went on from" in result.output
 
 
 def test_the_openai_sdk_gets_its_answer_with_a_time_out_of_half_the_turn(tmp_path, monkeypatch):

@@ -168,6 +168,8 @@ def _responses(stream):
             assert event.get("output_index") in (None, list(texts).index(event["item_id"]))
             texts[event["item_id"]] += event.get("delta", "")
             assert event.get("text", texts[event["item_id"]]) == texts[event["item_id"]]
+    if (last["response"].get("error") or {}).get("code") == "server_error":  # it leaves unfinished items open
+        done = {_id(item): item for item in last["response"]["output"] if _text(item) == texts[_id(item)]} | done
     assert last["response"]["output"] == [done[item_id] for item_id in texts]
     return _responses_body(last["response"])
 

@@ -20,6 +20,8 @@ from midthought.core.wire import sse
 from midthought.core.wire.events import DELTA, TEXT, THOUGHT, Event, Kind, Part, Phase, Usage
 from midthought.core.wire.writer import Stop
 
+_RETRYABLE = 502
+
 
 class ClientStream:
     queue: HoldQueue
@@ -136,7 +138,7 @@ class ClientStream:
         if not self.streams or (status != 400 and not self.committed):
             return Respond(status, error_body(error))
         self.writer.splice()
-        return Finish(self.out(self.writer.fail(error, usage)))
+        return Finish(self.out(self.writer.fail(error, usage, retryable=status == _RETRYABLE)))
 
     def pass_cut(self, usage: Usage) -> Finish | Respond:
         if self._context.caller.wants_full_length:
@@ -157,7 +159,7 @@ class ClientStream:
         if in_stream and self.streams and not self.writer.spliced:
             return self.deliver(usage, without_usage=False, finished=True)
         if error.retryable:
-            return self.fail(error.fields | words.retryable(error.message), usage, status=502)
+            return self.fail(error.fields | words.retryable(error.message), usage, status=_RETRYABLE)
         ours = words.final(error.message)
         # Inside a stream only our type and code stop every harness from retrying, unless it was there already.
         return self.fail(ours | error.fields if error.in_stream else error.fields | ours, usage)

@@ -42,6 +42,8 @@ class Writer(ABC):
     """Clients take a stream for broken if it stops after the finish reason."""
     binds_thought = True
     """A signature holds only while everything before it in the conversation is as the server had it."""
+    closed_parts_are_kept = False
+    """A client adds each part to its history as that closes, even if the reply then fails."""
     _filling: Slot
 
     def __init__(self, model: str, checks_signatures: bool, wants_usage: bool) -> None:
@@ -125,7 +127,9 @@ class Writer(ABC):
         bodies = [sse.payload(event.raw) for event in ends if b"{" in event.raw]
         return self._start() + self._close_all() + self._ending(bodies, usage, stop)
 
-    def fail(self, error: Json, usage: Usage) -> bytes:
+    def fail(self, error: Json, usage: Usage, retryable: bool) -> bytes:
+        if retryable and self.closed_parts_are_kept:  # or the retry would end in half a reply
+            return self._start() + self._error(error, usage)
         # Claude Code retries an error unless a block was opened and closed before it.
         frames = self._start() if self.slots else self.say(THOUGHT, "")
         return frames + self._close_all() + self._error(error, usage)

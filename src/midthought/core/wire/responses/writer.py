@@ -10,6 +10,7 @@ class ResponsesWriter(Writer):
     _response: Json = {}  # noqa: RUF012 (replaced, never changed)
     _sequence = 0
     binds_thought = False  # but a call is replayed only with the reasoning item that led to it
+    closed_parts_are_kept = True
 
     def _follow(self, first: Json, last: Json) -> None:
         self._response = first.get("response") or {}
