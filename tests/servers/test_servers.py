@@ -43,6 +43,7 @@ def test_a_clients_path_maps_onto_the_upstream(upstream, path, url):
         ("eu.api.openai.com", "openai"),
         ("api.x.ai", "xai"),
         ("api.mistral.ai", "mistral"),
+        ("api.fireworks.ai", "fireworks"),
         ("api.groq.com", "groq"),
         ("api.cerebras.ai", "cerebras"),
         ("api.minimax.io", "minimax"),

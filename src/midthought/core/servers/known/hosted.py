@@ -168,7 +168,15 @@ TOGETHER = ServerProfile(
     ),
 )
 
+FIREWORKS = ServerProfile(
+    "fireworks",
+    hosts=("api.fireworks.ai",),
+    shows_thought=True,
+    less_effort=LOW_EFFORT,
+    no_thinking={"chat": {"reasoning_effort": "none"}},  # Not every model takes it. A refusal takes it back.
+)
+
 HOSTED = (
     *(ANTHROPIC, OPENAI, GEMINI, DEEPSEEK, ZAI, KIMI, QWEN, OPENROUTER),
-    *(XAI, MISTRAL, GROQ, CEREBRAS, MINIMAX, TOGETHER),
+    *(XAI, MISTRAL, GROQ, CEREBRAS, MINIMAX, TOGETHER, FIREWORKS),
 )
