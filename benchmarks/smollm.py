@@ -9,6 +9,7 @@ from pathlib import Path
 import gguf
 import numpy as np
 
+from midthought.core.exchange.memory import digest
 from tests.real.rig import installs
 
 _Bits = gguf.GGMLQuantizationType
@@ -30,7 +31,9 @@ SMOLLM3 = Model("HuggingFaceTB/SmolLM3-3B", gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe"
 
 def model_file(model: Model, template: str) -> Path:
     """Downloads and converts the model the first time."""
-    folder = installs.cached("smollm", (model.repository, template), lambda folder: _convert(model, template, folder))
+    folder = installs.cached(
+        "smollm", (model.repository, digest(template)), lambda folder: _convert(model, template, folder)
+    )
     return folder / "smollm.gguf"
 
 
