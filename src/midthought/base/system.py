@@ -4,11 +4,12 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Coroutine, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 lazy import asyncio
+lazy import multiprocessing
 lazy import pickle
 lazy import resource
 lazy import subprocess
@@ -54,6 +55,22 @@ def around_fork(before: Callable[[], None], after: Callable[[bool], None]) -> No
     """`after` is told whether it runs in the child."""
     if sys.platform != "win32":
         os.register_at_fork(before=before, after_in_parent=lambda: after(False), after_in_child=lambda: after(True))
+
+
+def start_worker(work: Callable[..., None], arguments: tuple[Any, ...], stack: ExitStack) -> None:
+    """Run `work` in a process that `stack` ends, and that leaves Ctrl-C to this one. Call it before any thread starts.
+
+    A fork has our modules already, which the default start method would import again. Only Linux forks safely.
+    """
+    context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
+    process = context.Process(target=work, args=arguments, daemon=True)
+    with ExitStack() as starting:
+        if sys.platform != "win32":  # the child inherits the mask
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            starting.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        process.start()
+        stack.callback(process.join)
+        stack.callback(process.kill)
 
 
 @contextmanager

@@ -13,12 +13,10 @@ lazy from rich.progress import Progress
 
 from midthought.archives.audit import export
 from midthought.archives.audit.gates import GATES, failures
-from midthought.archives.audit.scan import Files, Grouping, Scan, scan
-from midthought.archives.audit.summary import Summary
+from midthought.archives.audit.inputs import Files
+from midthought.archives.audit.scan import Grouping, Scan, scan
 from midthought.archives.sessions import index
 from midthought.archives.sessions.files import usual_places
-from midthought.archives.sessions.model import Session
-from midthought.archives.sessions.reader import Detail
 from midthought.base.errors import UsageError
 from midthought.cli.terminal import one_line, plain
 lazy from midthought.archives.audit.page import Page
@@ -66,7 +64,7 @@ def command(
     if as_json and as_csv:
         raise UsageError("Choose one of --json and --csv.")
     files = Files(paths or _usual_paths())
-    page = _page(html, files) if html else None
+    page = Page(html, files, plain) if html else None
     result = _read(files, cap, window, page)
     if as_json:
         click.echo(json.dumps(msgspec.to_builtins(export.as_json(result, by))))
@@ -91,26 +89,12 @@ def _usual_paths() -> list[str]:
     return found
 
 
-def _page(path: Path, files: Files) -> Page:
-
-    return Page(path, files, plain)
-
-
 def _read(files: Files, cap: int | None, window: int | None, page: Page | None) -> Scan:
-    entries: list[index.Entry] = []
-
-    def note(session: Session, summary: Summary) -> None:
-        entries.extend(index.entry_for(session, cut.turn - 1, cap, window) for cut in summary.cuts)
-        if page:
-            page.add(session, summary)
-
     gc.freeze()  # or the collector walks every imported module again and again
     gc.set_threshold(50_000)
     with _progress(files.bytes) as advance:
-        result = scan(
-            files, cap, window, note, advance, Detail.TEXT if page or cap or "-" in files.roots else Detail.COUNTS
-        )
-    if warning := index.remember(entries):
+        result = scan(files, cap, window, page.exhibits if page else None, advance)
+    if warning := index.remember(result.entries):
         click.echo(f"midthought: {one_line(warning)}", err=True)
     return result
 

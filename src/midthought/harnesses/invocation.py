@@ -2,11 +2,11 @@
 
 import os
 import re
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
+lazy import shutil
+lazy import subprocess
+lazy import tempfile
 
 import msgspec
 

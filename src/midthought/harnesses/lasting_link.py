@@ -3,10 +3,10 @@
 It is for a path that the harness repeats in a command for later, when the private file is gone.
 """
 
-import secrets
 import time
 from contextlib import suppress
 from pathlib import Path
+lazy import secrets
 
 from midthought.base.system import state_folder
 

@@ -17,7 +17,7 @@ from midthought.core.servers.address import Address
 from midthought.harnesses.base import Harness, Provider
 from midthought.harnesses.invocation import Invocation
 from midthought.harnesses.web_proxy import bypass_for
-from midthought.settings import route_url
+lazy from midthought.settings import route_url
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 

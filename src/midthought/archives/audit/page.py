@@ -1,33 +1,28 @@
 """The report: one page with no script and nothing to fetch."""
 
-import heapq
 import os
 import shlex
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 
-import jinja2
+lazy import jinja2
 
 from midthought.archives.audit import charts, words
 from midthought.archives.audit.evidence import describe_classic, examine
+from midthought.archives.audit.exhibits import Exhibits
+from midthought.archives.audit.inputs import Files
 from midthought.archives.audit.passages import passages
 from midthought.archives.audit.rows import cuts_in_order, rows_of
-from midthought.archives.audit.scan import Files, Grouping, Scan
-from midthought.archives.audit.summary import CutSummary, Summary
-from midthought.archives.sessions.cut import Cut, cut_of
-from midthought.archives.sessions.model import Session, kind_of_cut
+from midthought.archives.audit.scan import Grouping, Scan
+from midthought.archives.sessions.model import kind_of_cut
 from midthought.base import wording
 from midthought.base.errors import UsageError
 from midthought.core.record import resume_command
 from midthought.core.verdict import Verdict
 
-MOST_CUTS = 2_000
-MOST_CHARACTERS = 32_000_000
-"""Beyond these a browser struggles, and the page points to `show`."""
 _ROWS_IN_VIEW = 30
 _OUR_TITLE = b"<title>midthought scan</title>"
 
@@ -43,21 +38,7 @@ class Page:
         if path.exists() and not _is_report(path) and any(map(path.resolve().is_relative_to, scanned)):
             raise UsageError(f"The report would replace {path}, which is being scanned: give --html another name.")
         self._path, self._plain = path, plain
-        self._timelines: dict[int, tuple[Summary, charts.Timeline]] = {}
-        self._kept: list[tuple[tuple[bool, ...], int, int, Cut, str]] = []
-        """A heap, with the cut that matters least on top."""
-        self._numbers, self._characters = count(), 0
-
-    def add(self, session: Session, summary: Summary) -> None:
-        self._timelines[id(summary)] = summary, charts.timeline(session, summary)
-        file = Path(session.file)
-        for brief in summary.cuts:
-            cut = cut_of(session, brief.turn - 1)
-            address = f"{file.resolve()}#{cut.id}" if file.is_file() else cut.id
-            heapq.heappush(self._kept, (_weight(summary, brief), -next(self._numbers), id(brief), cut, address))
-            self._characters += _size(cut)
-            while len(self._kept) > MOST_CUTS or self._characters > MOST_CHARACTERS:
-                self._characters -= _size(heapq.heappop(self._kept)[3])
+        self.exhibits = Exhibits()
 
     def write(self, scan: Scan, by: Grouping | None) -> None:
         """Thoughts hold source code and secrets, so the file is private from its first byte, even if one was there."""
@@ -73,7 +54,7 @@ class Page:
             raise UsageError(f"Cannot write {self._path}: {error.strerror}.") from None
 
     def _render(self, scan: Scan, by: Grouping | None) -> Iterator[str]:
-        rows, kept = rows_of(scan), {key: (cut, address) for _, _, key, cut, address in self._kept}
+        rows, kept = rows_of(scan), {id(each.brief): (each.cut, each.address) for each in self.exhibits.cuts()}
         cuts = cuts_in_order(rows)
         shown = [(brief, row) for brief, row in cuts if id(brief) in kept]
         anchors = {id(brief): f"cut-{number}" for number, (brief, _) in enumerate(shown, 1)}  # copies share an id
@@ -89,7 +70,7 @@ class Page:
             histograms={model: charts.histogram(sessions) for model, sessions in by_model.items()},
             rows=[row for row in rows if is_short or row.is_troubled],
             folded_rows=[row for row in rows if not (is_short or row.is_troubled)],
-            timeline_of=lambda session: self._timelines[id(session)][1],
+            timeline_of=self.exhibits.timeline_of,
             anchor_of=lambda brief: anchors.get(id(brief), ""),
             cuts=((brief, row, *kept[id(brief)]) for brief, row in shown),
             left_out=len(cuts) - len(shown),
@@ -117,14 +98,3 @@ def _is_report(path: Path) -> bool:
         head = file.read(1_024).lstrip()
         return head.startswith(b"<!doctype html>") and _OUR_TITLE in head
     return False
-
-
-def _weight(session: Summary, cut: CutSummary) -> tuple[bool, ...]:
-    """Whether a run was lost is known only once its delegates are read. This is what its own session shows."""
-    faults = [session.last_turn, session.last_cut if session.wrote is False else None]
-    may_be_fatal = any(fault and (fault.verdict, fault.time) == (cut.verdict, cut.time or 0) for fault in faults)
-    return may_be_fatal and cut is session.cuts[-1], may_be_fatal, not session.parent, cut.recovered is False
-
-
-def _size(cut: Cut) -> int:
-    return len(cut.thought) + len(cut.reply.text) + sum(len(call.arguments) for call in cut.reply.calls)

@@ -1,7 +1,9 @@
 """Reads every session under some paths, and keeps only their summaries."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -10,12 +12,16 @@ import msgspec
 from midthought.archives.audit.advice import Advice, recommend_cap
 from midthought.archives.audit.crosscheck import Copy, CrossCheck, cross_check, drop_copies, drop_journal_repeats
 from midthought.archives.audit.figures import Figures, add_up, not_counted
+from midthought.archives.audit.inputs import Files
 from midthought.archives.audit.runs import Run, Runs, count_runs, find_runs
 from midthought.archives.audit.summary import Summary, summarise
-from midthought.archives.sessions.files import read_file, walk
-from midthought.archives.sessions.model import Limit, Session, Unread
+from midthought.archives.audit.workers import OnProgress, read_files
+from midthought.archives.sessions import index
+from midthought.archives.sessions.files import STDIN, read_file
+from midthought.archives.sessions.model import Limit, Unread
 from midthought.archives.sessions.reader import Detail
 from midthought.base.wording import in_natural_order
+lazy from midthought.archives.audit.exhibits import Exhibit, Exhibits, exhibit_of
 
 Grouping = Literal["folder", "model", "harness"]
 
@@ -40,6 +46,8 @@ class Scan(msgspec.Struct, kw_only=True):
     """The journal's sessions that a harness's own files repeat. They are not counted."""
     possible_repeats: list[Summary]
     """The journal's sessions that are counted, though the files of that time and model may hold them too."""
+    entries: list[index.Entry]
+    """Where each cut is, for `show`."""
 
     def total(self) -> Total:
         return _total("total", self.runs)
@@ -62,60 +70,41 @@ class Scan(msgspec.Struct, kw_only=True):
         """The groups that were asked for, and the models if there are several to compare."""
         models = self.groups("model")
         tables: dict[Grouping, list[Total]] = {by: self.groups(by)} if by else {}
-        return tables | {"model": models} if len(models) > 1 else tables
+        if len(models) > 1:
+            tables["model"] = models
+        return tables
 
     def _folder(self, session: Summary) -> str:
         """Several folders or archives on the command line are what the user means to compare."""
         return session.root if len(self.paths) > 1 and session.root != session.source else session.folder
 
 
-class Files:
-    """The files under some paths. One that two paths lead to is read once."""
+type _ForPage = Exhibit | None  # a struct's own annotation would import it at once
 
-    def __init__(self, paths: Sequence[str]) -> None:
-        self.paths = paths
-        self.roots: dict[str, str] = {}
-        """Each file, and the path under which it was found."""
-        self.unread: list[Unread] = []
-        self.bytes = 0
-        self._seen: set[tuple[int, int]] = set()
-        for path in paths:
-            for file in walk(path):
-                if isinstance(file, Unread):
-                    self.unread.append(file)
-                elif self._is_new(file):
-                    self.roots[file] = path
 
-    def _is_new(self, file: str) -> bool:
-        try:
-            status = Path(file).stat()
-        except OSError:
-            return True  # reading it gives the reason
-        if (status.st_dev, status.st_ino) in self._seen and status.st_nlink == 1:
-            return False
-        self._seen.add((status.st_dev, status.st_ino))
-        self.bytes += status.st_size
-        return True
+class _Kept(msgspec.Struct):
+    """What is left of a session once its text is let go."""
+
+    summary: Summary
+    entries: list[index.Entry]
+    exhibit: _ForPage
 
 
 def scan(
     files: Files,
     cap: int | None = None,
     window: int | None = None,
-    on_session: Callable[[Session, Summary], None] | None = None,
-    on_progress: Callable[[int], None] | None = None,
-    detail: Detail = Detail.COUNTS,
+    exhibits: Exhibits | None = None,
+    on_progress: OnProgress | None = None,
 ) -> Scan:
-    """`on_session` sees each session's text before that is let go."""
-    summaries, unread = [], list(files.unread)
-    for file, root in files.roots.items():
-        for found in read_file(file, cap, window, on_progress, detail):
-            if isinstance(found, Unread):
-                unread.append(msgspec.structs.replace(found, suspect=found.suspect or found.source == root))
-                continue
-            summaries.append(summary := summarise(found, root))
-            if on_session:
-                on_session(found, summary)
+    """Reads and counts the files. `exhibits` is filled with what the report page needs."""
+    summaries, entries, unread = [], [], list(files.unread)
+    for found in _read_in_order(files, cap, window, exhibits, on_progress):
+        if isinstance(found, Unread):
+            unread.append(found)
+        else:
+            summaries.append(found.summary)
+            entries += found.entries
     summaries, copies = drop_copies(summaries)
     summaries, repeats, doubtful = drop_journal_repeats(summaries)
     _share_caps(summaries)
@@ -129,7 +118,41 @@ def scan(
         copies=copies,
         journal_repeats=repeats,
         possible_repeats=doubtful,
+        entries=entries,
     )
+
+
+def _read_in_order(
+    files: Files, cap: int | None, window: int | None, exhibits: Exhibits | None, on_progress: OnProgress | None
+) -> list[_Kept | Unread]:
+    numbers = {file: number for number, file in enumerate(files.roots)}
+    by_file: dict[str, list[_Kept | Unread]] = {file: [] for file in files.roots}
+    read = partial(_read, cap=cap, window=window, for_page=exhibits is not None)
+    with closing(read_files(read, files.costs, on_progress)) as results:
+        for file, found in results:
+            if isinstance(found, _Kept):
+                found.summary.place_under(files.roots[file])
+                if exhibits and found.exhibit:
+                    exhibits.add(found.summary, found.exhibit, (numbers[file], len(by_file[file])))
+                    found.exhibit = None
+            elif found.source == files.roots[file]:  # the user named it
+                found = msgspec.structs.replace(found, suspect=True)
+            by_file[file].append(found)
+    return [found for in_file in by_file.values() for found in in_file]
+
+
+def _read(
+    file: str, on_progress: OnProgress | None, cap: int | None, window: int | None, for_page: bool
+) -> Iterator[_Kept | Unread]:
+    is_pipe = file == STDIN or not Path(file).is_file()  # its cuts are copied whole, for `show`
+    detail = Detail.TEXT if for_page or cap or is_pipe else Detail.COUNTS
+    for found in read_file(file, cap, window, on_progress, detail):
+        if isinstance(found, Unread):
+            yield found
+            continue
+        summary = summarise(found)
+        entries = [index.entry_for(found, cut.turn - 1, cap, window) for cut in summary.cuts]
+        yield _Kept(summary, entries, exhibit_of(found, summary) if for_page else None)
 
 
 def _share_caps(summaries: list[Summary]) -> None:

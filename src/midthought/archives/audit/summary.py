@@ -42,8 +42,8 @@ class Summary(msgspec.Struct, kw_only=True):
     format: str
     model: str
     """The one that gave the most replies."""
-    folder: str
-    root: str
+    folder: str = ""
+    root: str = ""
     """The path under which it was found, as the user gave it."""
     figures: Figures
     cap: Limit | None
@@ -70,6 +70,11 @@ class Summary(msgspec.Struct, kw_only=True):
     def by_model(self) -> list[Summary]:
         return self.parts or [self]
 
+    def place_under(self, root: str) -> None:
+        folder = _run_folder(self.source, root)
+        for each in (self, *self.parts):
+            each.root, each.folder = root, folder
+
     def measure_against_cap(self) -> None:
         if self.parts:
             for part in self.parts:
@@ -85,11 +90,11 @@ class Summary(msgspec.Struct, kw_only=True):
             self.figures.largest_share_of_cap = round(max([*shares, float(capped)]), 3)
 
 
-def summarise(session: Session, root: str) -> Summary:
+def summarise(session: Session) -> Summary:
     replies, answered = session.replies, Verdict.ANSWERED
     models = Counter([reply.model for reply in replies if reply.model])
     model = models.most_common(1)[0][0] if models else ""
-    wrote = None if session.textless else bool(session.writes()) or (False if session.shows_writes else None)
+    wrote = _wrote(session)
     cut_at = [n for n, reply in enumerate(replies) if reply.verdict is not answered and reply.is_cut]
     cuts = [_summarise_cut(session, n, may_be_fatal=n == cut_at[-1] and wrote is False) for n in cut_at]
     last = next((reply for reply in reversed(replies) if not (reply.side or reply.unfinished)), None)
@@ -101,8 +106,6 @@ def summarise(session: Session, root: str) -> Summary:
         harness=session.harness,
         format=session.format,
         model=model,
-        folder=run_folder(session.source, root),
-        root=root,
         figures=count(session),
         cap=session.cap,
         window=session.window,
@@ -121,6 +124,14 @@ def summarise(session: Session, root: str) -> Summary:
     if len(models) > 1:
         summary.parts = [_part(summary, session, name) for name in models]
     return summary
+
+
+def _wrote(session: Session) -> bool | None:
+    if session.textless:
+        return None
+    if session.writes():
+        return True
+    return False if session.shows_writes else None
 
 
 def _part(whole: Summary, session: Session, model: str) -> Summary:
@@ -161,24 +172,20 @@ def _summarise_cut(session: Session, position: int, may_be_fatal: bool) -> CutSu
         seconds=reply.seconds and round(reply.seconds, 3),
         model=reply.model,
         recovered=recovered,
-        holds_code=_holds_code(reply.thought) if recovered is False or may_be_fatal else None,
+        holds_code=holds_code(reply.thought) if recovered is False or may_be_fatal else None,
     )
 
 
-def _holds_code(thought: str) -> bool:
-
-    return holds_code(thought)
-
-
-def run_folder(source: str, root: str) -> str:
+def _run_folder(source: str, root: str) -> str:
     """The folder that holds a file, less the harness's own folders below the scanned `root`."""
     folder, top = PurePath(source).parent.as_posix(), PurePath(root).as_posix()
+    if folder == top or not (top == "." or folder.startswith(top)):
+        return folder
     if top == ".":
         return _harness_folders().sub("", f"/{folder}")[1:] or "."
-    return top + _harness_folders().sub("", folder.removeprefix(top)) if folder.startswith(top) else folder
+    return top + _harness_folders().sub("", folder.removeprefix(top))
 
 
 @cache
 def _harness_folders() -> re.Pattern[str]:
-
     return re.compile(f"/(?:{'|'.join(folder for harness in known_harnesses() for folder in harness.folders)}).*")

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO
 
-from midthought.archives.sessions.reader import DatabaseReader, NotASessionError, UnreadableError, formats
+from midthought.archives.sessions.reader import DatabaseReader, NotASessionError, UnreadableError, database_readers
 
 LARGEST_IN_MEMORY = 2**30
 
@@ -56,7 +56,7 @@ def load(stream: IO[bytes]) -> bytes:
 
 
 def recognise(connection: sqlite3.Connection) -> type[DatabaseReader]:
-    for reader in formats()[1]:
+    for reader in database_readers():
         if reader.recognises(connection):
             return reader
     raise NotASessionError("an SQLite database that is not OpenCode's, Kilo's or a journal")

@@ -13,7 +13,13 @@ from midthought.archives.sessions import databases, packing
 from midthought.archives.sessions.judging import judge_session
 from midthought.archives.sessions.lines import lines_of, sniff
 from midthought.archives.sessions.model import Session, Unread
-from midthought.archives.sessions.reader import Detail, NotASessionError, UnreadableError, formats
+from midthought.archives.sessions.reader import (
+    Detail,
+    NotASessionError,
+    UnreadableError,
+    database_readers,
+    line_readers,
+)
 
 STDIN = "-"
 SQLITE = b"SQLite format 3\0"
@@ -28,8 +34,7 @@ _HEAD = 512
 
 def usual_places() -> list[Path]:
     """Where the harnesses keep their sessions, whether or not anything is there."""
-    lines, databases = formats()
-    return [place for reader in (*lines, *databases) for place in reader.usual_places()]
+    return [place for reader in (*line_readers(), *database_readers()) for place in reader.usual_places()]
 
 
 def walk(path: str) -> Iterator[str | Unread]:
@@ -143,7 +148,7 @@ class _Reading:
     def _zip(self, name: str, file: IO[bytes]) -> Found:
         with packing.opened_zip(file) as archive:
             names = list(dict.fromkeys(archive.namelist()))  # a member that was written again is listed twice
-            members = next((found for kind in formats()[0] if (found := kind.members(names)) is not None), None)
+            members = next((found for kind in line_readers() if (found := kind.members(names)) is not None), None)
             if members is None:
                 raise NotASessionError("a zip archive: unzip it, or pack it with tar")
             if not members:

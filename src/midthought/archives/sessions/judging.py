@@ -1,6 +1,5 @@
 """Gives the judge what a file leaves out: the cap, the window, and whether the reply ended in a loop."""
 
-import re
 from collections import Counter
 
 from midthought.archives.sessions.model import Limit, Reply, Session, Wall
@@ -15,7 +14,7 @@ _SMALLEST_CAP = 256
 _NEAR = 64
 _CHANCE = 0.01
 _LONG_TEXT = 16_384
-_MAY_HOLD_MARKUP = re.compile(r"[<{◁]|\[/?T|to=")
+_SIGNS_OF_MARKUP = ("<", "{", "◁", "[T", "[/T", "to=")
 _STOP, _UNLABELLED, _ANSWERED = Ending.STOP, Ending.UNLABELLED, Verdict.ANSWERED  # looking up a member is slow
 _KEPT = frozenset((Verdict.ANSWERED, Verdict.CUT_TEXT, Verdict.REFUSED, Verdict.UNKNOWN))
 
@@ -120,9 +119,8 @@ def _name_wall(reply: Reply, window: int | None) -> None:
 
 def _read_markup(reply: Reply) -> None:
     """A server with no parser for them leaves the thought, or the call, in the text."""
-    if not _MAY_HOLD_MARKUP.search(reply.text):
+    if not any(sign in reply.text for sign in _SIGNS_OF_MARKUP):
         return
-
     if not (reply.thought and opening_quoted(reply.text, has_own_thought=True)):
         inline, reply.text = split_finished(reply.text)
         reply.thought += inline

@@ -9,7 +9,7 @@ from typing import IO
 
 import msgspec
 
-from midthought.archives.sessions.reader import LineReader, NotASessionError, UnreadableError, formats
+from midthought.archives.sessions.reader import LineReader, NotASessionError, UnreadableError, line_readers
 from midthought.base import jsonio
 
 LONGEST_LINE = 64 * 2**20
@@ -54,7 +54,7 @@ def opens_document(line: bytes) -> bool:
 
 def recognise(line: bytes) -> type[LineReader] | None:
     record = (jsonio.loads_object(line.decode(errors="replace")) if line.lstrip()[:1] == b"{" else None) or {}
-    return next((reader for reader in formats()[0] if reader.recognises(line, record)), None)
+    return next((reader for reader in line_readers() if reader.recognises(line, record)), None)
 
 
 def sniff(lines: Iterator[bytes]) -> tuple[type[LineReader], Iterator[bytes]]:

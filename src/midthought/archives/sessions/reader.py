@@ -164,11 +164,26 @@ class DatabaseReader(Reader):
         """The sessions that changed since this reader last looked, each one whole."""
 
 
+def line_readers() -> Iterator[type[LineReader]]:
+    """Each format is imported only once it is reached, since most commands meet one."""
+    return (reader for name in _format_names() for reader in _readers_in(name) if issubclass(reader, LineReader))
+
+
+def database_readers() -> Iterator[type[DatabaseReader]]:
+    return (reader for name in _format_names() for reader in _readers_in(name) if issubclass(reader, DatabaseReader))
+
+
 @functools.cache
-def formats() -> tuple[list[type[LineReader]], list[type[DatabaseReader]]]:
-    for module in sorted(Path(__file__).with_name("formats").glob("[a-z]*.py")):
-        importlib.import_module(f"midthought.archives.sessions.formats.{module.stem}")
-    return LineReader.__subclasses__(), DatabaseReader.__subclasses__()
+def _format_names() -> list[str]:
+    files = Path(__file__).with_name("formats").iterdir()
+    return sorted(file.stem for file in files if file.suffix == ".py" and file.name[0].isalpha())
+
+
+@functools.cache
+def _readers_in(name: str) -> list[type[Reader]]:
+    module = importlib.import_module(f"midthought.archives.sessions.formats.{name}")
+    readers = [*LineReader.__subclasses__(), *DatabaseReader.__subclasses__()]
+    return [reader for reader in readers if reader.__module__ == module.__name__]
 
 
 def decoder[T](kind: type[T]) -> Callable[[bytes | msgspec.Raw], T]:
@@ -224,7 +239,6 @@ def epoch(timestamp: str | None) -> float | None:
 
 def fail(reply: Reply, message: str, overflow: bool = False) -> Reply:
     """Ends a reply in the error that the harness recorded."""
-
     reply.error = message[:_LONGEST_ERROR]
     reply.ending = Ending.WINDOW if overflow or from_event(message).overflow else Ending.DROPPED
     reply.generated = bool(reply.thought or reply.text or reply.calls or reply.output_tokens)

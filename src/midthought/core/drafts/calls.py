@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 from midthought.core.drafts.diffs import read_diff
 from midthought.core.drafts.draft import Draft, Edit
@@ -23,6 +24,7 @@ _START = re.compile(
     r"|(?P<envelope>^\*\*\* Begin Patch)",
     re.MULTILINE | re.IGNORECASE,
 )
+_BEFORE_START = re.compile(r"[{<\n]")
 _XML_ARGUMENT = re.compile(
     r"\s*<(?:parameter(?:=| name=\")(?P<parameter>\w+)\"?"
     r"|arg_key>(?P<arg_value>\w+)</arg_key>\s*<arg_value|(?P<tag>\w+))>"
@@ -40,7 +42,7 @@ Read = tuple[int, list[Draft]]
 def drafted_calls(text: str, offset: int) -> Iterator[Draft]:
     """The file writes and edits in `text`, which lies at `offset` in the thought."""
     position = broken = 0
-    while broken < _MOST_BROKEN_CALLS and (found := _START.search(text, position)):
+    while broken < _MOST_BROKEN_CALLS and (found := _next_start(text, position)):
         try:
             position, drafts = _READERS[found.lastgroup or ""](text, found.start(), offset)
             yield from drafts
@@ -49,6 +51,13 @@ def drafted_calls(text: str, offset: int) -> Iterator[Draft]:
             if _runs_to_the_end(text, found):
                 yield Draft(offset + found.start(), offset + len(text), "", text[found.start() :], complete=False)
                 return
+
+
+def _next_start(text: str, position: int) -> re.Match[str] | None:
+    """`_START.search`, tried only where a call can start. At every character it is eight times slower."""
+    marks = _BEFORE_START.finditer(text, position)
+    places = chain([position], (mark.end() if mark[0] == "\n" else mark.start() for mark in marks))
+    return next(filter(None, (_START.match(text, place) for place in places)), None)
 
 
 def _runs_to_the_end(text: str, found: re.Match[str]) -> bool:
