@@ -8,7 +8,7 @@ import stat
 
 import pytest
 
-from midthought.archives.audit import page as page_module
+from midthought.archives.audit import exhibits
 from tests.sessions.samples import CODE, DONE, DRAFT, LIST, LOOP, WRITE, cut, pi, put, recorded, run, turn
 
 ATTACK = '</span></pre><script>document.title = "hit"</script><img src=x onerror="document.title = 1"> {{ 7 * 7 }} "\'>'
@@ -69,7 +69,7 @@ def test_the_salvage_command_works_where_no_scan_was_made(tmp_path, monkeypatch)
 
 
 def test_a_full_page_keeps_the_cuts_that_lost_runs_and_has_no_dead_link(tmp_path, monkeypatch):
-    monkeypatch.setattr(page_module, "MOST_CUTS", 2)
+    monkeypatch.setattr(exhibits, "MOST_CUTS", 2)
     recovered = pi(*[cut("Recovered.")] * 3, turn(call=WRITE), DONE)
 
     text = page_of(tmp_path, recovered, pi(cut("Earlier."), cut("Fatal."), DONE), pi(turn(call=WRITE), cut("Last.")))

@@ -24,6 +24,8 @@ from midthought.archives.sessions.reader import (
 STDIN = "-"
 SQLITE = b"SQLite format 3\0"
 Found = Iterator[Session | Unread]
+Member = tuple[str, int]
+"""A file in a zip: its name and its checksum."""
 
 _WAL = (b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
 _SIDE_FILES = ("-wal", "-shm", "-journal")
@@ -74,8 +76,11 @@ def read_file(
         yield found
 
 
-def read_unjudged(path: str, detail: Detail, on_progress: Callable[[int], None] | None = None) -> Found:
-    for found in _guarded(path, _Reading(packing.Meter(on_progress), detail).file(path)):
+def read_unjudged(
+    path: str, detail: Detail, on_progress: Callable[[int], None] | None = None, done: set[Member] | None = None
+) -> Found:
+    """The members of a zip that are in `done` are skipped, and each that is read whole is added to it."""
+    for found in _guarded(path, _Reading(packing.Meter(on_progress), detail, done).file(path)):
         if isinstance(found, Session):
             found.file = path
         yield found
@@ -100,8 +105,8 @@ def _guarded(name: str, reading: Found, passing: type[Exception] | tuple[()] = (
 class _Reading:
     """One file, through every layer that it is packed in."""
 
-    def __init__(self, meter: packing.Meter, detail: Detail) -> None:
-        self._meter, self._detail = meter, detail
+    def __init__(self, meter: packing.Meter, detail: Detail, done: set[Member] | None) -> None:
+        self._meter, self._detail, self._done = meter, detail, done
 
     def file(self, path: str) -> Found:
         with nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as file:
@@ -153,11 +158,18 @@ class _Reading:
                 raise NotASessionError("a zip archive: unzip it, or pack it with tar")
             if not members:
                 raise UnreadableError("a log with no samples in it")
-            for member in members:
-                with archive.open(member) as content:
-                    stream = packing.counted(content, self._meter.count_unpacked)
-                    sessions = self._text(name, lines_of(stream, stream.peek(_HEAD)))
-                    yield from _guarded(f"{name}/{member}", sessions, packing.TooLargeError)
+            done = set() if self._done is None else self._done
+            for entry in map(archive.getinfo, members):
+                if (entry.filename, entry.CRC) not in done:
+                    with archive.open(entry) as content:
+                        sessions = self._zip_member(f"{name}/{entry.filename}", content)
+                    if all(isinstance(found, Session) for found in sessions):
+                        done.add((entry.filename, entry.CRC))
+                    yield from sessions
+
+    def _zip_member(self, source: str, content: IO[bytes]) -> list[Session | Unread]:
+        stream = packing.counted(content, self._meter.count_unpacked)
+        return list(_guarded(source, self._text(source, lines_of(stream, stream.peek(_HEAD))), packing.TooLargeError))
 
     def _database(self, name: str, opened: AbstractContextManager[Connection]) -> Found:
         with opened as connection:

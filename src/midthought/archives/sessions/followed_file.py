@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from midthought.archives.sessions import databases, packing
-from midthought.archives.sessions.files import SQLITE, read_unjudged
+from midthought.archives.sessions.files import SQLITE, Member, read_unjudged
 from midthought.archives.sessions.lines import (
     LONGEST_LINE,
     LONGEST_PREAMBLE,
@@ -63,6 +63,7 @@ class FollowedFile:
         """The first and the last bytes that were read."""
         self._lines: LineReader | None = None
         self._tables: DatabaseReader | None = None
+        self._members: set[Member] = set()
         self._problems: list[Unread] = []
 
     def is_database(self) -> bool:
@@ -81,7 +82,8 @@ class FollowedFile:
         self._start_again_if_replaced()
         self.unsettled = True
         if self._lines is None:
-            kind = None if (is_document := self._starts_as_document()) else self._recognise()
+            is_document = self._starts_as_document()
+            kind = None if is_document else self._recognise()
             if is_document or (kind and kind.is_document):
                 yield from self._read_whole()
                 return
@@ -164,7 +166,7 @@ class FollowedFile:
 
     def _read_whole(self) -> Iterator[Update]:
         origin, self._problems = self._origin, []
-        for found in read_unjudged(self.path, Detail.RESULTS):
+        for found in read_unjudged(self.path, Detail.RESULTS, done=self._members):
             if isinstance(found, Unread):
                 self._problems.append(found)
             else:

@@ -85,29 +85,30 @@ def _explain(lines: list[bytes]) -> UnreadableError:
     return NotASessionError()
 
 
-def _documents(lines: Iterable[bytes]) -> Iterator[bytes]:
+def _documents(lines: Iterator[bytes]) -> Iterator[bytes]:
     """Joins each indented JSON document into one line."""
-    document = bytearray()
     for line in lines:
-        if not document:
-            if line.rstrip() in (b"{", b"["):
+        while line.rstrip() in (b"{", b"["):
+            document, line = _document(line.rstrip(), lines)
+            yield document
+        if line:
+            yield line
+
+
+def _document(opening: bytes, lines: Iterator[bytes]) -> tuple[bytes, bytes]:
+    """The document and, if it breaks off, the line at which it does."""
+    document = bytearray(opening)
+    inner_starts = b' \t\r\n"{' if opening == b"[" else b' \t\r\n"'
+    for line in lines:
+        if line and line[0] not in inner_starts:
+            if line.rstrip() in (b"}", b"]"):
                 document += line.rstrip()
-            else:
-                yield line
-            continue
-        closes = line.rstrip() in (b"}", b"]")
-        belongs = closes or line[:1] in b' \t\r\n"' or document[:1] + line[:1] == b"[{"
-        if belongs:
-            document += line.strip()
+                break
+            return bytes(document), line
+        document += line.strip()
         if len(document) >= LONGEST_LINE:
             raise UnreadableError(_TOO_LONG)
-        if closes or not belongs:
-            yield bytes(document)
-            document.clear()
-        if not belongs:
-            yield line
-    if document:
-        yield bytes(document)
+    return bytes(document), b""
 
 
 def _items(lines: Iterable[bytes]) -> Iterator[bytes]:

@@ -28,7 +28,9 @@ _ONLY_TALKING_AFTER = 20
 _MOST_SEATS = 1_000
 LONGEST_CYCLE = 4
 _LABELS = ("description", "label", "title", "justification")
-_VOLATILE = re.compile(r"Chunk ID: \w+|(?<![\d.])\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b")
+_CHUNK_ID = re.compile(r"Chunk ID: \w+")
+# A pattern that starts with a set of characters is searched several times faster, so the look-behind comes second.
+_TIMING = re.compile(r"[0-9](?<![\d.]\d)\d*(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b")
 
 
 class StallLimits(msgspec.Struct, frozen=True, kw_only=True):
@@ -180,8 +182,8 @@ class StallAlarm:
         return Stall(kind=kind, seat=seat.name, why=why, tokens=tokens, minutes=round(self._seconds / 60, 1))
 
 
-def fingerprint(action: Action, volatile: re.Pattern[str] = _VOLATILE) -> int:
-    """A stuck model varies the call's label, and a tool's result varies in its timings."""
+def fingerprint(action: Action, timing: re.Pattern[str] = _TIMING) -> int:
+    """A hash of a call and its result, without the label that a stuck model varies, or the result's timings."""
     fields = jsonio.loads_object(action.arguments)
     arguments = repr(sorted(item for item in fields.items() if item[0] not in _LABELS)) if fields else action.arguments
-    return hash((action.name, arguments, volatile.sub("", action.result or "")))
+    return hash((action.name, arguments, timing.sub("", _CHUNK_ID.sub("", action.result or ""))))

@@ -11,7 +11,7 @@ from midthought.archives.sessions.actions import Action, waits
 from midthought.guard.stall.alarm import LONGEST_CYCLE, fingerprint
 
 # A build's clock is news. Codex's own stamps on a result are not, nor is a timing under a second.
-_JITTER = re.compile(r"Chunk ID: \w+|Wall time: [\d.]+|(?<![\w.:])(?:0\.\d+ ?s|\d{1,3}(?:\.\d+)? ?ms\b)")
+_JITTER = re.compile(r"Wall time: [\d.]+|(?<![\w.:])(?:0\.\d+ ?s|\d{1,3}(?:\.\d+)? ?ms\b)")
 
 
 class Cycle:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -152,6 +152,13 @@ class Export(LineReader):
             _add_message(self, session, message.info, message.parts)
 
 
+class _Mark(NamedTuple):
+    """A message as it was read, and how many replies came before it."""
+
+    version: tuple[str, object]
+    replies_before: int
+
+
 class Database(DatabaseReader):
     """It reads three tables. Others hold credentials."""
 
@@ -160,6 +167,9 @@ class Database(DatabaseReader):
     def __init__(self, detail: Detail) -> None:
         super().__init__(detail)
         self._versions: dict[str, list[object]] = {}
+        self._is_following = detail is Detail.RESULTS
+        self._earlier: dict[str, tuple[list[Reply], list[_Mark]]] = {}
+        """Each session as it was last read, so that a new message does not cost a reading of all the others."""
 
     @staticmethod
     def usual_places() -> list[Path]:
@@ -185,9 +195,23 @@ class Database(DatabaseReader):
                 yield session
 
     def _fill(self, session: Session, connection: Connection) -> None:
-        messages = "SELECT id, CAST(data AS BLOB) FROM message WHERE session_id = ? ORDER BY time_created, id"
+        listing = "SELECT id, time_updated FROM message WHERE session_id = ? ORDER BY time_created, id"
+        versions = connection.execute(listing, (session.id,)).fetchall()
+        replies, marks = self._earlier.get(session.id, ([], []))
+        same = 0
+        while same < min(len(marks) - 1, len(versions) - 1) and marks[same].version == versions[same]:
+            same += 1  # never past the last one, whose parts may have changed
+        session.replies, marks = replies[: marks[same].replies_before] if marks else [], marks[:same]
+        for version in versions[same:]:
+            marks.append(_Mark(version, len(session.replies)))
+            self._add(session, version[0], connection)
+        if self._is_following:
+            self._earlier[session.id] = session.replies, marks
+
+    def _add(self, session: Session, message_id: str, connection: Connection) -> None:
+        message = "SELECT CAST(data AS BLOB) FROM message WHERE id = ?"
         parts = "SELECT CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id"
-        for message_id, data in connection.execute(messages, (session.id,)):
+        for (data,) in connection.execute(message, (message_id,)):
             try:
                 info = msgspec.structs.replace(_decode_info(data), id=message_id)
                 decoded = [_decode_part(part) for (part,) in connection.execute(parts, (message_id,))]
