@@ -132,6 +132,21 @@ def test_minutes_count_while_the_run_is_alive_but_not_overnight():
     assert [(stall.kind, stall.minutes) for n in range(60) if (stall := alive.tick(60 * n))] == [("minutes", 46)]
 
 
+@pytest.mark.parametrize(
+    ("seats", "calls", "fault", "sounds"),
+    [("a", False, "", False), ("ab", False, "", True), ("a", True, "", True), ("a", False, "silent", True)],
+    ids=["a-person-asks", "two-agents-talk", "calls", "empty-turns"],
+)
+def test_the_time_that_a_person_takes_to_reply_is_no_stall(seats, calls, fault, sounds):
+    alarm, stalls = StallAlarm(), []
+    for n in range(30):
+        seat, now = seats[n % len(seats)], 240 * n
+        alarm.acted(seat, now, [action("Read", n=n)] if calls else [])
+        stalls.append(alarm.turn(seat, now, 1_000, 100, fault))
+
+    assert any(stalls) is sounds
+
+
 def test_where_the_workspace_is_seen_only_it_shows_progress():
     alarm = StallAlarm(StallLimits(tokens=100), sees_workspace=True)
     assert not act(alarm, write(1), tokens=90)

@@ -16,6 +16,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.session_files import FORMATS, write_session
 from midthought.archives.sessions import read_sessions
 from midthought.archives.sessions.following import Follower
 from midthought.guard.stall import StallAlarm
@@ -235,6 +236,35 @@ def test_a_file_that_is_overwritten_with_a_longer_run_is_read_from_its_start(tmp
     runs = [pi(cut()), pi(*[cut(LOOP)] * 3, name="s2")]
     _, events = watcher_after(put(tmp_path / "s", b""), [partial(put, content=each) for each in runs])
     assert [event.details["verdict"] for event in events] == ["cut_draft", "loop", "loop", "loop"]
+
+
+@pytest.mark.parametrize("depth", [2_000, 45_000, 100_000])
+def test_deeply_nested_arguments_cost_at_most_their_own_record(tmp_path, depth):
+    deep = turn(call=("bash", {"command": "ls", "deep": 0})).replace(b":0}", b":%b%b}" % (b"[" * depth, b"]" * depth))
+    _, events = watcher_after(put(tmp_path / "s", pi(deep, cut())), [], from_start=True)
+    assert [event.details["verdict"] for event in events] == ["cut_draft"]
+
+
+@pytest.mark.parametrize("harness", FORMATS)
+def test_each_added_turn_is_reported_once_in_any_format(tmp_path, harness):
+    poll, events = follow(tmp_path), []
+    for cuts in range(4):
+        file = write_session(tmp_path, harness, 12, cuts)
+        events += poll() + poll()
+
+    expected = [session.cut_id(each) for session in read_sessions(file) for each in session.replies if each.is_cut]
+    assert [event.details["id"] for event in events] == expected and len(expected) == 3
+
+
+@pytest.mark.parametrize(("harness", "replies"), [("Kilo", 2), ("Inspect", 1)])
+def test_an_added_turn_does_not_cost_a_reading_of_the_others(tmp_path, harness, replies):
+    follower = Follower([str(write_session(tmp_path, harness, 30, 0))], since=0)
+    before = [reply for update in follower.poll(True) for reply in update.session.replies]
+    write_session(tmp_path, harness, 30, 1)
+
+    after = [reply for update in follower.poll(True) for reply in update.session.replies]
+
+    assert len(set(map(id, after)) - set(map(id, before))) == replies
 
 
 def test_a_large_file_is_followed_in_bounded_memory(tmp_path):

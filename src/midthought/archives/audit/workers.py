@@ -48,7 +48,8 @@ def read_files[T](
     received: Counter[str] = Counter()
     with ExitStack() as stack:
         workers = _start(read, count, stack) if count > 1 else []
-        for report in _reports(workers, _batches(shared, len(workers)), finished):
+        reports: Iterator[_Report[T]] = _reports(workers, _batches(shared, len(workers)), finished)
+        for report in reports:
             if on_progress:
                 on_progress(report.bytes_read)
             received.update(file for file, _ in report.items)

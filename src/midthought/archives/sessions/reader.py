@@ -27,6 +27,7 @@ Milliseconds = Annotated[float, msgspec.Meta(ge=0, le=1e14)]
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e11)]
 
 MOST_SKIPPED_LINES = 200_000
+_TOO_DEEP = "the JSON is nested too deeply"
 
 _LONGEST_ERROR = 300
 
@@ -113,6 +114,8 @@ class LineReader(Reader):
                 read(line)
             except ValueError as error:
                 self._skip(line, error)
+            except RecursionError:  # the decoder goes deeper than `str` and the encoder do
+                self._damaged(_TOO_DEEP)
 
     def decode_each[T](self, decode: Callable[[msgspec.Raw], T], items: Iterable[msgspec.Raw]) -> Iterator[T]:
         """One damaged item of a document costs only itself."""
@@ -197,7 +200,7 @@ def decoder[T](kind: type[T]) -> Callable[[bytes | msgspec.Raw], T]:
             except ValueError:
                 return quick(_mended(bytes(data)))
         except RecursionError:
-            raise ValueError("the JSON is nested too deeply") from None
+            raise ValueError(_TOO_DEEP) from None
 
     return decode
 

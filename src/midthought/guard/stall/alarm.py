@@ -7,7 +7,8 @@ nothing, or all of them only send messages.
 
 import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
@@ -20,7 +21,7 @@ Kind = Literal["tokens", "minutes", "repeats"]
 
 _DEFAULTS = Settings()
 _LONGEST_GAP = 300
-"""A longer silence is someone's lunch break, unless `tick` says that the run is alive."""
+"""A longer silence is taken for idleness, unless `tick` says that the run is alive."""
 _STOPPED_AFTER = 2
 """Empty turns in a row, by one seat."""
 _ONLY_TALKING_AFTER = 20
@@ -82,23 +83,29 @@ class StallAlarm:
         self.sees_workspace = sees_workspace
         self._seats: dict[str, _Seat] = {}
         self._now: float | None = None
+        self._answered_by: str | None = None
+        """The seat of the latest turn, if that was usable and no call's result has followed."""
         self.saw_a_write = False
         self._start_again()
 
     def turn(self, seat: str, now: float, prompt: int, output: int, fault: str = "") -> Stall | None:
         """`fault` says what was wrong with a turn in which the model gave nothing usable."""
-        self._advance(now)
+        self._advance(now, is_idle=seat == self._answered_by)
+        self._answered_by = None if fault else seat
         state = self._seat(seat)
         if not state.empty_turns:
             state.prompts_before = self._prompts
-        state.empty_turns, state.why = state.empty_turns + 1 if fault else 0, fault
+        state.empty_turns = state.empty_turns + 1 if fault else 0
+        state.why = fault
         state.spent += prompt + output
         self._prompts += prompt
         self._output += output
         return self._check()
 
-    def acted(self, seat: str, now: float, actions: Iterable[Action]) -> Stall | None:
-        self._advance(now)
+    def acted(self, seat: str, now: float, actions: Collection[Action]) -> Stall | None:
+        if actions:
+            self._answered_by = None
+        self._advance(now, is_idle=seat == self._answered_by)
         state = self._seat(seat)
         stalls = [self._note(state, action, now) for action in actions]
         return next(filter(None, stalls), None)
@@ -119,8 +126,9 @@ class StallAlarm:
             seat.spent = seat.empty_turns = 0
             seat.recent.clear()
 
-    def _advance(self, now: float) -> None:
-        if self._now is not None and self._seats:
+    def _advance(self, now: float, is_idle: bool = False) -> None:
+        """`is_idle`: an agent had answered and nobody else has spoken, so the time was its user's."""
+        if self._now is not None and self._seats and not is_idle:
             self._seconds += min(max(now - self._now, 0), _LONGEST_GAP)
         self._now = now if self._now is None else max(now, self._now)
 
@@ -184,6 +192,8 @@ class StallAlarm:
 
 def fingerprint(action: Action, timing: re.Pattern[str] = _TIMING) -> int:
     """A hash of a call and its result, without the label that a stuck model varies, or the result's timings."""
-    fields = jsonio.loads_object(action.arguments)
-    arguments = repr(sorted(item for item in fields.items() if item[0] not in _LABELS)) if fields else action.arguments
+    arguments = action.arguments
+    if fields := jsonio.loads_object(arguments):
+        with suppress(RecursionError):  # the decoder goes deeper than `repr` does
+            arguments = repr(sorted(item for item in fields.items() if item[0] not in _LABELS))
     return hash((action.name, arguments, timing.sub("", _CHUNK_ID.sub("", action.result or ""))))

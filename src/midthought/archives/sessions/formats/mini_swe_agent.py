@@ -77,7 +77,8 @@ class MiniSweAgent(LineReader):
 
     @staticmethod
     def recognises(line: bytes, record: Json) -> bool:
-        return str(record.get("trajectory_format")).startswith("mini-swe-agent")
+        name = record.get("trajectory_format")
+        return isinstance(name, str) and name.startswith("mini-swe-agent")
 
     def read(self, line: bytes) -> None:
         trajectory = _decode(line)
@@ -97,7 +98,6 @@ class MiniSweAgent(LineReader):
         _end(session, trajectory.info.exit_status or "", exception)
 
     def _reply(self, message: _Message, raw: msgspec.Raw, model: _Section) -> Reply | None:
-
         body = _decode_object(raw) if message.object == "response" else message.extra.response
         turn = read_whole(body) if isinstance(body, dict) else None
         if turn and isinstance(body, dict):

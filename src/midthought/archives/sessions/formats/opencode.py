@@ -142,7 +142,8 @@ class Export(LineReader):
     @staticmethod
     def recognises(line: bytes, record: Json) -> bool:
         info = record.get("info")
-        return isinstance(info, dict) and str(info.get("id")).startswith("ses") and "messages" in record
+        name = info.get("id") if isinstance(info, dict) else None
+        return isinstance(name, str) and name.startswith("ses") and "messages" in record
 
     def read(self, line: bytes) -> None:
         export = _decode_export(line)
@@ -293,7 +294,8 @@ def _finish(reply: Reply, reason: str | None, tokens: _Tokens | None) -> None:
 
 
 def _fail(reply: Reply, error: _Error) -> None:
-    fail(reply, str((error.data or {}).get("message") or error.name), error.name == "ContextOverflowError")
+    message = (error.data or {}).get("message")
+    fail(reply, message if message and isinstance(message, str) else error.name, error.name == "ContextOverflowError")
 
 
 def _seconds(milliseconds: float | None) -> float | None:
