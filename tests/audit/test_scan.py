@@ -40,6 +40,15 @@ def benchmark():
     return {f"run-{n}/.pi/agent/sessions/--project--/s.jsonl": pi(*turns, name=str(n)) for n, turns in enumerate(runs)}
 
 
+def test_files_that_break_off_at_different_places_share_one_note(tmp_path):
+    for size in range(20, 30):
+        put(tmp_path / f"runs/{size}.jsonl", pi()[:size])
+
+    (note,) = [line for line in run("scan", tmp_path / "runs").stdout.splitlines() if line.startswith("Not read")]
+
+    assert note.endswith("22.jsonl and 7 more: not valid JSON, perhaps cut short.")
+
+
 def test_a_benchmarks_archive_gives_its_figures_from_one_command(tmp_path):
     archive = put(tmp_path / "runs.tgz", gzip.compress(tar(benchmark())))
 

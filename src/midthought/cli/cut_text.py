@@ -101,12 +101,13 @@ def _from_journal(record: TurnRecord) -> dict[str, list[str]]:
 
 
 def _attempt(attempt: AttemptRecord) -> str:
-    size = f"{number(attempt.input_tokens)} in, {'about ' * attempt.estimated}{attempt.output_tokens:,} out"
+    about = "about " if attempt.estimated else ""
+    size = f"{number(attempt.input_tokens)} in, {about}{attempt.output_tokens:,} out"
     cap = f", cap {attempt.cap:,}" if attempt.cap else ""
-    status = "" if attempt.status == 200 else f"HTTP {attempt.status}" if attempt.status else "unreachable"
+    status = f"HTTP {attempt.status}" if attempt.status else "unreachable"
     parts = (
         f"{attempt.verdict} ({size}{cap})",
-        status,
+        "" if attempt.status == 200 else status,
         attempt.note.rstrip("."),
         attempt.step and attempt.step.meaning,
     )

@@ -101,7 +101,9 @@ def _print_sessions(sessions: list[Row], most: int | None) -> None:
     notes = [text for sign, text in legend.items() if any(cell.startswith(sign) for row in rows for cell in row[1:])]
     if len(shown) < len(sessions):
         notes.append(f"Showing {len(shown)} of {len(sessions):,} sessions, lost runs first (see --all).")
-    click.echo(" ".join(notes) + "\n" * bool(notes))
+    if notes:
+        click.echo(" ".join(notes))
+    click.echo()
 
 
 def _print_groups(by: Grouping, groups: list[Total]) -> None:

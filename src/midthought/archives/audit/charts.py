@@ -64,17 +64,12 @@ def _height(tokens: int, summary: Summary) -> int:
 
 def histogram(sessions: Sequence[Summary]) -> Histogram | None:
     """Reply sizes on a doubling scale. Heights are square roots, so that one cut shows beside a thousand replies."""
-    sizes = [
-        (tokens, _kind(tokens, cap))
-        for session in sessions
-        for tokens, own in session.sizes
-        for cap in [own or (session.cap.tokens if session.cap else None)]
-    ]
+    sizes = [(tokens, _kind(tokens, cap)) for session in sessions for tokens, cap in session.sizes_and_caps()]
     sizes += [(cut.tokens, "capped") for s in sessions for cut in s.cuts if cut.wall is Wall.CAP and cut.tokens]
     if not sizes:
         return None
     caps = [cap for cap, _ in Counter(session.cap.tokens for session in sessions if session.cap).most_common(3)]
-    last_power = max(math.ceil(math.log2(max([*caps, max(sizes)[0]])) + 0.3), _SMALLEST_POWER + 2)
+    last_power = max(math.ceil(math.log2(max([*caps, max(sizes)[0]])) + 0.3), _SMALLEST_POWER + 5)
 
     def x(power: float) -> float:
         return round(100 * (max(power, _SMALLEST_POWER) - _SMALLEST_POWER) / (last_power - _SMALLEST_POWER), 2)

@@ -33,8 +33,6 @@ def as_json(scan: Scan, by: Grouping | None) -> Json:
 
 def as_csv(scan: Scan, by: Grouping | None) -> str:
     """A row per session or group, then one per unread file. An empty cell is a figure that cannot be told."""
-    # A model's or a file's name must not become a spreadsheet formula.
-
     if by:
         columns, last = (*_GROUP_COLUMNS, "recommended_cap"), ["runs_lost"]
         rows = [_flat_total(total) for total in scan.groups(by)]
@@ -43,6 +41,7 @@ def as_csv(scan: Scan, by: Grouping | None) -> str:
         rows = [row | {"cuts": " ".join(cut.id for cut in row["cuts"])} for row in _sessions(scan)]
     rows += [{columns[0]: file.source, "unread": file.reason} for file in scan.unread if file.suspect]
     text = io.StringIO()
+    # Unlike the standard writer, this one lets no model's or file's name become a spreadsheet formula.
     writer = csv.DictWriter(text, (*columns, "unread", *last), extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)

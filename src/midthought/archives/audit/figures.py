@@ -43,7 +43,7 @@ def count(session: Session) -> Figures:
     capped = [reply for reply in odd if reply.wall is Wall.CAP]
     figures = Figures(
         turns=len(session.replies) - sum(not reply.generated for reply in odd),
-        cap_hits=_unless(unlabelled, len(capped)),
+        cap_hits=if_told(len(capped), not unlabelled),
         context_full=sum(reply.wall is Wall.WINDOW for reply in odd),
         dropped=sum(reply.verdict is Verdict.DROPPED for reply in odd),
         unknown=sum(reply.generated and reply.verdict is Verdict.UNKNOWN for reply in odd),
@@ -60,18 +60,22 @@ def _count_content(figures: Figures, session: Session, odd: list[Reply], doubtfu
     thinking = [reply for reply in odd if reply.wall is Wall.CAP and not reply.has_content]
     hidden = [] if session.judged else [reply for reply in thinking + doubtful if not reply.thought]
     drafts = [reply for reply in thinking if reply.verdict is Verdict.CUT_DRAFT and (reply.thought or session.judged)]
-    figures.reasoning_only = _unless(doubtful, len(thinking))
-    figures.drafts = _unless(doubtful + hidden, len(drafts))
-    figures.loops = _unless(hidden, sum(reply.verdict is Verdict.LOOP for reply in odd))
-    figures.silent = _unless(doubtful, sum(reply.verdict in (Verdict.SILENT, Verdict.LEAKED_CALL) for reply in odd))
+    silent = [reply for reply in odd if reply.verdict in (Verdict.SILENT, Verdict.LEAKED_CALL)]
     lost = [reply for reply in odd if reply.lost_tokens]
-    figures.tokens_lost = _unless(doubtful, sum(reply.lost_tokens or 0 for reply in lost))
     times = [reply.seconds for reply in lost if not reply.delivered]
-    figures.seconds_lost = round(sum(filter(None, times)), 3) or (None if doubtful or None in times else 0)
+    figures.reasoning_only = if_told(len(thinking), not doubtful)
+    figures.drafts = if_told(len(drafts), not (doubtful or hidden))
+    figures.loops = if_told(sum(reply.verdict is Verdict.LOOP for reply in odd), not hidden)
+    figures.silent = if_told(len(silent), not doubtful)
+    figures.tokens_lost = if_told(sum(reply.lost_tokens or 0 for reply in lost), not doubtful)
+    figures.seconds_lost = if_told(round(sum(filter(None, times)), 3), not doubtful and None not in times)
 
 
-def _unless(doubts: Sequence[object], counted: int) -> int | None:
-    return counted or (None if doubts else 0)
+def if_told[T: (int, float)](found: T, is_complete: bool) -> T | None:
+    """A count, or None in place of a zero that rests on files which cannot tell."""
+    if found:
+        return found
+    return 0 if is_complete else None
 
 
 def add_up(parts: Sequence[Figures]) -> Figures:
@@ -80,7 +84,7 @@ def add_up(parts: Sequence[Figures]) -> Figures:
     for name in Figures.__struct_fields__:
         known = _known(parts, name)
         value = max(known, default=0) if name in _LARGEST else round(sum(known), 3)
-        setattr(total, name, value if value or (parts and len(known) == len(parts)) else None)
+        setattr(total, name, if_told(value, 0 < len(known) == len(parts)))
     return total
 
 

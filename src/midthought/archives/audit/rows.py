@@ -51,7 +51,13 @@ def cuts_in_order(rows: Sequence[Row]) -> list[tuple[CutSummary, Row]]:
     """Those that lost a run first, in the order of the rows, and then the others that were not recovered."""
     fatal = {id(row.run.fatal_cut) for row in rows if row.session is row.run.main}
     cuts = [(cut, row) for row in rows for cut in row.session.cuts]
-    return sorted(cuts, key=lambda pair: 0 if id(pair[0]) in fatal else 1 + (pair[0].recovered is not False))
+
+    def rank(cut: CutSummary) -> int:
+        if id(cut) in fatal:
+            return 0
+        return 1 if cut.recovered is False else 2
+
+    return sorted(cuts, key=lambda pair: rank(pair[0]))
 
 
 def _short_names(sessions: Sequence[Summary]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from midthought.archives.audit.figures import if_told
 from midthought.archives.audit.summary import CutSummary, Summary
 from midthought.archives.sessions.model import Wall
 from midthought.archives.sessions.outcome import Fault, RunOutcome, lost_to
@@ -76,7 +77,7 @@ def find_runs(sessions: Iterable[Summary]) -> list[Run]:
 
 def _judged(sessions: list[Summary]) -> Run:
     main, writes = sessions[0], {session.wrote for session in sessions}
-    wrote = any(writes) or (None if None in writes else False)
+    wrote = None if None in writes and True not in writes else any(writes)
     last_cut = max(filter(None, (session.last_cut for session in sessions)), key=lambda cut: cut.time, default=None)
     loss = lost_to(main.last_turn, last_cut, wrote)
     if main.textless or (loss and main.parent):  # a delegate's parent may have made up for it
@@ -95,18 +96,18 @@ def count_runs(runs: list[Run]) -> Runs:
     thoughts = [_last_thought(run) for run in empty]
     causes = Counter(run.loss.verdict for run in runs if run.loss)
     counts = Runs(total=len(runs), killed=sum(run.main.killed for run in runs), causes=dict(causes.most_common()))
-    counts.lost = causes.total() or (0 if runs and all(run.outcome for run in runs) else None)
+    counts.lost = if_told(causes.total(), bool(runs) and all(run.outcome for run in runs))
     counts.recovered = sum(not run.loss and {s.recovered for s in run.sessions} - {None} == {True} for run in runs)
 
     figures = [session.figures for run in runs for session in run.sessions]
-    counts.with_cap_hit = len(capped) or (0 if all(each.cap_hits is not None for each in figures) else None)
+    counts.with_cap_hit = if_told(len(capped), all(each.cap_hits is not None for each in figures))
     sure = all(each.reasoning_only is not None for each in figures)
-    counts.reasoning_only = len(thinking) or (0 if sure else None)
+    counts.reasoning_only = if_told(len(thinking), sure)
     sure = sure and all(run.wrote is not None for run in thinking)
-    counts.wrote_nothing = len(empty) or (0 if sure else None)
+    counts.wrote_nothing = if_told(len(empty), sure)
     sure = sure and None not in thoughts
-    counts.lost_to_draft = thoughts.count(Verdict.CUT_DRAFT) or (0 if sure else None)
-    counts.lost_to_loop = thoughts.count(Verdict.LOOP) or (0 if sure else None)
+    counts.lost_to_draft = if_told(thoughts.count(Verdict.CUT_DRAFT), sure)
+    counts.lost_to_loop = if_told(thoughts.count(Verdict.LOOP), sure)
     return counts
 
 

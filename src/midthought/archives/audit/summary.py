@@ -70,6 +70,11 @@ class Summary(msgspec.Struct, kw_only=True):
     def by_model(self) -> list[Summary]:
         return self.parts or [self]
 
+    def sizes_and_caps(self) -> list[tuple[int, int | None]]:
+        """`sizes`, with the session's cap for a reply that has none of its own."""
+        fallback = self.cap.tokens if self.cap else None
+        return [(tokens, own or fallback) for tokens, own in self.sizes]
+
     def place_under(self, root: str) -> None:
         folder = _run_folder(self.source, root)
         for each in (self, *self.parts):
@@ -82,12 +87,11 @@ class Summary(msgspec.Struct, kw_only=True):
             whole = add_up([part.figures for part in self.parts])
             self.figures.near_misses, self.figures.largest_share_of_cap = whole.near_misses, whole.largest_share_of_cap
             return
-        fallback = self.cap.tokens if self.cap else None
-        shares = [tokens / cap for tokens, own in self.sizes if (cap := own or fallback)]
+        shares = [tokens / cap for tokens, cap in self.sizes_and_caps() if cap]
         capped = any(cut.wall is Wall.CAP for cut in self.cuts)
         if shares or capped:
             self.figures.near_misses = sum(NEAR_MISS <= share <= 1 for share in shares)
-            self.figures.largest_share_of_cap = round(max([*shares, float(capped)]), 3)
+            self.figures.largest_share_of_cap = round(max([*shares, 1.0] if capped else shares), 3)
 
 
 def summarise(session: Session) -> Summary:

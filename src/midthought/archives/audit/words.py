@@ -1,5 +1,6 @@
 """The sentences that the terminal and the page share."""
 
+import re
 from collections import defaultdict
 
 from midthought.archives.audit.advice import Advice
@@ -10,16 +11,20 @@ from midthought.archives.sessions.model import Limit
 from midthought.base.wording import UNKNOWN, counted, duration, number
 
 _MOST_NAMED = 3
+_PLACE_IN_FILE = re.compile(r"(?<=perhaps cut short): .*")
+"""It differs between files that have the same fault."""
 
 
 def limit(value: Limit | None) -> str:
-    return UNKNOWN if value is None else f"{'~' if value.source == 'inferred' else ''}{value.tokens:,}"
+    if value is None:
+        return UNKNOWN
+    return f"~{value.tokens:,}" if value.source == "inferred" else f"{value.tokens:,}"
 
 
 def headline(scan: Scan) -> list[str]:
     total = scan.total()
     figures = total.figures
-    lines = [_lost(scan, total.runs), _funnel(total.runs)]
+    lines = [_lost(scan, total.runs), _cap_hits_by_run(total.runs)]
     lines.append(
         f"{counted(figures.turns, 'turn')}: {counted(figures.cap_hits, 'cap hit')}"
         f" ({number(figures.reasoning_only)} reasoning-only), {counted(figures.loops, 'loop')},"
@@ -44,7 +49,7 @@ def _lost(scan: Scan, runs: Runs) -> str:
     return f"{text}." + (f" {counted(unread, 'file')} could not be read." if unread else "")
 
 
-def _funnel(runs: Runs) -> str:
+def _cap_hits_by_run(runs: Runs) -> str:
     text = f"{counted(runs.total, 'run')}: {number(runs.with_cap_hit)} with a cap hit"
     if runs.with_cap_hit:
         text += f", {number(runs.reasoning_only)} of those reasoning-only"
@@ -94,8 +99,10 @@ def caveats(scan: Scan) -> list[str]:
     unread = defaultdict(list)
     for file in scan.unread:
         if file.suspect:
-            unread[file.reason].append(file.source)
-    lines += [f"Not read: {some(sources)}: {reason}." for reason, sources in unread.items()]
+            unread[_PLACE_IN_FILE.sub("", file.reason)].append(file)
+    for reason, files in unread.items():
+        sources = some([file.source for file in files])
+        lines.append(f"Not read: {sources}: {files[0].reason if len(files) == 1 else reason}.")
     if others := [file.source for file in scan.unread if not file.suspect]:
         lines.append(f"Not session files: {some(others)}.")
     return lines

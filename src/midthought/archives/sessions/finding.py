@@ -48,9 +48,8 @@ def recent_cuts(count: int = 20, prefix: str = "") -> list[index.Entry]:
     noted = 0.0
     for record in reversed(records):
         reply = journal.reply_of(record)
-        noted = max(
-            record.started + record.seconds, noted + 1e-6
-        )  # later in the file is later, whatever the clock said
+        # Later in the file is later, whatever the clock said.
+        noted = max(record.started + record.seconds, noted + 1e-6)
         entries[record.id] = index.Entry(
             id=record.id,
             file=str(path),

@@ -53,7 +53,7 @@ class FollowedFile:
     def __init__(self, path: str, old_bytes: int = 0) -> None:
         self.path = path
         self.stamps: tuple[Stamp | None, ...] = ()
-        self.hot_until = 0.0
+        self.active_until = 0.0
         self.unsettled = self.foreign = False
         self.inode = 0
         self._old_bytes = old_bytes

@@ -9,7 +9,7 @@ from midthought.archives.sessions.followed_file import FollowedFile, Stamp, Upda
 from midthought.archives.sessions.model import Unread
 from midthought.archives.sessions.reader import NotASessionError, UnreadableError
 
-_HOT_SECONDS = 900
+_ACTIVE_SECONDS = 900
 _WALK_SHARE = 0.005
 """Of one core. A large tree is searched for new files less often."""
 _LONGEST_WALK_PAUSE = 30
@@ -33,12 +33,12 @@ class Follower:
         now, began = time.monotonic(), time.process_time()
         if walking := thorough or now >= self._walk_at:
             self._find_files()
-        due = [file for file in self._files.values() if (walking or now < file.hot_until) and not file.foreign]
+        due = [file for file in self._files.values() if (walking or now < file.active_until) and not file.foreign]
         changed = [(file, stamps) for file in due if (stamps := file.look()) != file.stamps or file.unsettled]
         if walking:
             self._walk_at = now + min((time.process_time() - began) / _WALK_SHARE, _LONGEST_WALK_PAUSE)
         for file, stamps in changed:
-            file.hot_until = now + _HOT_SECONDS
+            file.active_until = now + _ACTIVE_SECONDS
             yield from self._read(file, stamps)
 
     def _find_files(self) -> None:

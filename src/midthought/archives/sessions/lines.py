@@ -53,7 +53,9 @@ def opens_document(line: bytes) -> bool:
 
 
 def recognise(line: bytes) -> type[LineReader] | None:
-    record = (jsonio.loads_object(line.decode(errors="replace")) if line.lstrip()[:1] == b"{" else None) or {}
+    record = {}
+    if line.lstrip().startswith(b"{"):
+        record = jsonio.loads_object(line.decode(errors="replace")) or {}
     return next((reader for reader in line_readers() if reader.recognises(line, record)), None)
 
 

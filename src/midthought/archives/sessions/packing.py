@@ -110,6 +110,7 @@ def opened_zip(file: IO[bytes]) -> Iterator[ZipFile]:
 
 
 def tar_members(stream: IO[bytes], meter: Meter) -> Iterator[tuple[str, io.BufferedReader]]:
+    """The name and the content of each file, which can be read until the next is taken."""
 
     def fill_from(member: Any) -> Callable[[Any], int]:
         def fill(buffer: Any) -> int:

@@ -198,14 +198,14 @@ def decoder[T](kind: type[T]) -> Callable[[bytes | msgspec.Raw], T]:
             try:
                 return quick(data)
             except ValueError:
-                return quick(_mended(bytes(data)))
+                return quick(_normalised(bytes(data)))
         except RecursionError:
             raise ValueError(_TOO_DEEP) from None
 
     return decode
 
 
-def _mended(data: bytes) -> bytes:
+def _normalised(data: bytes) -> bytes:
     """With U+FFFD for half an emoji or a stray byte, and without the fields that are null or NaN."""
     value = json.loads(
         data.decode("utf-8-sig", "replace"),

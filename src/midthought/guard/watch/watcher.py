@@ -93,7 +93,8 @@ class Watcher:
     def _reply(self, seat: _Seat, session: Session, position: int, now: float) -> Iterator[Event]:
         reply = session.replies[position]
         if reply.is_cut:
-            self.loops += seat.is_live and reply.verdict is Verdict.LOOP and not reply.delivered
+            if seat.is_live and reply.verdict is Verdict.LOOP and not reply.delivered:
+                self.loops += 1
             yield self._cut(seat, session, position)
         if session.textless:
             return  # a server's log cannot show progress, and its tokens are a session's too
@@ -122,4 +123,5 @@ class Watcher:
 
 
 def _stalled(stall: Stall | None, is_live: bool) -> Iterator[Event]:
-    return iter([Event("stall", stall.message, msgspec.structs.asdict(stall), is_live=is_live)] if stall else [])
+    if stall:
+        yield Event("stall", stall.message, msgspec.structs.asdict(stall), is_live=is_live)

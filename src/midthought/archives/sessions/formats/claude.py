@@ -118,9 +118,10 @@ class Claude(LineReader):
         if kind in ("user", "assistant"):
             return isinstance(message, dict) and message.get("role") == kind and "content" in message
         started = kind == "system" and record.get("subtype") == "init" and "session_id" in record
-        started &= all(key == "claude_code_version" for key in record if key.endswith("_code_version"))
+        is_ours = all(key == "claude_code_version" for key in record if key.endswith("_code_version"))
         bookkeeping = kind in ("summary", "file-history-snapshot") and ("leafUuid" in record or "snapshot" in record)
-        return started or bookkeeping or (kind in ("api-request", "queue-operation") and "sessionId" in record)
+        request = kind in ("api-request", "queue-operation") and "sessionId" in record
+        return (started and is_ours) or bookkeeping or request
 
     def read(self, line: bytes) -> None:
         # Tool results are nine tenths of a transcript, and few of them matter.

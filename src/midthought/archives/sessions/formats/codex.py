@@ -181,10 +181,13 @@ class Codex(LineReader):
         self._asked_at = self._now
         # A stop hook reads the file before the task is marked complete.
         is_answer = self._phase == "final_answer" if self._phase else not reply.calls
-        session.waiting &= not (reply.text and is_answer)
+        if reply.text and is_answer:
+            session.waiting = False
 
     def _end_task(self, session: Session, event: _Payload) -> None:
-        error = event if event.type == "error" else _Error("aborted") if event.type == "turn_aborted" else event.error
+        error: _Payload | _Error | None = event if event.type == "error" else event.error
+        if event.type == "turn_aborted":
+            error = _Error("aborted")
         last = session.replies[-1] if len(session.replies) > self._task_begins else None
         if error is None:
             if last and last.unfinished:  # the server reported no usage

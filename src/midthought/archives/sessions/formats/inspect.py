@@ -130,8 +130,8 @@ class Inspect(LineReader):
                     session.replies.append(reply)
             elif event.event == "tool":
                 self.answered(str(event.id), text_of(event.result), bool(event.error))
-            else:
-                scoring |= event.type == "scorers"
+            elif event.type == "scorers":
+                scoring = True
 
     def _reply(self, event: _Event, sample: _Sample) -> Reply:
         choice = event.output.choices[0] if event.output.choices else _Choice(_Message())
@@ -140,7 +140,7 @@ class Inspect(LineReader):
         reply.started, reply.ended = epoch(event.timestamp), epoch(event.completed)
         reply.ending = _ENDINGS.get(choice.stop_reason, Ending.UNKNOWN)
         for block in [_Block(text=message.content)] if isinstance(message.content, str) else message.content:
-            reply.thought += sample.resolve(block.summary or "" if block.redacted else block.reasoning)
+            reply.thought += sample.resolve((block.summary or "") if block.redacted else block.reasoning)
             reply.text += sample.resolve(block.text)
         for call in message.tool_calls or ():
             arguments = {key: sample.resolve(v) if isinstance(v, str) else v for key, v in call.arguments.items()}

@@ -26,7 +26,8 @@ class Journal(DatabaseReader):
         latest_main: dict[str, str] = {}
         for record in turns:
             name, parent, reply = _name(record), "", reply_of(record)
-            reply.side &= name in agents  # a caller that never offers tools has only main turns
+            if name not in agents:  # a caller that never offers tools has only main turns
+                reply.side = False
             if reply.side and record.session and not record.troubled:
                 continue  # a harness keeps no record of its titles, and the two should agree
             if record.role == "main":

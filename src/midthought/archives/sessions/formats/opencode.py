@@ -202,7 +202,8 @@ class Database(DatabaseReader):
         same = 0
         while same < min(len(marks) - 1, len(versions) - 1) and marks[same].version == versions[same]:
             same += 1  # never past the last one, whose parts may have changed
-        session.replies, marks = replies[: marks[same].replies_before] if marks else [], marks[:same]
+        if marks:
+            session.replies, marks = replies[: marks[same].replies_before], marks[:same]
         for version in versions[same:]:
             marks.append(_Mark(version, len(session.replies)))
             self._add(session, version[0], connection)
