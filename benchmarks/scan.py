@@ -23,7 +23,7 @@ import psutil
 
 from benchmarks.session_files import FORMATS, write_session
 
-CCUSAGE = "ccusage@20.0.26"
+CCUSAGE = "ccusage@20.0.24"
 MIDTHOUGHT = (sys.executable, "-m", "midthought")
 THOUGHT_CHARACTERS = 124_000
 USUAL_TURNS = 200

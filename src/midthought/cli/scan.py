@@ -18,6 +18,7 @@ from midthought.archives.audit.scan import Grouping, Scan, scan
 from midthought.archives.sessions import index
 from midthought.archives.sessions.files import usual_places
 from midthought.base.errors import UsageError
+from midthought.base.system import keep_freed_memory
 from midthought.cli.terminal import one_line, plain
 lazy from midthought.archives.audit.page import Page
 lazy from midthought.cli.scan_table import print_scan
@@ -92,6 +93,7 @@ def _usual_paths() -> list[str]:
 def _read(files: Files, cap: int | None, window: int | None, page: Page | None) -> Scan:
     gc.freeze()  # or the collector walks every imported module again and again
     gc.set_threshold(50_000)
+    keep_freed_memory()
     with _progress(files.bytes) as advance:
         result = scan(files, cap, window, page.exhibits if page else None, advance)
     if warning := index.remember(result.entries):

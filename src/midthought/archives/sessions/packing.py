@@ -122,8 +122,9 @@ def tar_members(stream: IO[bytes], meter: Meter) -> Iterator[tuple[str, io.Buffe
         return fill
 
     try:
-        # Without `ignore_zeros`, a damaged header ends the archive in silence.
-        with tarfile.open(fileobj=stream, mode="r|", bufsize=2**16, ignore_zeros=True) as archive:
+        # Without `ignore_zeros`, a damaged header ends the archive in silence. Without `stream`, every header is kept.
+        options: dict[str, Any] = {"ignore_zeros": True, "stream": True}
+        with tarfile.open(fileobj=stream, mode="r|", bufsize=2**16, **options) as archive:
             for entry in archive:
                 if entry.isfile():
                     count = meter.count_unpacked if entry.issparse() else _ignore
