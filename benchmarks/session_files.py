@@ -94,8 +94,10 @@ def _kilo(path: Path, turns: list[Turn]) -> None:
             CREATE INDEX IF NOT EXISTS message_by_session ON message (session_id, time_created, id);
             CREATE INDEX IF NOT EXISTS part_by_message ON part (message_id, id);
             INSERT OR IGNORE INTO session VALUES ('ses_1', NULL, '/w', 0);
+            INSERT OR IGNORE INTO message VALUES ('prompt', 'ses_1', 0, 0, '{"role": "user"}');
+            UPDATE message SET time_updated = time_updated + 1 WHERE id = 'prompt';
         """)
-        for turn in turns[database.execute("SELECT count(*) FROM message").fetchone()[0] :]:
+        for turn in turns[database.execute("SELECT count(*) FROM message").fetchone()[0] - 1 :]:
             reason, time = "length" if turn.is_cut else "tool-calls", turn.time * 1000
             info = {"role": "assistant", "modelID": "m", "finish": reason, "time": {"created": time, "completed": time}}
             state = {"status": "completed", "input": turn.arguments, "output": turn.result}

@@ -5,6 +5,7 @@ All three hold the same parts. A reply is the parts from a `step-start` to a `st
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple
@@ -199,9 +200,7 @@ class Database(DatabaseReader):
         listing = "SELECT id, time_updated FROM message WHERE session_id = ? ORDER BY time_created, id"
         versions = connection.execute(listing, (session.id,)).fetchall()
         replies, marks = self._earlier.get(session.id, ([], []))
-        same = 0
-        while same < min(len(marks) - 1, len(versions) - 1) and marks[same].version == versions[same]:
-            same += 1  # never past the last one, whose parts may have changed
+        same = _unchanged(marks, versions)
         if marks:
             session.replies, marks = replies[: marks[same].replies_before], marks[:same]
         for version in versions[same:]:
@@ -221,6 +220,17 @@ class Database(DatabaseReader):
                 session.damage.add(error, len(session.replies))
             else:
                 _add_message(self, session, info, decoded)
+
+
+def _unchanged(marks: list[_Mark], versions: list[tuple[str, object]]) -> int:
+    """How many messages need no second reading. The last one always does, since its parts may have changed."""
+    count = 0
+    for (mark, following), version in zip(pairwise(marks), versions[:-1], strict=False):
+        is_prompt = mark.replies_before == following.replies_before  # the harness updates it after every step
+        if mark.version[0] != version[0] or not (is_prompt or mark.version == version):
+            break
+        count += 1
+    return count
 
 
 def _tables(connection: Connection) -> set[str]:
