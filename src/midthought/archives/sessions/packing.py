@@ -110,6 +110,7 @@ def opened_zip(file: IO[bytes]) -> Iterator[ZipFile]:
 
 
 def tar_members(stream: IO[bytes], meter: Meter) -> Iterator[tuple[str, io.BufferedReader]]:
+    """The name and the content of each file, which can be read until the next is taken."""
 
     def fill_from(member: Any) -> Callable[[Any], int]:
         def fill(buffer: Any) -> int:
@@ -121,8 +122,9 @@ def tar_members(stream: IO[bytes], meter: Meter) -> Iterator[tuple[str, io.Buffe
         return fill
 
     try:
-        # Without `ignore_zeros`, a damaged header ends the archive in silence.
-        with tarfile.open(fileobj=stream, mode="r|", bufsize=2**16, ignore_zeros=True) as archive:
+        # Without `ignore_zeros`, a damaged header ends the archive in silence. Without `stream`, every header is kept.
+        options: dict[str, Any] = {"ignore_zeros": True, "stream": True}
+        with tarfile.open(fileobj=stream, mode="r|", bufsize=2**16, **options) as archive:
             for entry in archive:
                 if entry.isfile():
                     count = meter.count_unpacked if entry.issparse() else _ignore

@@ -5,9 +5,10 @@ All three hold the same parts. A reply is the parts from a `step-start` to a `st
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -142,7 +143,8 @@ class Export(LineReader):
     @staticmethod
     def recognises(line: bytes, record: Json) -> bool:
         info = record.get("info")
-        return isinstance(info, dict) and str(info.get("id")).startswith("ses") and "messages" in record
+        name = info.get("id") if isinstance(info, dict) else None
+        return isinstance(name, str) and name.startswith("ses") and "messages" in record
 
     def read(self, line: bytes) -> None:
         export = _decode_export(line)
@@ -150,6 +152,13 @@ class Export(LineReader):
         session.directory, session.parent, session.replies = export.info.directory, export.info.parentID or "", []
         for message in self.decode_each(_decode_message, export.messages):
             _add_message(self, session, message.info, message.parts)
+
+
+class _Mark(NamedTuple):
+    """A message as it was read, and how many replies came before it."""
+
+    version: tuple[str, object]
+    replies_before: int
 
 
 class Database(DatabaseReader):
@@ -160,6 +169,9 @@ class Database(DatabaseReader):
     def __init__(self, detail: Detail) -> None:
         super().__init__(detail)
         self._versions: dict[str, list[object]] = {}
+        self._is_following = detail is Detail.RESULTS
+        self._earlier: dict[str, tuple[list[Reply], list[_Mark]]] = {}
+        """Each session as it was last read, so that a new message does not cost a reading of all the others."""
 
     @staticmethod
     def usual_places() -> list[Path]:
@@ -185,9 +197,22 @@ class Database(DatabaseReader):
                 yield session
 
     def _fill(self, session: Session, connection: Connection) -> None:
-        messages = "SELECT id, CAST(data AS BLOB) FROM message WHERE session_id = ? ORDER BY time_created, id"
+        listing = "SELECT id, time_updated FROM message WHERE session_id = ? ORDER BY time_created, id"
+        versions = connection.execute(listing, (session.id,)).fetchall()
+        replies, marks = self._earlier.get(session.id, ([], []))
+        same = _unchanged(marks, versions)
+        if marks:
+            session.replies, marks = replies[: marks[same].replies_before], marks[:same]
+        for version in versions[same:]:
+            marks.append(_Mark(version, len(session.replies)))
+            self._add(session, version[0], connection)
+        if self._is_following:
+            self._earlier[session.id] = session.replies, marks
+
+    def _add(self, session: Session, message_id: str, connection: Connection) -> None:
+        message = "SELECT CAST(data AS BLOB) FROM message WHERE id = ?"
         parts = "SELECT CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id"
-        for message_id, data in connection.execute(messages, (session.id,)):
+        for (data,) in connection.execute(message, (message_id,)):
             try:
                 info = msgspec.structs.replace(_decode_info(data), id=message_id)
                 decoded = [_decode_part(part) for (part,) in connection.execute(parts, (message_id,))]
@@ -195,6 +220,17 @@ class Database(DatabaseReader):
                 session.damage.add(error, len(session.replies))
             else:
                 _add_message(self, session, info, decoded)
+
+
+def _unchanged(marks: list[_Mark], versions: list[tuple[str, object]]) -> int:
+    """How many messages need no second reading. The last one always does, since its parts may have changed."""
+    count = 0
+    for (mark, following), version in zip(pairwise(marks), versions[:-1], strict=False):
+        is_prompt = mark.replies_before == following.replies_before  # the harness updates it after every step
+        if mark.version[0] != version[0] or not (is_prompt or mark.version == version):
+            break
+        count += 1
+    return count
 
 
 def _tables(connection: Connection) -> set[str]:
@@ -269,7 +305,8 @@ def _finish(reply: Reply, reason: str | None, tokens: _Tokens | None) -> None:
 
 
 def _fail(reply: Reply, error: _Error) -> None:
-    fail(reply, str((error.data or {}).get("message") or error.name), error.name == "ContextOverflowError")
+    message = (error.data or {}).get("message")
+    fail(reply, message if message and isinstance(message, str) else error.name, error.name == "ContextOverflowError")
 
 
 def _seconds(milliseconds: float | None) -> float | None:
