@@ -75,6 +75,8 @@ class Traffic(msgspec.Struct, frozen=True, kw_only=True):
     """How its system prompts begin, as in JSON, if it has no user agent of its own."""
     side_prompts: tuple[bytes, ...] = ()
     """How those of its side requests begin. Needed only where they would pass for main turns."""
+    side_tools: frozenset[str] = frozenset()
+    """A request that offers only these asks for data in a fixed shape, and is no turn of an agent."""
     acts_in_text: bool = False
     """Its main turns offer no tools."""
     session_headers: tuple[str, ...] = ()

@@ -21,8 +21,8 @@ HARNESS_PACKAGES = (
     "@earendil-works/pi-coding-agent@1.12.0",
     "@openai/codex@0.182.0",
 )
-MORE_HARNESS_PACKAGES = ("@qwen-code/qwen-code@0.24.4", "cline@3.0.76", "@kilocode/cli@7.7.7")
-PYTHON_HARNESSES = {"aider": "aider-chat==0.86.2", "mini": "mini-swe-agent==2.4.6"}
+MORE_HARNESS_PACKAGES = ("@qwen-code/qwen-code@0.35.1", "cline@3.0.76", "@kilocode/cli@7.11.6")
+PYTHON_HARNESSES = {"aider": "aider-chat==0.86.2", "mini": "mini-swe-agent==3.1.0"}
 # OpenCode and pi try to download ripgrep when it is missing.
 NODE_PACKAGES = ("nodejs=26", "ripgrep")
 # aider, vLLM and LiteLLM have no release for the Python that midthought runs on.

@@ -76,6 +76,7 @@ class Mini(Agent):
 
     def configure(self, home: Path, setup: Setup) -> None:
         model = {"model_name": f"openai/{MODEL}", "model_kwargs": {"api_base": f"{setup.url}/v1"}}
+        model["context_window"] = setup.window or 200_000
         write(home / "local.yaml", yaml.dump({"model": model}))
         variables = f"MSWEA_CONFIGURED=true\nMSWEA_COST_TRACKING=ignore_errors\nOPENAI_API_KEY={KEY}\n"
         write(home / ".config/mini-swe-agent/.env", variables)

@@ -124,11 +124,7 @@ class Request(ABC):
     def user_text(self) -> str:
         """What the user has just said. Empty if the request ends in a tool's result."""
         last = self.item(-2) if self.item(-1).get("role") in ("system", "developer") else self.item(-1)
-        content = last.get("content") if last.get("role") == "user" else None
-        blocks = content if isinstance(content, list) else [{"text": content}]
-        return "\n".join(
-            text for block in blocks if isinstance(block, dict) and isinstance(text := block.get("text"), str)
-        )
+        return text_of(last) if last.get("role") == "user" else ""
 
     @property
     def may_think(self) -> bool:
@@ -226,6 +222,14 @@ def _without_nulls(value: Any, changes: Any) -> Any:
         return value
     kept = (name for name in value if changes.get(name, ...) is not None)
     return {name: _without_nulls(value[name], changes.get(name)) for name in kept}
+
+
+def text_of(message: Json) -> str:
+    """A message's text, whether it is one string or several blocks."""
+    content = message.get("content")
+    blocks = content if isinstance(content, list) else [{"text": content}]
+    texts = (block.get("text") for block in blocks if isinstance(block, dict))
+    return "\n".join(text for text in texts if isinstance(text, str))
 
 
 def _required(tool: Json) -> list[str]:

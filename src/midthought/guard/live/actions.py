@@ -6,7 +6,7 @@ from contextlib import suppress
 from midthought.base import jsonio
 from midthought.base.jsonio import Json
 from midthought.core.wire.reader import WRONG_SHAPE
-from midthought.core.wire.request import Request
+from midthought.core.wire.request import Request, text_of
 from midthought.guard.stall import Action
 
 _MOST_ITEMS = 64
@@ -25,10 +25,7 @@ def latest_actions(request: Request) -> dict[str, Action]:
     with suppress(*WRONG_SHAPE):
         for index in range(1, min(len(request.history), _MOST_ITEMS) + 1):
             item = request.item(-index)
-            content = item.get("content")
-            for block in reversed(
-                [item, *(item.get("tool_calls") or ()), *(content if isinstance(content, list) else ())]
-            ):
+            for block in reversed(_parts(item)):
                 if _is_call(block):
                     call_id = block.get("call_id") or block["id"]
                     if call_id in results:
@@ -48,13 +45,18 @@ def action_in_text(request: Request) -> Action | None:
     reply = request.item(-2)
     if reply.get("role") != "assistant" or not request.user_text:
         return None
-    content = reply.get("content")
-    blocks = content if isinstance(content, list) else [{"text": content}]
-    said = "".join(_text(block.get("text") or "") for block in blocks if isinstance(block, dict))
+    said = text_of(reply)
     if opening := _COMMAND.search(said):
         command = _END_OF_COMMAND.split(said[opening.end() :], 1)[0]
         return Action("bash", _text({"command": command}), request.user_text)
     return Action("edit" if _EDIT.search(said) else PLAIN_REPLY, _text({"text": said}), request.user_text)
+
+
+def _parts(item: Json) -> list[Json]:
+    """Whatever in an item may be a call or a result, on any of the protocols."""
+    content = item.get("content")
+    blocks = content if isinstance(content, list) else []
+    return [item, *(item.get("tool_calls") or ()), *blocks]
 
 
 def _is_call(block: Json) -> bool:

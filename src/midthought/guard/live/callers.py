@@ -70,13 +70,17 @@ def _opening(request: Request) -> bytes:
 def _role(request: Request, headers: Mapping[str, str], delegate: str | None, own: Traffic, opening: bytes) -> Role:
     if not (request.has_tools or own.acts_in_text) or any(phrase in opening for phrase in own.side_prompts):
         return Role.SIDE
-    if any(_asks_for_summary(request, headers, traffic) for traffic in _TRAFFIC if traffic.summary_phrases):
+    if own.side_tools and own.side_tools.issuperset(request.tools):
+        return Role.SIDE
+    if _asks_for_summary(request, headers, own):
         return Role.SIDE
     return Role.MAIN if delegate is None else Role.DELEGATE
 
 
-def _asks_for_summary(request: Request, headers: Mapping[str, str], traffic: Traffic) -> bool:
-    """Only that harness's own request counts. Others pass a command's output as the user's words."""
-    is_its_own = headers.get("user-agent", "").startswith(traffic.user_agent)
-    is_its_own |= any(name in headers for name in traffic.session_headers)
-    return is_its_own and all(phrase in request.user_text for phrase in traffic.summary_phrases)
+def _asks_for_summary(request: Request, headers: Mapping[str, str], own: Traffic) -> bool:
+    """Whether a harness asks for a summary in its own words. In another's request they may be a command's output."""
+    return any(
+        all(phrase in request.user_text for phrase in traffic.summary_phrases)
+        for traffic in _TRAFFIC
+        if traffic.summary_phrases and (traffic is own or any(name in headers for name in traffic.session_headers))
+    )

@@ -25,6 +25,7 @@ class MiniSweAgent(Harness):
     traffic = Traffic(
         prompts=(b"You are a helpful assistant that can interact with a computer",),
         acts_in_text=True,  # with its text-based models
+        summary_phrases=("Your context window is almost full", "Respond with the summary only."),
         give_up_status=litellm.GIVE_UP_STATUS,
     )
     folders = (r"\.config(?:/|$)",)

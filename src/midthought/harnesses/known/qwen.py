@@ -22,7 +22,11 @@ PREFIXES = {"openai": "OPENAI", "openai-responses": "OPENAI", "anthropic": "ANTH
 class QwenCode(Harness):
     name = "Qwen Code"
     program = "qwen"
-    traffic = Traffic(user_agent="QwenCode/", side_prompts=(b"managed memory",))
+    traffic = Traffic(
+        user_agent="QwenCode/",
+        side_prompts=(b"managed memory", b"You are consolidating durable", b"You are reviewing this conversation"),
+        side_tools=frozenset({"respond_in_schema"}),
+    )
     folders = (r"\.qwen(?:/|$)",)
     options_with_values = (
         *("-m", "--model", "-p", "--prompt", "-i", "--prompt-interactive", "--system-prompt", "--append-system-prompt"),
