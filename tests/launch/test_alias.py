@@ -4,6 +4,8 @@ import json
 import signal
 from pathlib import Path
 
+import psutil
+
 from tests.support.live import eventually
 
 
@@ -21,6 +23,19 @@ def test_a_subcommand_runs_as_it_does_bare_even_with_no_model_set_up(launcher):
 
     assert (*process.communicate(timeout=30), process.returncode) == (f"list -l {process.pid}\n", "warning\n", 7)
     assert json.loads(launcher.ask("runs", "--json")) == []
+
+
+def test_no_open_file_holds_a_key_while_the_command_runs(launcher):
+    launcher.env |= {"OPENAI_API_BASE": "http://127.0.0.1:9", "AIDER_MODEL": "openai/m", "OPENAI_API_KEY": "walnut"}
+    install(launcher, "aider", "/bin/sleep 0.5; echo started; exec /bin/sleep 60")
+    process = launcher.midthought("--", "aider")
+    process.stdout.readline()
+
+    children = psutil.Process(process.pid).children(recursive=True)
+    files = [path for child in children for path in Path(f"/proc/{child.pid}/fd").glob("*") if path.is_file()]
+
+    assert len(children) > 1  # the command, and the watchdog
+    assert not [path for path in files if b"walnut" in path.read_bytes()]
 
 
 def test_a_private_copy_is_merged_and_removed_even_if_run_is_killed(launcher):

@@ -12,7 +12,6 @@ lazy import asyncio
 lazy import pickle
 lazy import resource
 lazy import subprocess
-lazy import tempfile
 lazy import time
 
 lazy import platformdirs
@@ -21,6 +20,13 @@ lazy import psutil
 # macOS reports an unlimited hard limit, yet refuses a soft one above OPEN_MAX.
 _MACOS_OPEN_MAX = 10_240
 _ENOUGH_DESCRIPTORS = 1_048_576
+# Its input ends when we do, and with a full stop only if we left in good order.
+_WATCHDOG = """
+pickled=$(command -p cat) || exit
+case $pickled in *.) exit;; esac
+printf %s "$pickled" | "$2" -P -c "$3" "$0" || kill -KILL "$0"
+[ -z "$1" ] || command -p rm -rf -- "$1"
+"""
 
 
 def run_async[T](coroutine: Coroutine[Any, Any, T]) -> T:
@@ -60,36 +66,36 @@ def around_fork(before: Callable[[], None], after: Callable[[bool], None]) -> No
 def killed_with_us(pid: int, scratch: str = "", tidy_up: Callable[[], None] | None = None) -> Iterator[None]:
     """If this process dies inside the block, even of SIGKILL: end that one's tree, tidy up, and remove the folder.
 
-    A negative `pid` is a group, and `tidy_up` is pickled. A shell waits, and starts Python only if it must.
+    A negative `pid` is a group. A shell waits, and starts Python only if it must. `tidy_up` can hold keys, so it is
+    pickled into that shell's memory and never to a file.
     """
     if sys.platform == "win32":
         yield
         return
 
-    script = 'read -r _ || { "$2" -P -c "$3" "$0" "$4" || kill -KILL "$0"; [ -z "$1" ] || command -p rm -rf -- "$1"; }'
     code, quiet = f"import {__name__} as system; system.after_our_death()", subprocess.DEVNULL
-    with tempfile.TemporaryFile() as will:  # it has no name, since it holds keys
-        pickle.dump(tidy_up, will)
-        will.seek(0)
-        command = ["/bin/sh", "-c", script, str(pid), scratch, sys.executable, code, str(will.fileno())]
-        watcher = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, pass_fds=[will.fileno()], start_new_session=True
-        )
+    command = ["/bin/sh", "-c", _WATCHDOG, str(pid), scratch, sys.executable, code]
+    pickled = pickle.dumps(tidy_up).hex().encode()
+    watchdog = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
+    assert watchdog.stdin is not None
     try:
+        with suppress(BrokenPipeError):  # the command goes on with no watchdog
+            watchdog.stdin.write(pickled)
+            watchdog.stdin.flush()
         yield
     finally:
-        watcher.communicate(b"\n")
+        watchdog.communicate(b".")
 
 
 def after_our_death() -> None:
-
-    pid, descriptor = map(int, sys.argv[1:])
+    """The watchdog's work in Python. Its argument is the process to end, and its input is what tidies up."""
+    pid = int(sys.argv[1])
     if pid < 0:
         os.kill(pid, signal.SIGKILL)
     else:
         end_process_tree(pid, grace_seconds=2)
-    with suppress(Exception), os.fdopen(descriptor, "rb") as will:  # nobody is left to tell
-        if tidy_up := pickle.load(will):
+    with suppress(Exception):  # nobody is left to tell
+        if tidy_up := pickle.loads(bytes.fromhex(sys.stdin.read())):
             tidy_up()
 
 
@@ -129,6 +135,11 @@ def state_folder() -> Path:
     if home := os.environ.get("MIDTHOUGHT_HOME"):
         return Path(home).expanduser()
     return platformdirs.user_state_path("midthought")
+
+
+def memory_folder() -> str | None:
+    """A folder whose files are kept in memory, where the system has one."""
+    return "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 
 def machine_config_folder(unix_name: str, app_name: str) -> str:

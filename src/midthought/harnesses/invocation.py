@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 
 import msgspec
 
+from midthought.base import system
 from midthought.base.errors import UsageError
 
 _ASK_SECONDS = 60
@@ -105,7 +106,7 @@ class Invocation(msgspec.Struct, frozen=True):
     def ask(self, *arguments: str, stdin: bytes = b"", cwd: Path | None = None, with_stderr: bool = False) -> str:
         """What the same program prints for other arguments. That may hold keys, so it never goes in a message."""
         # A file, because some runtimes exit before they have drained a long output into a pipe.
-        with tempfile.TemporaryFile() as output:
+        with tempfile.TemporaryFile(dir=system.memory_folder()) as output:
             try:
                 subprocess.run(
                     [self.executable(), *arguments],
