@@ -64,9 +64,9 @@ def test_its_folder_can_be_moved(machine):
 def test_every_provider_that_is_wholly_at_the_upstream_is_redirected(machine):
     _, flag, path = machine.redirected("pi", upstream="http://local").argv
     assert flag == "-e"
-    redirects, _, session_header = Path(path).read_text().partition(" pi.on(")
-    assert '["local", "twin"].includes' in session_header
-    assert redirects == (
+    redirects, _, before_request = Path(path).read_text().partition(" pi.on(")
+    assert '["http://127.0.0.1:7000/v1", "http://127.0.0.1:7000"]' in before_request
+    assert redirects.endswith(
         'export default (pi) => { pi.registerProvider("local", {"baseUrl": "http://127.0.0.1:7000/v1"});'
         ' pi.registerProvider("twin", {"baseUrl": "http://127.0.0.1:7000"});'
     )

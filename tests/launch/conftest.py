@@ -16,12 +16,14 @@ from midthought.testing import ScriptedServer
 AGENT = """
 import json, os, signal, subprocess, sys, time, urllib.request
 
-def turn(tools=True, history=(), said='', timeout=None, agent='script', **fields):
+def turn(tools=True, history=(), said='', timeout=None, agent='script', key='', **fields):
     body = {"model": "m", "stream": True, "max_tokens": 8192} | fields
     body.setdefault("messages", [*history, {"role": "user", "content": f"Request {time.time()} {said}"}])
     body["tools"] = [{"type": "function", "function": {"name": "write"}}] if tools else []
     url, headers = os.environ["OPENAI_BASE_URL"] + "/chat/completions", {"Content-Type": "application/json"}
     headers["User-Agent"] = agent
+    if key:
+        headers["Authorization"] = f"Bearer {key}"
     try:
         urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers), timeout=timeout).read()
     except OSError:

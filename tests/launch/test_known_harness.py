@@ -16,6 +16,12 @@ os.environ["OPENAI_BASE_URL"] = re.search(r'http[^"]+', " ".join(sys.argv))[0]
 """
 
 
+def cut_call_or_answer(prompt):
+    if "Hard" in prompt.text:
+        return Reply(prose(600), end="cap", reads_notes=False)
+    return CALL if "Call" in prompt.text else Reply("So.", "Done.")
+
+
 def install(launcher, name, code):
     program = Path(launcher.env["PATH"], name)
     program.parent.mkdir(exist_ok=True)
@@ -46,11 +52,12 @@ def codex(launcher, code, *arguments):
     ],
 )
 def test_what_counts_as_work_after_a_cut(launcher, path, text, arguments, expected):
-    launcher.serve(lambda prompt: Reply(prose(600), end="cap", reads_notes=False) if "Hard" in prompt.text else CALL)
+    launcher.serve(cut_call_or_answer)
     (launcher.project / path).parent.mkdir(parents=True, exist_ok=True)
     (launcher.project / "a.py").write_text("old")
 
-    report = codex(launcher, f"turn(said='Hard'); turn(); open({path!r}, 'w').write({text!r})", "exec", *arguments)
+    code = f"turn(said='Hard'); turn(said='Call'); open({path!r}, 'w').write({text!r}); turn()"
+    report = codex(launcher, code, "exec", *arguments)
 
     assert (report["exit_code"], report["changed_files"]) == (expected, expected == 0)
 
@@ -62,6 +69,35 @@ def test_only_a_headless_run_needs_a_main_turn(launcher, code, arguments, expect
     launcher.serve(Reply(text="A title"))
     report = codex(launcher, code, *arguments)
     assert (report["outcome"], report["exit_code"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("code", "arguments", "expected"),
+    [
+        ("turn(said='Call')", ["exec"], ("lost", "unfinished", 3)),
+        ("turn(said='Call'); turn(tools=False)", ["exec"], ("lost", "unfinished", 3)),
+        ("turn(said='Call'); turn()", ["exec"], ("ok", None, 0)),
+        ("turn(said='Call'); sys.exit(7)", ["exec"], ("failed", "command", 7)),
+        ("turn(said='Call')", [], ("ok", None, 0)),
+    ],
+    ids=["call", "call-and-title", "answered", "own-failure", "interactive"],
+)
+def test_a_headless_job_that_ends_on_a_call_is_unfinished(launcher, code, arguments, expected):
+    launcher.serve(cut_call_or_answer)
+    report = codex(launcher, code, *arguments)
+    assert (report["outcome"], report["cause"], report["exit_code"]) == expected
+
+
+def test_a_key_that_came_with_a_new_address_never_reaches_the_old_one(launcher):
+    server = launcher.serve(cut_call_or_answer)
+    move = (
+        """open(os.path.expanduser("~/.codex/config.toml"), "w").write('model_providers.lab.base_url="http://new"')"""
+    )
+
+    report = codex(launcher, f"turn(key='old'); {move}; turn(key='old'); turn(key='new')", "exec")
+
+    assert [prompt.headers["authorization"] for prompt in server.prompts] == ["Bearer old"] * 2
+    assert report["exit_code"] == 5
 
 
 @pytest.mark.parametrize("code", [0, 1])

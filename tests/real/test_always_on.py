@@ -72,7 +72,8 @@ def test_a_model_at_another_address_of_the_same_provider_keeps_it(desk):
         write(path, settings)
         result = desk.guarded(arguments=arguments)
 
-    assert result.code == 0 and "1 rescue" in result.output
+    # OpenCode asks the other for a title, and pi for its last turn.
+    assert result.code == (5 if desk.agent is PI else 0) and "1 rescue" in result.output
     assert [{prompt.body["model"] for prompt in each.prompts} for each in (near, far)] == [{MODEL}, {"far"}]
 
 

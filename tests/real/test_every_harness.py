@@ -3,6 +3,8 @@
 import itertools
 import json
 
+import pytest
+
 from midthought.core.policy import words
 from midthought.testing import Reply, ScriptedServer, ToolCall, prose
 from tests.real.rig.agents import CLAUDE, CODEX, OPENCODE, PI, only
@@ -11,6 +13,7 @@ from tests.real.rig.more_agents import AIDER, CLINE, EVERY_AGENT, KILO, MINI, MO
 
 CAP = 2048
 ATTEMPTS_IN_ONE_TURN = 4
+SCHEMA = json.dumps({"type": "object", "properties": {"done": {"type": "boolean"}}})
 PLAIN_COMMANDS = {
     CLAUDE: ("mcp", "list"),
     OPENCODE: ("models", "local"),
@@ -31,7 +34,7 @@ def reported(desk, *options):
 
 
 def is_main(desk, prompt):
-    return bool(prompt.tools) or desk.agent is AIDER
+    return desk.agent.tool in prompt.tools or desk.agent is AIDER
 
 
 @only(QWEN, CLINE, KILO, MINI)
@@ -83,6 +86,39 @@ def test_a_loop_across_turns_is_told_once_and_then_stopped(desk):
 
     assert (result.code, report["cause"]) == (4, "repeats")
     assert sum(words.STOP_REPEATING in prompt.text for prompt in server.prompts) == 1
+
+
+@only(CLINE, MINI)
+def test_a_harness_that_leaves_its_job_and_exits_0_has_lost_the_run(desk):
+    """Cline ends a loop of five equal calls, and mini-swe-agent ends at its limit on steps."""
+    call = ToolCall(desk.agent.tool, {"command": "true"} if desk.agent is MINI else dict(CLINE.arguments))
+    with ScriptedServer(Reply("Again.", calls=(call,))) as server:
+        desk.configure(server.url)
+        if desk.agent is MINI:
+            with (desk.home / "local.yaml").open("a") as settings:
+                settings.write("agent: {step_limit: 2}\n")
+        result, report = reported(desk)
+
+    assert (result.code, report["cause"]) == (3, "unfinished")
+    assert "own exit code was 0" in result.output
+
+
+@pytest.mark.parametrize(
+    ("agent", "arguments", "call"),
+    [
+        (CLAUDE, ("--json-schema", SCHEMA), ToolCall("StructuredOutput", {"done": True})),
+        (QWEN, ("--json-schema", SCHEMA), ToolCall("structured_output", {"done": True})),
+        (CLINE, ("--yolo",), ToolCall("submit_and_exit", {"summary": "The file is written.", "verified": True})),
+    ],
+    ids=["claude", "qwen", "cline"],
+)
+def test_a_job_may_end_on_the_call_that_hands_it_in(desk, arguments, call):
+    with ScriptedServer(Reply("So.", calls=(call,))) as server:
+        desk.configure(server.url)
+        result = desk.guarded(arguments=arguments)
+
+    assert result.code == 0
+    assert sum(call.name in prompt.tools for prompt in server.prompts) == 1
 
 
 @only(*EVERY_AGENT)

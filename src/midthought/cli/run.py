@@ -15,7 +15,7 @@ from midthought.base.logs import only_our_words
 from midthought.cli.logs import log_to_stderr
 from midthought.cli.options import guard_options
 from midthought.cli.terminal import plain
-from midthought.harnesses import Invocation, identify
+from midthought.harnesses import Invocation, identify, known_harnesses
 from midthought.settings import Settings
 lazy from midthought.guard.launch import Run
 lazy from midthought.guard.launch.resuming import lost_thought
@@ -23,7 +23,11 @@ lazy from midthought.guard.launch.resuming import lost_thought
 MOST_HELD_WARNINGS = 20
 
 
-@click.command("run", context_settings={"allow_interspersed_args": False})
+@click.command(
+    "run",
+    context_settings={"allow_interspersed_args": False},
+    epilog=f"Known harnesses: {', '.join(harness.name for harness in known_harnesses())}.",
+)
 @guard_options
 @click.option(
     "--max-loops",
@@ -61,9 +65,9 @@ def command(
 ) -> None:
     """Run a harness behind the guard, with no config edited.
 
-    Claude Code, OpenCode, pi, Codex, Qwen Code, Cline, Kilo, aider and mini-swe-agent are redirected from the servers
-    that they are configured to use. Their subcommands that call no model run as they do bare. Any other command needs
-    --upstream, and gets the base-URL variables of the OpenAI and Anthropic SDKs.
+    A known harness is redirected from the servers that it is configured to use, and its subcommands that call no model
+    run as they do bare. Any other command needs --upstream, and gets the base-URL variables of the OpenAI and Anthropic
+    SDKs.
 
     \b
     Examples:
@@ -74,7 +78,7 @@ def command(
     \b
     The exit code is the command's own, except:
       2  it cannot be guarded, and was not started
-      3  the run was lost: it ended on a cut or empty turn, or was cut and wrote nothing
+      3  the run was lost: it ended on a cut, an empty turn or a call, or was cut and wrote nothing
       4  midthought stopped it
       5  the guard did not see the last turn
     """

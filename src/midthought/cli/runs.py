@@ -59,8 +59,7 @@ def _row(run: RunRecord) -> tuple[str, ...]:
 
 
 def _csv(runs: list[RunRecord]) -> str:
-    # A label must not become a spreadsheet formula.
-
+    """The runs as CSV, in which a label cannot become a spreadsheet formula."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerows([KEYS, *(report_of(run).values() for run in runs)])

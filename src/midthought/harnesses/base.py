@@ -1,7 +1,7 @@
 """What every harness module provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
@@ -27,8 +27,10 @@ class Provider(msgspec.Struct, frozen=True):
 
     @classmethod
     def of_models(cls, name: str, urls: Collection[str]) -> Provider:
-        """A redirect moves all of a provider's models, so they must all be at one address."""
-        return cls(name, next(iter(urls))) if len(urls) == 1 else cls(name, "", "its models are at several addresses")
+        """The provider of models at these URLs. A redirect moves them all, so they must be at one address."""
+        if len(urls) != 1:
+            return cls(name, "", "its models are at several addresses")
+        return cls(name, next(iter(urls)))
 
     @property
     def address(self) -> Address:
@@ -47,11 +49,16 @@ class Provider(msgspec.Struct, frozen=True):
 
 
 def partly_guarded(providers: Iterable[str]) -> str:
+    """The notice for providers that have models at several addresses. Empty if there are none."""
     names = ", ".join(f"`{name}`" for name in providers)
-    return names and f"only one address of {names} is guarded: a model at another goes straight there."
+    if not names:
+        return ""
+    return f"only one address of {names} is guarded: a model at another goes straight there."
 
 
 class Limit(msgspec.Struct, frozen=True):
+    """One of a harness's limits, and the setting behind it."""
+
     tokens: int | None
     """None if the harness has no such limit, or if its configuration does not tell."""
     setting: str
@@ -92,6 +99,8 @@ class Traffic(msgspec.Struct, frozen=True, kw_only=True):
     """The seconds after which it gives up on a stream that has had filler, but no delta."""
     give_up_status: int = 400
     """The HTTP status on which it does not retry. With 400, a client that streams is failed inside a stream."""
+    result_stamps: tuple[str, ...] = ()
+    """Patterns for what it adds to a tool's result, and that differs even when the result is the same."""
 
     def recognises(self, user_agent: str, opening: bytes) -> bool:
         if self.user_agent:
@@ -121,9 +130,22 @@ class Harness(ABC):
     """With one of these it may also work outside that folder."""
     own_files: ClassVar[tuple[str, ...]] = ()
     """The options and variables that say where it writes its own output and state."""
+    transcripts: ClassVar[tuple[str, ...]] = ()
+    """How the names of the files end that it writes among the user's, and that are not work."""
+    hidden_worktrees: ClassVar[tuple[str, ...]] = ()
+    """The hidden folders of a project under whose `worktrees/` it may work."""
+    certificate_variables: ClassVar[tuple[str, ...]] = ()
+    """Its own variables that name authorities to trust."""
+    final_tools: ClassVar[tuple[str, ...]] = ()
+    """Its tools with which a job can rightly end, so that the model never hears their result."""
 
     def __init__(self, invocation: Invocation) -> None:
         self.invocation = invocation
+
+    @classmethod
+    def session_places(cls, env: Mapping[str, str]) -> list[Path]:
+        """Where `scan` finds its sessions, if it writes them in another harness's format. They may start with `~`."""
+        return []
 
     @property
     @abstractmethod
@@ -182,7 +204,7 @@ class Harness(ABC):
         return [self.selected()]
 
     def _selected_and(self, others: Iterable[Provider]) -> list[Provider]:
-        """The selected one has its model's address. Any of its models at another must be left there by `redirect`."""
+        """The selected provider, at its model's address, then the others. `redirect` leaves its other models alone."""
         with suppress(UsageError):
             selected = self.selected()
             return [selected, *(each for each in others if each.id != selected.id)]
@@ -195,6 +217,23 @@ class Harness(ABC):
     def tidy_up(self, urls: Mapping[str, str], scratch: Path) -> None:
         """After the command: leaves what it saved in its settings as it would be with no redirect."""
         return
+
+    def addresses_on_disk(self) -> Mapping[str, object]:
+        """What its files say of each provider's address, by id. Only for one that reads them again as it runs."""
+        return {}
+
+    def may_end_on(self, tool: str) -> bool:
+        return tool in self.final_tools
+
+    def why_unfinished(self, last_calls: Sequence[str]) -> str:
+        """After the command: what shows that it left its job, if anything. `last_calls` are those of its last turn."""
+        if last_calls and not any(map(self.may_end_on, last_calls)):
+            return "its last turn was a tool call, and the model never heard the result"
+        return ""
+
+    def left_the_guard(self, scratch: Path) -> bool:
+        """After the command: whether its last request is known to have gone straight to a server."""
+        return False
 
     def announce(self, urls: Mapping[str, str]) -> str:
         """What the user must know about that redirect, if anything."""

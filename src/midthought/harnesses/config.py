@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 lazy import json5
-lazy import yaml as library
+lazy import yaml as pyyaml
 lazy from dotenv import dotenv_values
 
 from midthought.base import jsonio
@@ -30,10 +30,9 @@ def jsonc(text: str) -> Any:
 
 
 def yaml(text: str) -> Any:
-
     try:
-        return library.safe_load(text) or {}
-    except library.YAMLError as error:
+        return pyyaml.safe_load(text) or {}
+    except pyyaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         raise ValueError(f"line {mark.line + 1}" if mark else "") from None
 
@@ -53,14 +52,14 @@ def dotenv(path: Path) -> dict[str, str]:
 
 
 def write_private(path: Path, content: bytes) -> str:
-    """A copy of a configuration can hold keys, so only its owner may read it. Returns its path."""
+    """Writes a file that only its owner may read, since a configuration can hold keys. Returns its path."""
     path.touch(mode=0o600)
     path.write_bytes(content)
     return str(path)
 
 
 def replace_file(path: Path, text: str) -> None:
-    """All at once, with the same permissions, and through any link."""
+    """Replaces a file all at once, with the same permissions, and through any link."""
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     write_private(draft, text.encode(errors="surrogateescape"))

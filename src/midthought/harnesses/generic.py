@@ -49,6 +49,9 @@ class Generic(Harness):
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
         return self.invocation.with_variables(self._variables(urls))
 
+    def may_end_on(self, tool: str) -> bool:
+        return True  # its tools are unknown, and the call may be all that it wanted
+
     def announce(self, urls: Mapping[str, str]) -> str:
         return "set " + " ".join(f"{name}={url}" for name, url in self._variables(urls).items())
 
@@ -56,10 +59,12 @@ class Generic(Harness):
         return next(filter(None, map(self.invocation.env.get, names)), "")
 
     def _variables(self, urls: Mapping[str, str]) -> dict[str, str]:
-        """The user's own URL keeps its shape. A new one ends in `/v1` only if that SDK's default does."""
-        return {
-            name: urls[name] if self._given(*names) else urls[name].removesuffix("/v1") + Address.parse(default).version
-            for default, names in _VARIABLES.items()
-            for name in names
-            if name in urls
-        }
+        """Those to set. The user's own URL keeps its shape, and a new one ends in `/v1` if that SDK's default does."""
+        variables = {}
+        for default, names in _VARIABLES.items():
+            for name in (name for name in names if name in urls):
+                if self._given(*names):
+                    variables[name] = urls[name]
+                else:
+                    variables[name] = urls[name].removesuffix("/v1") + Address.parse(default).version
+        return variables

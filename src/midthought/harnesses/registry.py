@@ -10,6 +10,7 @@ from midthought.harnesses.invocation import Invocation
 
 
 def known_harnesses() -> list[type[Harness]]:
+    """The `HARNESS` of each module in `known/`."""
     modules = pkgutil.iter_modules(known.__path__, f"{known.__name__}.")
     return [importlib.import_module(module.name).HARNESS for module in modules]
 

@@ -14,6 +14,7 @@ from midthought.archives.sessions.judging import judge_session
 from midthought.archives.sessions.lines import lines_of, sniff
 from midthought.archives.sessions.model import Session, Unread
 from midthought.archives.sessions.reader import Detail, NotASessionError, UnreadableError, formats
+lazy from midthought.harnesses import known_harnesses
 
 STDIN = "-"
 SQLITE = b"SQLite format 3\0"
@@ -29,7 +30,8 @@ _HEAD = 512
 def usual_places() -> list[Path]:
     """Where the harnesses keep their sessions, whether or not anything is there."""
     lines, databases = formats()
-    return [place for reader in (*lines, *databases) for place in reader.usual_places()]
+    declared = (place.expanduser() for harness in known_harnesses() for place in harness.session_places(os.environ))
+    return [*(place for reader in (*lines, *databases) for place in reader.usual_places()), *declared]
 
 
 def walk(path: str) -> Iterator[str | Unread]:

@@ -19,7 +19,7 @@ class WorkspaceMonitor:
         self._wanted = asyncio.Event()
 
     def look_soon(self) -> None:
-        """A request usually means that a tool has just run."""
+        """Asks for a look now, since a request usually means that a tool has just run."""
         self._wanted.set()
 
     @asynccontextmanager

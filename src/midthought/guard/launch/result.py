@@ -26,7 +26,7 @@ class RunResult(msgspec.Struct, frozen=True):
     """Negative for a command that a signal killed."""
     reason: str = ""
     cause: str | None = None
-    """For a lost run, the verdict on the turn that lost it. For any other that is not ok, a short word."""
+    """The verdict on the turn that lost the run, or else a short word. None for a run that is ok."""
 
 
 def judge_run(totals: RunTotals, wrote: bool, one_agent: bool) -> RunResult:
@@ -34,20 +34,25 @@ def judge_run(totals: RunTotals, wrote: bool, one_agent: bool) -> RunResult:
     last = totals.last_turn
     if last is None:
         seen = "no turn of the main agent" if totals.requests else "no request"
-        return _unguarded(
+        return unguarded(
             "no_turn",
             f"{seen} came through the guard, so nothing was guarded."
             " The command ended before it asked the model, or it uses another server.",
         )
     if totals.last_asked > totals.last_started or (last.outcome.usable and last.verdict is Verdict.UNKNOWN):
-        return _unguarded("unread", "the guard could not read the last turn, so it may have been empty.")
-    ended_on, last_cut = reply_of(last).fault, totals.last_cut if one_agent else None
-    loss = (ended_on or last_cut) and lost_to(ended_on, last_cut, totals.may_have_acted and wrote)
+        return unguarded("unread", "the guard could not read the last turn, so it may have been empty.")
+    ended_on = reply_of(last).fault
+    loss = lost_to(ended_on, totals.last_cut if one_agent else None, totals.may_have_acted and wrote)
     if loss is None:
         return RunResult(RunOutcome.OK, 0)
-    reason = _ENDED_ON[last.outcome] if loss is ended_on else f"{loss.verdict.meaning}, and the run changed no file."
-    return RunResult(RunOutcome.LOST, EXIT_CODES[RunOutcome.LOST], reason, loss.verdict)
+    if loss is ended_on:
+        return lost(loss.verdict, _ENDED_ON[last.outcome])
+    return lost(loss.verdict, f"{loss.verdict.meaning}, and the run changed no file.")
 
 
-def _unguarded(cause: str, reason: str) -> RunResult:
+def lost(cause: str, reason: str) -> RunResult:
+    return RunResult(RunOutcome.LOST, EXIT_CODES[RunOutcome.LOST], reason, cause)
+
+
+def unguarded(cause: str, reason: str) -> RunResult:
     return RunResult(RunOutcome.UNGUARDED, EXIT_CODES[RunOutcome.UNGUARDED], reason, cause)

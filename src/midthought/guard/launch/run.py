@@ -19,8 +19,9 @@ from midthought.base import system
 from midthought.base.errors import UsageError
 from midthought.base.system import state_folder
 from midthought.guard.launch.child import Child
+from midthought.guard.launch.keys import KeyCheck
 from midthought.guard.launch.monitor import WorkspaceMonitor
-from midthought.guard.launch.result import RunResult, judge_run
+from midthought.guard.launch.result import RunResult, judge_run, lost, unguarded
 from midthought.guard.launch.stopping import Stopper
 from midthought.guard.launch.totals import RunTotals
 from midthought.guard.live.carrying import Inherited
@@ -36,7 +37,7 @@ _SIGNALS = {each.value: each.name for each in signal.Signals}
 
 
 class Run:
-    """Creating one raises UsageError if the command cannot be guarded."""
+    """One command behind a guard of its own. Creating it raises UsageError if the command cannot be guarded."""
 
     def __init__(
         self,
@@ -52,6 +53,7 @@ class Run:
         call.executable()
         self._harness = harness
         self._route = route = Route.find(harness, settings.upstream)
+        self._keys = KeyCheck(route)
         self._settings = replace(settings, upstream=route.upstream, upstreams=route.upstreams, host="127.0.0.1", port=0)
         self._headless = headless
         self._max_loops = max_loops
@@ -61,7 +63,8 @@ class Run:
         not_work = [state_folder(), *output_files(), *harness.own_paths, *filter(None, [report])]
         # A known harness says where its transcripts go, so any other `.jsonl` is a product.
         self._workspace = Workspace(harness.working_folder, not_work, jsonl_is_work=harness.is_one_agent)
-        self._workspace.remember_contents()
+        self._workspace.remember_contents(even_if_large=headless)
+        self._left_the_guard = False
         self._roams = call.has(*harness.roaming_options)
         self._began = time.monotonic()
         self._record = RunRecord(
@@ -103,9 +106,9 @@ class Run:
         """The command's return code, and the run's result if we stopped it."""
         harness, route = self._harness, self._route
         monitor = WorkspaceMonitor(self._workspace, guard.stalls, ticks=self._headless)
-        stopper = (
-            Stopper(guard, self._child, self.totals, self._max_loops, harness.is_one_agent) if self._headless else None
-        )
+        stopper = None
+        if self._headless:
+            stopper = Stopper(guard, self._child, self.totals, self._max_loops, harness.is_one_agent)
 
         def on_request(is_turn: bool) -> None:
             self.totals.count_request(is_turn)
@@ -114,12 +117,16 @@ class Run:
                 stopper.turn_was_asked_for()
 
         with tempfile.TemporaryDirectory(prefix="midthought-") as scratch:
-            async with listening(guard, on_request, harness.environment) as url, monitor.watched():
+            async with (
+                listening(guard, on_request, harness.environment, self._keys.objection) as url,
+                monitor.watched(),
+            ):
                 command = route.through(url, Path(scratch))
                 for notice in route.notices(url):
                     announce(notice)
                 tidy_up = partial(harness.tidy_up, route.urls(url), Path(scratch))
                 returncode = await self._child.run(command, scratch, tidy_up)
+            self._left_the_guard = harness.left_the_guard(Path(scratch))
             try:
                 tidy_up()
             except (OSError, UsageError) as error:
@@ -130,12 +137,7 @@ class Run:
         sent = self._child.signal
         if returncode < 0 or (sent and returncode):
             return RunResult(RunOutcome.KILLED, returncode, cause=_SIGNALS.get(sent or -returncode))
-        judged = judge_run(self.totals, wrote, self._harness.is_one_agent)
-        if judged.cause == "no_turn" and self.totals.last_asked <= self.totals.last_started:
-            if self._harness.may_need_no_turn:
-                judged = RunResult(RunOutcome.OK, 0)
-            elif self._harness.is_one_agent and not self._headless:  # someone opened it and left
-                judged = RunResult(RunOutcome.OK, 0, judged.reason)
+        judged = self._judged(returncode, wrote)
         if judged.outcome is RunOutcome.OK:
             return RunResult(RunOutcome.FAILED, returncode, cause="command") if returncode else judged
         if not self._headless:
@@ -145,15 +147,31 @@ class Run:
             return RunResult(RunOutcome.KILLED, -sent, reason, _SIGNALS.get(sent))
         return replace(judged, reason=reason)
 
+    def _judged(self, returncode: int, wrote: bool) -> RunResult:
+        """What the turns show, in the light of what is known of the harness."""
+        harness, totals = self._harness, self.totals
+        if self._left_the_guard:
+            return unguarded("unread", "the last turn went to a server that is not guarded, so it may have been empty.")
+        judged = judge_run(totals, wrote, harness.is_one_agent)
+        if judged.cause == "no_turn" and totals.last_asked <= totals.last_started:
+            if harness.may_need_no_turn:
+                return RunResult(RunOutcome.OK, 0)
+            if harness.is_one_agent and not self._headless:  # someone opened it and left
+                return RunResult(RunOutcome.OK, 0, judged.reason)
+        looks_done = judged.outcome is RunOutcome.OK and self._headless and returncode == 0
+        if looks_done and totals.last_turn and (why := harness.why_unfinished(totals.last_turn.tools)):
+            return lost("unfinished", f"{harness.name} did not finish its job: {why}.")
+        return judged
+
     def _so_far(self) -> RunRecord:
-        totals, lost = self.totals, self.totals.lost_thought
+        totals, cut = self.totals, self.totals.lost_thought
         return replace(
             self._record,
             turns=totals.turns,
             rescues=totals.rescues,
             output_tokens=totals.output_tokens,
             seconds=time.monotonic() - self._began,
-            cut=lost.id if lost and not lost.sealed and self._settings.thoughts else None,
+            cut=cut.id if cut and not cut.sealed and self._settings.thoughts else None,
         )
 
     def _finish(self, guard: Guard, result: RunResult, changed: int | None) -> None:

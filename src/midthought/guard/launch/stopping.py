@@ -36,7 +36,7 @@ class Stopper:
             self._stop("loop", f"it reached the limit on turns lost to loops (--max-loops {self._max_loops}).")
 
     def _went_round(self, message: str) -> None:
-        """A command that has held several conversations may be a whole eval, which one sample must not end."""
+        """Stops a loop across turns, unless the command may be a whole eval, which one sample must not end."""
         if self._max_loops or (self._max_loops is None and not self._guard.stalls.loops.saw_several):
             self._stop("repeats", message)
 

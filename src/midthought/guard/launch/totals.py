@@ -41,16 +41,15 @@ class RunTotals(msgspec.Struct):
             self.last_asked = time.time()
 
     def add(self, record: TurnRecord) -> None:
-        gave_up = record.outcome is Outcome.GAVE_UP
         self.turns += 1
-        self.rescues += record.outcome is Outcome.RESCUED
-        self.outgrew_cap += record.outgrew_cap
+        if record.outcome is Outcome.RESCUED:
+            self.rescues += 1
+        if record.outgrew_cap:
+            self.outgrew_cap += 1
         self.output_tokens += record.billed_tokens
         self.kept_tokens += record.kept_tokens
-        self.give_ups += gave_up
-        if gave_up and not record.repeated:  # a repeat is lost to whatever the original was
-            self.last_gave_up_on_loop = any(attempt.verdict is Verdict.LOOP for attempt in record.attempts)
-        self.lost_to_loops += gave_up and self.last_gave_up_on_loop
+        if record.outcome is Outcome.GAVE_UP:
+            self._add_give_up(record)
         self.carried |= bool(record.carried_from)
         self.may_have_acted |= bool(record.tools)
         self.last_started = max(self.last_started, record.started)
@@ -60,7 +59,14 @@ class RunTotals(msgspec.Struct):
             self.last_turns[record.role] = record
         if record.role is not Role.SIDE and (fault := reply_of(record).fault) and fault.is_cut:
             self.last_cut = fault
-        if gave_up and record.thought:
+
+    def _add_give_up(self, record: TurnRecord) -> None:
+        self.give_ups += 1
+        if not record.repeated:  # a repeat is lost to whatever the original was
+            self.last_gave_up_on_loop = any(attempt.verdict is Verdict.LOOP for attempt in record.attempts)
+        if self.last_gave_up_on_loop:
+            self.lost_to_loops += 1
+        if record.thought:
             self.last_give_up = record
 
     @property
@@ -78,10 +84,10 @@ class RunTotals(msgspec.Struct):
         if (lost := self.lost_thought) is None:
             return ""
         resume = "" if lost.sealed else f", and `{resume_command(lost.id)}` goes on from it"
-        salvage = (
-            f" It holds code: `midthought salvage {lost.id}` rebuilds a patch." if holds_code(lost.thought) else ""
-        )
-        return f"`midthought show {lost.id}` prints the lost thought{resume}.{salvage}"
+        pointer = f"`midthought show {lost.id}` prints the lost thought{resume}."
+        if holds_code(lost.thought):
+            pointer += f" It holds code: `midthought salvage {lost.id}` rebuilds a patch."
+        return pointer
 
     def __str__(self) -> str:
         figures = [counted(self.turns, "turn"), counted(self.rescues, "rescue")]

@@ -29,7 +29,7 @@ class CallLoops:
         self._conversations: LRUCache[str, _Conversation] = LRUCache(1_000)
 
     def add(self, caller: Caller, length: int, actions: Collection[Action]) -> None:
-        """`length` is that of the history which ends in these actions."""
+        """Counts a turn's actions. `length` is that of the history which ends in them."""
         known = self._conversations.setdefault(caller.identity, _Conversation())
         self.saw_several |= len(self._conversations) > 1 or length < known.length
         if length <= known.length and not caller.is_one_agent:  # agents that look alike can also act alike

@@ -27,7 +27,7 @@ _SALT = secrets.token_hex(16)  # so that an identity in a log is no way to test 
 
 
 def caller_of(request: Request, headers: Mapping[str, str], label: str = "", sole: Traffic | None = None) -> Caller:
-    """`headers` must ignore case. `sole` is given if nobody but that one harness uses the guard."""
+    """Who sent a request. `headers` must ignore case. `sole` is given if only that one harness uses the guard."""
     session = next((headers[name] for name in _SESSION_HEADERS if name in headers), "")
     delegate = next((headers[name] for name in _DELEGATE_HEADERS if name in headers), None)
     label, agent = headers.get(LABEL_HEADER, label)[:_LONGEST_LABEL], headers.get("user-agent", "")
@@ -52,7 +52,7 @@ def caller_of(request: Request, headers: Mapping[str, str], label: str = "", sol
 
 
 def credentials_in(headers: Mapping[str, str]) -> dict[str, str]:
-    """For probes of the upstream that the request itself goes to."""
+    """The headers that hold a key. They may go only to the upstream that the request itself goes to."""
     return {name: headers[name] for name in _CREDENTIAL_HEADERS if name in headers}
 
 

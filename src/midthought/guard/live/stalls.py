@@ -70,17 +70,18 @@ class Stalls:
         self._report(self._alarm.turn(seat, now, prompt, record.billed_tokens, fault))
 
     def _timed(self, caller: Caller, request: Request, asked_at: float) -> dict[str, Action]:
-        """The calls ran between the last reply and this request."""
+        """The request's actions, each timed from the last reply to this request."""
         actions = self._actions(request)
         for action in actions.values():
             action.seconds = asked_at - self._replied_at.get(caller.identity, asked_at)
         return actions
 
     def _actions(self, request: Request) -> dict[str, Action]:
-        """With no native tools they are in the text. Around a command that we run, any conversation is an agent's."""
+        """The calls that a request answers. With no native tools they are in the text of its last reply."""
         if request.has_tools:
             return latest_actions(request)
         action = action_in_text(request)
+        # Around a command that we run, any conversation is an agent's.
         if action is None or (action.name == PLAIN_REPLY and not self._alarm.sees_workspace):
             return {}
         return {f"{action.arguments} {action.result}": action}  # it has no id

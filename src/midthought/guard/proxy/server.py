@@ -27,6 +27,9 @@ from midthought.settings import Settings
 _BACKLOG = 4_096
 _BUFFER = 2**20  # a usual request arrives without a pause for flow control
 
+Objection = Callable[[str, Mapping[str, str]], str]
+"""Given a request's route and headers, says why it must not be sent on, if it must not."""
+
 
 @asynccontextmanager
 async def serving(
@@ -43,6 +46,7 @@ async def listening(
     guard: Guard,
     on_request: Callable[[bool], None] = lambda is_turn: None,
     environment: Mapping[str, str] = os.environ,
+    objection: Objection = lambda route, headers: "",
 ) -> AsyncIterator[str]:
     """Serves until the block ends, and yields the guard's URL. Running turns then get `settings.drain` to finish.
 
@@ -53,7 +57,7 @@ async def listening(
     if not one_run:  # a harness would inherit it
         raise_descriptor_limit()
     async with AsyncExitStack() as stack:
-        router = Router(guard, on_request, environment)
+        router = Router(guard, on_request, environment, objection)
         stack.push_async_callback(router.close)
         server = web.Server(
             router.handle,
@@ -81,9 +85,12 @@ async def listening(
 
 
 class Router:
-    def __init__(self, guard: Guard, on_request: Callable[[bool], None], environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, guard: Guard, on_request: Callable[[bool], None], environment: Mapping[str, str], objection: Objection
+    ) -> None:
         self._guard = guard
         self._on_request = on_request
+        self._objection = objection
         self._gate = Gate(guard.settings)
         self._routes = Routes(guard.upstreams, environment)
         self._metrics = Metrics(lambda: guard.journal.failures)
@@ -107,6 +114,8 @@ class Router:
         to, path = found
         wire = wire_for(request.path) if request.method == "POST" else None
         self._on_request(wire is not None)
+        if reason := self._objection(to.name, request.headers):
+            return refusal(400, reason)
         if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         if wire:

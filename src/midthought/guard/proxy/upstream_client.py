@@ -15,13 +15,14 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from midthought.core.servers.address import Address, is_loopback
+from midthought.harnesses import known_harnesses
 
 MAX_WHOLE_BODY = 256 * 2**20
 LONGEST_HEADER = 2**20
 ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
 CANNOT_CONNECT = aiohttp.ClientConnectorError
 _CONNECT_SECONDS = 30
-_CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "CODEX_CA_CERTIFICATE")
+_CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _STALE = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError)
 
 
@@ -88,7 +89,8 @@ def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
 def _trusted(environment: Mapping[str, str]) -> ssl.SSLContext:
     """The system's authorities, and those that any harness or SDK has been told of."""
     context = ssl.create_default_context()
-    for path in filter(None, map(environment.get, _CA_VARIABLES)):
+    declared = (name for harness in known_harnesses() for name in harness.certificate_variables)
+    for path in filter(None, map(environment.get, (*_CA_VARIABLES, *declared))):
         with suppress(OSError):  # the harness goes on without it too
             context.load_verify_locations(path)
     return context

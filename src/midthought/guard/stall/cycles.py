@@ -9,9 +9,11 @@ from collections.abc import Collection
 
 from midthought.archives.sessions.actions import Action, waits
 from midthought.guard.stall.alarm import LONGEST_CYCLE, fingerprint
+from midthought.harnesses import known_harnesses
 
-# A build's clock is news. Codex's own stamps on a result are not, nor is a timing under a second.
-_JITTER = re.compile(r"Chunk ID: \w+|Wall time: [\d.]+|(?<![\w.:])(?:0\.\d+ ?s|\d{1,3}(?:\.\d+)? ?ms\b)")
+# A build's clock is news. A harness's own stamps on a result are not, nor is a timing under a second.
+_STAMPS = [stamp for harness in known_harnesses() for stamp in harness.traffic.result_stamps]
+_JITTER = re.compile("|".join([*_STAMPS, r"(?<![\w.:])(?:0\.\d+ ?s|\d{1,3}(?:\.\d+)? ?ms\b)"]))
 
 
 class Cycle:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import stat
-import time
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -13,19 +13,26 @@ from pathlib import Path
 from cachetools import LRUCache
 lazy import psutil
 
+from midthought.harnesses import known_harnesses
+
 MOST_FILES = 20_000
+"""In a folder that is looked at after every turn."""
+_MOST_FILES_COMPARED = 200_000
+"""In one that is looked at only as a run starts and ends."""
 _MOST_BYTES_READ = 16 * 2**20
-_SECONDS_TO_REMEMBER = 0.2
+_MOST_BYTES_REMEMBERED = 2**30
 
 # A test run or a harness's transcript changes these, and neither is progress.
 _BY_PRODUCT_FOLDERS = {"node_modules", "__pycache__", "target", "build", "dist", "venv"}
-_TRANSCRIPTS = (".traj.json", ".eval", ".aider.chat.history.md", ".aider.input.history")
-_BY_PRODUCT_FILES = (".log", ".out", ".pyc", ".git", ".coverage", ".db-wal", ".db-shm", *_TRANSCRIPTS)
+_TRANSCRIPTS = [ending for harness in known_harnesses() for ending in harness.transcripts]
+_BY_PRODUCT_FILES = (".log", ".out", ".eval", ".pyc", ".git", ".coverage", ".db-wal", ".db-shm", *_TRANSCRIPTS)
 _HIDDEN_WORK = {".github", ".worktrees"}
-_HAVE_WORKTREES = {".claude", ".qwen"}
+_HAVE_WORKTREES = {name for harness in known_harnesses() for name in harness.hidden_worktrees}
 _WORKTREE = re.compile(r"\.(?:\w+[/\\])?worktrees[/\\][^/\\]+[/\\]")
 
-Stamps = dict[str, tuple[int, int]]
+Stamp = tuple[int, int]
+"""A file's size, and when it was last written."""
+Stamps = dict[str, Stamp]
 
 
 class Workspace:
@@ -36,6 +43,9 @@ class Workspace:
         self._by_products = _BY_PRODUCT_FILES if jsonl_is_work else (*_BY_PRODUCT_FILES, ".jsonl")
         self._originals: dict[str, bytes | None] = {}
         self._first = self._latest = self._look()
+        self._listed = threading.Event()
+        """Clear while the first look at a large folder is still being taken."""
+        self._listed.set()
         self._contents: LRUCache[tuple[str, bytes], bool] = LRUCache(MOST_FILES)
 
     @property
@@ -43,13 +53,28 @@ class Workspace:
         """False for a folder that is missing, or has too many files to look at often. Then calls must tell."""
         return self._latest is not None
 
-    def remember_contents(self) -> None:
-        """Lets `changed_files` see through a rewrite of the same bytes. Small files first, while there is time."""
-        deadline = time.monotonic() + _SECONDS_TO_REMEMBER
-        for path, _ in sorted((self._first or {}).items(), key=lambda item: item[1]):
-            if time.monotonic() > deadline:
-                break
-            self._originals[path] = _digest(path)
+    def remember_contents(self, even_if_large: bool = False, seconds: float = 0.2) -> None:
+        """Reads the files, so that `changed_files` can tell a rewrite of the same bytes from work.
+
+        It waits for `seconds`, and reads on in the background. `even_if_large` takes in a folder that is not visible.
+        """
+        reader = threading.Thread(target=self._remember, args=(even_if_large,), daemon=True)
+        self._listed.clear()
+        reader.start()
+        reader.join(seconds)
+
+    def _remember(self, even_if_large: bool) -> None:
+        try:
+            if self._first is None and even_if_large:
+                self._first = self._look(_MOST_FILES_COMPARED)
+        finally:
+            self._listed.set()
+        room = _MOST_BYTES_REMEMBERED
+        for path, (size, _) in sorted((self._first or {}).items(), key=lambda item: item[1]):
+            room -= size
+            if room < 0:
+                return
+            self._original(path)
 
     def changed(self) -> bool:
         """Whether a file was added, removed or given new contents since the last call."""
@@ -61,42 +86,56 @@ class Workspace:
         written = [(path, size) for path, (size, _) in self._latest.items() - before.items()]
         if sum(size for _, size in written) > _MOST_BYTES_READ:
             return True
-        return sum(self._has_new_contents(path) for path, _ in written) > 0
+        is_new = [self._has_new_contents(path) for path, _ in written]  # every one is noted
+        return any(is_new)
 
     def changed_files(self) -> int | None:
-        """How many files differ from when it was first looked at. None if it is not visible."""
-        self.changed()
-        if self._first is None or self._latest is None:
+        """How many files are known to differ from the first look. None if there are too many to compare."""
+        self._listed.wait()
+        first = self._first
+        if first is None or (last := self._look(_MOST_FILES_COMPARED)) is None:
             return None
-        touched = {path for path, _ in self._first.items() ^ self._latest.items()}
-        return sum(not self._is_as_it_was(path) for path in touched)
+        written = [path for path, stamp in last.items() - first.items() if self._differs(path, stamp, first)]
+        return len(written) + len(first.keys() - last.keys())
 
-    def _is_as_it_was(self, path: str) -> bool:
-        """A file in a new worktree is held against the one that it is a copy of."""
-        original = self._originals.get(path) or self._originals.get(
-            self._folder + _WORKTREE.sub("", path.removeprefix(self._folder), 1)
-        )
-        return original is not None and original == _digest(path)
+    def _differs(self, path: str, stamp: Stamp, first: Stamps) -> bool:
+        """Whether a file that was written is shown to be new. One in a new worktree is held against its source."""
+        source = path
+        if source not in first:
+            source = self._folder + _WORKTREE.sub("", path.removeprefix(self._folder), 1)
+        if source not in first or first[source][0] != stamp[0]:
+            return True
+        original = self._original(source)
+        return original is not None and original != _digest(path)
+
+    def _original(self, path: str) -> bytes | None:
+        """The digest of a file as it was at the first look. None if it was written before it could be read."""
+        if path not in self._originals and self._first:
+            digest = _digest(path)
+            with suppress(OSError):
+                if _stamp(os.lstat(path)) == self._first[path]:
+                    self._originals[path] = digest
+        return self._originals.get(path)
 
     def _has_new_contents(self, path: str) -> bool:
-        """Bytes that the file has been seen to hold before are not new."""
+        """Whether a file holds bytes that it has not been seen to hold before."""
         if (digest := _digest(path)) is None:
             return True
-        is_new, self._contents[path, digest] = (path, digest) not in self._contents, True
+        is_new = (path, digest) not in self._contents
+        self._contents[path, digest] = True
         return is_new
 
-    def _look(self) -> Stamps | None:
-        files = dict(islice(self._files(), MOST_FILES + 1))
-        return files if len(files) <= MOST_FILES and Path(self._folder).is_dir() else None
+    def _look(self, most: int = MOST_FILES) -> Stamps | None:
+        files = dict(islice(self._files(), most + 1))
+        return files if len(files) <= most and Path(self._folder).is_dir() else None
 
-    def _files(self) -> Iterator[tuple[str, tuple[int, int]]]:
+    def _files(self) -> Iterator[tuple[str, Stamp]]:
         folders = [self._folder]
         while folders:
             for entry in self._entries(folders.pop()):
                 with suppress(OSError):  # it was removed meanwhile
                     if not entry.is_dir(follow_symlinks=False):
-                        status = entry.stat(follow_symlinks=False)
-                        yield entry.path, (status.st_size, status.st_mtime_ns)
+                        yield entry.path, _stamp(entry.stat(follow_symlinks=False))
                     elif entry.name in _HAVE_WORKTREES:
                         folders.append(str(Path(entry.path, "worktrees")))
                     elif entry.name in _HIDDEN_WORK or not (entry.name[0] == "." or entry.name in _BY_PRODUCT_FOLDERS):
@@ -107,17 +146,23 @@ class Workspace:
             yield from (e for e in entries if e.path not in self._ignored and not e.name.endswith(self._by_products))
 
 
+def _stamp(status: os.stat_result) -> Stamp:
+    return status.st_size, status.st_mtime_ns
+
+
 def _digest(path: str) -> bytes | None:
     with suppress(OSError):
         status = os.lstat(path)
-        if stat.S_ISREG(status.st_mode) and status.st_size <= _MOST_BYTES_READ:  # reading a pipe would block
-            return hashlib.sha256(Path(path).read_bytes()).digest()
+        if stat.S_ISLNK(status.st_mode):
+            return bytes(Path(path).readlink())
+        if stat.S_ISREG(status.st_mode) and status.st_size <= _MOST_BYTES_REMEMBERED:  # reading a pipe would block
+            with Path(path).open("rb") as file:
+                return hashlib.file_digest(file, "sha256").digest()
     return None
 
 
 def output_files(pid: int | None = None) -> list[Path]:
     """The files that a process, its parent or its pipeline is writing, as after `> out.txt` or `| tee out.txt`."""
-
     paths: list[Path] = []
     with suppress(psutil.Error):
         process = psutil.Process(pid)

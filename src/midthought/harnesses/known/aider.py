@@ -31,10 +31,11 @@ class Aider(Harness):
         *("--install-main-branch", "--shell-completions", "--show-repo-map", "--show-prompts", "--apply"),
     )
     own_files = ("--chat-history-file", "--input-history-file", "--llm-history-file", "--analytics-log")
+    transcripts = (".aider.chat.history.md", ".aider.input.history")
 
     @property
     def may_need_no_turn(self) -> bool:
-        """These ask the model only if they find something to fix or to describe."""
+        """Whether it has a job that asks the model only if there is something to fix or to describe."""
         return self.invocation.has("--lint", "--test", "--commit", "--exit", "--apply-clipboard-edits")
 
     @property
@@ -70,11 +71,10 @@ class Aider(Harness):
 
     def _has_own_url(self, model: str) -> bool:
         named = self._option("model-settings-file", self._loaded)
-        for path in [*self._files(".aider.model.settings.yml"), *([self.invocation.path(named)] if named else [])]:
+        for path in self._files(".aider.model.settings.yml", named):
             for entry in config.entries(config.read(path, config.yaml_list), "items"):
-                if entry.get("name") in (model, "aider/extra_params") and config.text(
-                    entry, "extra_params", "api_base"
-                ):
+                applies = entry.get("name") in (model, "aider/extra_params")
+                if applies and config.text(entry, "extra_params", "api_base"):
                     return True
         return False
 
@@ -82,7 +82,7 @@ class Aider(Harness):
         return self.invocation.value(f"--{name}") or env.get(_variable(name)) or config.text(self._config, name)
 
     def _pairs(self, name: str, separator: str) -> dict[str, str]:
-        """An option that can be given many times."""
+        """The keys and values of an option that can be given many times."""
         given = [flag.value for flag in self.invocation.flags(f"--{name}")]
         given = given or _listed(self._loaded.get(_variable(name), "")) or self._config.get(name) or []
         pairs = (str(each).partition(separator) for each in (given if isinstance(given, list) else [given]))
@@ -90,7 +90,7 @@ class Aider(Harness):
 
     @cached_property
     def _env(self) -> dict[str, str]:
-        """As aider leaves it for LiteLLM."""
+        """The environment, as aider leaves it for LiteLLM."""
         env = self._loaded | self._pairs("set-env", "=")
         env |= {f"{name.upper()}_API_KEY": key for name, key in self._pairs("api-key", "=").items()}
         for option in ("openai-api-base", "openai-api-key", "anthropic-api-key"):
@@ -110,14 +110,16 @@ class Aider(Harness):
 
     @cached_property
     def _config(self) -> Json:
-        named = self.invocation.value("-c", "--config")
-        files = [*self._files(".aider.conf.yml"), *([self.invocation.path(named)] if named else [])]
+        files = self._files(".aider.conf.yml", self.invocation.value("-c", "--config"))
         return config.layered(*(config.read(path, config.yaml) for path in files))
 
-    def _files(self, name: str) -> list[Path]:
-        """Weakest first."""
+    def _files(self, name: str, named: str | None = None) -> list[Path]:
+        """The usual places of a file, weakest first, and then the one that an option has `named`."""
         call = self.invocation
-        return [folder / name for folder in (call.home, call.repository, call.cwd)]
+        files = [folder / name for folder in (call.home, call.repository, call.cwd)]
+        if named:
+            files.append(call.path(named))
+        return files
 
 
 def _variable(option: str) -> str:
@@ -125,7 +127,7 @@ def _variable(option: str) -> str:
 
 
 def _listed(text: str) -> list[str]:
-    """A variable holds one value, or several as `[a, b]`."""
+    """The values in a variable: one, or several as `[a, b]`."""
     values = text[1:-1].split(",") if text.startswith("[") else [text]
     return [value.strip(" \"'") for value in values if value]
 

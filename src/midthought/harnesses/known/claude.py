@@ -58,6 +58,8 @@ class ClaudeCode(Harness):
     plain_flags = ("-h", "--help", "-v", "--version")
     roaming_options = ("-w", "--worktree", "--add-dir")
     own_files = ("--debug-file", "CLAUDE_CONFIG_DIR")
+    hidden_worktrees = (".claude",)
+    final_tools = ("StructuredOutput",)
 
     @property
     def offers_no_tools(self) -> bool:
@@ -70,7 +72,7 @@ class ClaudeCode(Harness):
 
     @property
     def environment(self) -> Mapping[str, str]:
-        """A repository's own settings are left out: they must not make the guard trust a certificate."""
+        """Its variables, less a repository's own, which must not make the guard trust a certificate."""
         own = (config.table(layer, "env") for source, layer in self._layers.items() if source not in self._project)
         return {name: str(value) for name, value in config.layered(dict(self.invocation.env), *own).items()}
 
@@ -112,6 +114,12 @@ class ClaudeCode(Harness):
 
     def tidy_up(self, urls: Mapping[str, str], scratch: Path) -> None:
         self._link.release(self._flag_file)
+
+    def addresses_on_disk(self) -> Mapping[str, object]:
+        return {BASE_URL: self._provider().url}
+
+    def may_end_on(self, tool: str) -> bool:
+        return super().may_end_on(tool) or tool.startswith("mcp__")  # a user's own tool may be how a job is handed in
 
     def limits(self) -> Limits:
         # Its defaults for its own models change from release to release, so those are left untold.

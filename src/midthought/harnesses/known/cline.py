@@ -41,6 +41,7 @@ class Cline(Harness):
     folder_options = ("-c", "--cwd")
     roaming_options = ("--worktree",)
     own_files = ("--config", "CLINE_DIR", "CLINE_DATA_DIR", PATH_VARIABLE)
+    final_tools = ("submit_and_exit",)
 
     @property
     def headless(self) -> bool:
@@ -75,7 +76,7 @@ class Cline(Harness):
         return self.invocation.with_variables({PATH_VARIABLE: path, "CLINE_SESSION_BACKEND_MODE": "local"})
 
     def tidy_up(self, urls: Mapping[str, str], scratch: Path) -> None:
-        """Cline saves a new key, a renewed login or another model in the copy, and they must not be lost with it."""
+        """Moves what Cline saved in the copy, such as a new key, a renewed login or a model, to the user's file."""
         if not (after := config.read(scratch / COPY)):
             return
         for name, url in urls.items():
@@ -115,9 +116,11 @@ class Cline(Harness):
 
 
 def _merged(before: Any, ours: Any, theirs: Any) -> Any:
-    """Three ways, leaf by leaf. Where both have changed one, theirs stays."""
-    if ours == before or theirs == before:
-        return theirs if ours == before else ours
+    """A three-way merge, leaf by leaf. Where both have changed one, theirs stays."""
+    if ours == before:
+        return theirs
+    if theirs == before:
+        return ours
     if not all(isinstance(each, dict) for each in (before, ours, theirs)):
         return theirs
     leaves = {key: _merged(*(each.get(key, _ABSENT) for each in (before, ours, theirs))) for key in theirs | ours}

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from midthought.base import jsonio
 from midthought.base.errors import UsageError
 from midthought.base.jsonio import Json
 from midthought.harnesses import config
@@ -28,6 +29,7 @@ class Codex(Harness):
         session_headers=("thread-id", "session-id"),
         delegate_headers=("x-openai-subagent", "x-codex-parent-thread-id"),
         needs_events=True,
+        result_stamps=(r"Chunk ID: \w+", r"Wall time: [\d.]+"),
     )
     folders = (r"\.codex(?:/|$)", r"sessions/\d{4}/")
     options_with_values = (
@@ -44,6 +46,7 @@ class Codex(Harness):
     folder_options = ("-C", "--cd")
     roaming_options = ("--add-dir",)
     own_files = ("-o", "--output-last-message", "CODEX_HOME")
+    certificate_variables = ("CODEX_CA_CERTIFICATE",)
 
     @property
     def calls_no_model(self) -> bool:
@@ -62,7 +65,7 @@ class Codex(Harness):
         return self._provider(self._selected_id())
 
     def providers(self, upstream: str | None) -> list[Provider]:
-        """A resumed session, or an agent's role, can use any that is declared."""
+        """All that are declared, since a resumed session or an agent's role can use any."""
         found = [selected := self.selected()]
         for name in config.table(self._config, "model_providers"):
             if name in (selected.id, "openai", *LOCAL_PORTS):
@@ -87,8 +90,9 @@ class Codex(Harness):
             return Provider(name, config.text(self._config, "openai_base_url") or self._openai_url())
         if not (provider := config.table(self._config, "model_providers", name)):
             raise UsageError(f"Codex has no provider `{name}`: add [model_providers.{name}] to {self._user_file}.")
-        fallback = self._openai_url if provider.get("requires_openai_auth") else lambda: API_URL
-        return Provider(name, config.text(provider, "base_url") or fallback())
+        if url := config.text(provider, "base_url"):
+            return Provider(name, url)
+        return Provider(name, self._openai_url() if provider.get("requires_openai_auth") else API_URL)
 
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
         # Codex refuses to start if a built-in provider is overridden.
@@ -98,6 +102,11 @@ class Codex(Harness):
         after = max((flag.end for flag in self.invocation.flags(*OVERRIDE)), default=1)
         words = (word for override in overrides for word in ("-c", override))
         return self.invocation.with_arguments(*words, at=after).with_variables(variables)
+
+    def addresses_on_disk(self) -> Mapping[str, object]:
+        declared = config.table(self._config, "model_providers")
+        urls = {name: config.text(declared, name, "base_url") for name in declared}
+        return urls | {"openai": config.text(self._config, "openai_base_url")}
 
     def limits(self) -> Limits:
         window = config.count(self._config, "model_context_window")
@@ -115,7 +124,7 @@ class Codex(Harness):
         raise UsageError("Codex would ask which local server to use: add --local-provider ollama, or lmstudio.")
 
     def _openai_url(self) -> str:
-        """The built-in address depends on the kind of login. Asking Codex spares us from opening its keys."""
+        """The built-in address, which depends on the kind of login. Asking Codex spares us from opening its keys."""
         if self.headless and self.invocation.env.get("CODEX_API_KEY"):
             return API_URL
         return SUBSCRIPTION_URL if "ChatGPT" in self.invocation.ask("login", "status", with_stderr=True) else API_URL
@@ -153,11 +162,7 @@ def _parse_override(override: str) -> Json:
     value: Any = written.strip().strip("\"'")
     with suppress(tomllib.TOMLDecodeError):
         value = tomllib.loads(f"value = {written}")["value"]
-    *tables, last = key.strip().split(".")
-    result = {last: value}
-    for name in reversed(tables):
-        result = {name: result}
-    return result
+    return jsonio.nested(tuple(key.strip().split(".")), value)
 
 
 def _base_url_override(provider: str, url: str) -> str:

@@ -18,6 +18,10 @@ class Kilo(OpenCode):
     plain_commands = (*OpenCode.plain_commands, "cloud", "config", "console", "daemon", "help", "profile", "worktree")
     default_agent = "code"
 
+    @classmethod
+    def session_places(cls, env: Mapping[str, str]) -> list[Path]:
+        return [Path(env.get("XDG_DATA_HOME") or "~/.local/share", "kilo", env.get("KILO_DB") or "kilo.db")]
+
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
         # A daemon that is already running would talk to the model in its place.
         return super().redirect(urls, scratch).with_variables({"KILO_NO_DAEMON": "1"})

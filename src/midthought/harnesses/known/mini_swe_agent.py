@@ -1,7 +1,7 @@
 """mini-swe-agent. An `api_base` in its config beats LiteLLM's variables, and is moved by one more `-c`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +31,7 @@ class MiniSweAgent(Harness):
     folders = (r"\.config(?:/|$)",)
     plain_flags = ("--help", "--install-completion", "--show-completion")
     own_files = ("-o", "--output")
+    transcripts = (".traj.json",)
 
     @property
     def headless(self) -> bool:
@@ -61,6 +62,20 @@ class MiniSweAgent(Harness):
         default = () if after > 1 else ("-c", *self._specs)
         return call.with_arguments(*default, "-c", f"model.model_kwargs.{name}={url}", at=after)
 
+    def why_unfinished(self, last_calls: Sequence[str]) -> str:
+        """Read from its trajectory. It submits with an ordinary command, and exits 0 at its own limits too."""
+        named, task = self.invocation.value("-o", "--output"), self.invocation.value("-t", "--task")
+        path = self.invocation.path(named) if named else self._directory / "last_mini_run.traj.json"
+        try:
+            trajectory = config.read(path) if path.is_file() else {}
+        except UsageError:
+            return ""
+        opening = json.dumps(config.entries(trajectory, "messages")[:2])
+        if task and not named and json.dumps(task).strip('"') not in opening:
+            return ""  # another run has written the shared file since
+        status = config.text(trajectory, "info", "exit_status")
+        return "" if status in ("", "Submitted") else f"its trajectory ends on {status}"
+
     @cached_property
     def _model(self) -> Json:
         return config.table(config.layered(*map(self._read, self._specs)), "model")
@@ -84,9 +99,13 @@ class MiniSweAgent(Harness):
 
     @cached_property
     def _env(self) -> dict[str, str]:
+        return config.dotenv(self._directory / ".env") | dict(self.invocation.env)
+
+    @property
+    def _directory(self) -> Path:
         call = self.invocation
         usual = f"{system.user_config_folder(call.env)}/mini-swe-agent"
-        return config.dotenv(call.path(call.env.get("MSWEA_GLOBAL_CONFIG_DIR") or usual) / ".env") | dict(call.env)
+        return call.path(call.env.get("MSWEA_GLOBAL_CONFIG_DIR") or usual)
 
 
 HARNESS = MiniSweAgent

@@ -50,6 +50,7 @@ class OpenCode(Harness):
     )
     plain_flags = ("-h", "--help", "-v", "--version")
     own_files = ("XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME")
+    final_tools = ("StructuredOutput", "plan_exit")
     default_agent = "build"
 
     @property
@@ -108,11 +109,28 @@ class OpenCode(Harness):
         ours = {"provider": {name: self._moved(name, url) for name, url in urls.items()}}
         return self.invocation.with_variables({variable: json.dumps(jsonio.merged(own, ours), ensure_ascii=False)})
 
+    def addresses_on_disk(self) -> Mapping[str, object]:
+        """Read from its files as they are written, since asking it would hold up a request for seconds."""
+        call, name = self.invocation, self.program
+        folders = [call.path(call.env.get("XDG_CONFIG_HOME") or "~/.config") / name]
+        for folder in (self.working_folder, *self.working_folder.parents):
+            folders += [folder, folder / f".{name}"]
+        files = [folder / f"{name}{suffix}" for folder in folders for suffix in (".json", ".jsonc")]
+        if named := call.env.get(f"{name.upper()}_CONFIG"):
+            files.append(call.path(named))
+        urls: dict[str, list[str]] = {}
+        for file in files:
+            with suppress(UsageError):  # one that it does not load may be anything
+                for provider, entry in config.table(config.read(file, config.jsonc), "provider").items():
+                    if url := config.text(entry, "options", "baseURL") or config.text(entry, "api"):
+                        urls.setdefault(provider, []).append(url)
+        return urls
+
     def announce(self, urls: Mapping[str, str]) -> str:
         return partly_guarded(filter(self._part_to_move, urls))
 
     def _moved(self, name: str, url: str) -> Json:
-        """`baseURL` moves all of a provider's models, with their keys."""
+        """The settings that move a provider. `baseURL` would move all of its models, with their keys."""
         if models := self._part_to_move(name):
             return {"models": {model: {"provider": {"api": url}} for model in models}}
         return {"options": {"baseURL": url}}
@@ -187,7 +205,7 @@ class OpenCode(Harness):
         return Provider.of_models(name, set(map(self._expanded, map(self._catalogue_url, entries, sdks, strict=False))))
 
     def _may_use_built_in(self, configured: Collection[str]) -> bool:
-        """A headless run stays with the models that its session and its configuration name."""
+        """Whether it can come to a built-in provider. A new headless run stays with those in its configuration."""
         models = [config.text(agent, "model") for agent in config.table(self._config, "agent").values()]
         named = {model.partition("/")[0] for model in (*models, config.text(self._config, "small_model")) if model}
         resumes = self.invocation.has("-c", "--continue", "-s", "--session")
@@ -204,7 +222,7 @@ class OpenCode(Harness):
         return config.text(self._config, "provider", name, "options", "baseURL")
 
     def _expanded(self, url: str) -> str:
-        """OpenCode fills in `${NAME}` only when it makes a request."""
+        """The URL with each `${NAME}` filled in, which OpenCode does only when it makes a request."""
         return re.sub(r"\$\{(\w+)\}", lambda found: self.invocation.env.get(found[1], found[0]), url)
 
     @cached_property
@@ -233,7 +251,7 @@ class OpenCode(Harness):
 
     @property
     def working_folder(self) -> Path:
-        """`opencode run --dir PATH` and `opencode PATH` both load that folder's configuration."""
+        """The folder in `opencode run --dir PATH` or `opencode PATH`. Both load its configuration."""
         word = self.subcommand
         named = self.invocation.value("--dir") if word in ("run", "serve", "web", "acp") else word
         folder = self.invocation.path(named or ".")
@@ -245,7 +263,7 @@ def _speaks_another_protocol(sdk: str) -> bool:
 
 
 def _objects_after(pattern: str, output: str) -> Iterator[tuple[re.Match[str], Json]]:
-    """Plugins print lines of their own around OpenCode's answer."""
+    """Each JSON object that follows the pattern. Plugins print lines of their own around OpenCode's answer."""
     for found in re.finditer(pattern, output, re.MULTILINE):
         with suppress(ValueError):
             yield found, config.table(json.JSONDecoder().raw_decode(output, found.end())[0])

@@ -30,6 +30,16 @@ ROOM_TO_ANSWER = 1024
 RESUMING = ("-c", "--continue", "-r", "--resume", "--session", "--session-id", "--fork")
 CHOOSING_OPTIONS = ("--provider", "--model", "--models", "--thinking", "--agent-dir", "--extension", "-e")
 CHOOSING_SWITCHES = ("--no-extensions", "-ne", "--approve", "-a", "--no-approve", "-na")
+BUILT_IN_TOOLS = ("bash", "edit", "find", "grep", "ls", "powershell", "read", "write")
+LEFT_MARKER = "left-the-guard"
+# pi sends no session id on Chat or Messages, and without one a thought cannot outlive this process.
+BEFORE_REQUEST = """pi.on("before_provider_headers", (event, context) => {
+  const [urls, header, marker] = %s;
+  if (urls.some((url) => context.model?.baseUrl?.startsWith(url))) {
+    event.headers[header] = context.sessionManager.getSessionId();
+    rmSync(marker, { force: true });
+  } else writeFileSync(marker, "");
+});"""
 # A provider's `baseUrl` moves all of its models, with their keys. This moves only those at one address.
 MOVE_SOME = """pi.on("session_start", (_, { modelRegistry }) => {
   const [name, own, guard] = %s;
@@ -55,7 +65,7 @@ class Pi(Harness):
 
     @property
     def subcommand(self) -> str | None:
-        """pi looks for one only in the first place."""
+        """Its first argument, since pi looks for a subcommand nowhere else."""
         return next(iter(self.invocation.argv[1:]), None)
 
     @property
@@ -88,36 +98,48 @@ class Pi(Harness):
 
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
         own = {each.id: each.url for each in self.providers(None)}
-        calls = [
-            MOVE_SOME % json.dumps([name, own[name], url])
-            if self._is_spread(name)
-            else f"pi.registerProvider({json.dumps(name)}, {json.dumps({'baseUrl': url})});"
-            for name, url in urls.items()
-        ]
-        # pi sends no session id on Chat or Messages, and without one a thought cannot outlive this process.
-        header = f"event.headers[{json.dumps(SESSION_HEADER)}] = context.sessionManager.getSessionId();"
-        ours = f"{json.dumps(list(urls))}.includes(context.model?.provider)"
-        calls.append(f'pi.on("before_provider_headers", (event, context) => {{ if ({ours}) {header} }});')
+        calls = []
+        for name, url in urls.items():
+            if self._is_spread(name):
+                calls.append(MOVE_SOME % json.dumps([name, own[name], url]))
+            else:
+                calls.append(f"pi.registerProvider({json.dumps(name)}, {json.dumps({'baseUrl': url})});")
+        calls.append(BEFORE_REQUEST % json.dumps([list(urls.values()), SESSION_HEADER, str(scratch / LEFT_MARKER)]))
         extension = scratch / "midthought.mjs"
-        extension.write_text(f"export default (pi) => {{ {' '.join(calls)} }};\n")
+        imports = 'import { rmSync, writeFileSync } from "node:fs";'
+        extension.write_text(f"{imports}\nexport default (pi) => {{ {' '.join(calls)} }};\n")
         # After the user's own extensions, so that ours has the last word.
         after = max((flag.end for flag in self.invocation.flags("--extension", "-e")), default=1)
         return self.invocation.with_arguments("-e", str(extension), at=after)
+
+    def addresses_on_disk(self) -> Mapping[str, object]:
+        return {name: urls for name in self._declared if any(urls := self._declared_urls(name))}
+
+    def may_end_on(self, tool: str) -> bool:
+        return tool not in BUILT_IN_TOOLS  # an extension's tool can end the job
+
+    def left_the_guard(self, scratch: Path) -> bool:
+        return (scratch / LEFT_MARKER).exists()
 
     def announce(self, urls: Mapping[str, str]) -> str:
         return partly_guarded(filter(self._is_spread, urls))
 
     def _is_spread(self, name: str) -> bool:
         """Whether its models, of any type, may be at several addresses."""
-        provider = config.table(self._declared, name)
-        declared, shared = config.entries(provider, "models"), config.text(provider, "baseUrl")
-        urls = {config.text(model, "baseUrl") or shared for model in declared}
-        if declared:
-            urls.add(shared)  # that of any built-in ones
+        declared = config.entries(self._declared, name, "models")
+        urls = self._declared_urls(name) if declared else set()
         if not (declared and self._choice_from_files()):
             available = config.entries(self._answers, "get_available_models", "models")
             urls |= {config.text(model, "baseUrl") for model in available if model.get("provider") == name}
         return len(urls) > 1
+
+    def _declared_urls(self, name: str) -> set[str]:
+        """The provider's own, which any built-in models have, and those of its declared models."""
+        shared = config.text(self._declared, name, "baseUrl")
+        return {
+            shared,
+            *(config.text(model, "baseUrl") or shared for model in config.entries(self._declared, name, "models")),
+        }
 
     def limits(self) -> Limits:
         model = DEFAULT_LIMITS | self._choice.model

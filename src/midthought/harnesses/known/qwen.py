@@ -37,6 +37,8 @@ class QwenCode(Harness):
     plain_flags = ("-h", "--help", "-v", "--version", "-l", "--list-extensions")
     roaming_options = ("--worktree", "--add-dir", "--include-directories")
     own_files = ("--json-file", "--openai-logging-dir", "--telemetry-outfile", "QWEN_HOME")
+    hidden_worktrees = (".qwen",)
+    final_tools = ("structured_output", "exit_plan_mode", "update_goal", "tool_call")  # the last runs any of them
 
     @property
     def calls_no_model(self) -> bool:
@@ -98,7 +100,7 @@ class QwenCode(Harness):
         return call.with_variables({SYSTEM_VARIABLE: path, DEFAULTS_VARIABLE: str(self._defaults_file)})
 
     def tidy_up(self, urls: Mapping[str, str], scratch: Path) -> None:
-        """The picker and /auth save the guard's URLs as the models'. A `${SECRET}` in the user's own stays a name."""
+        """Puts the user's URLs back where the picker or /auth saved the guard's. A `${SECRET}` stays a name."""
         own = {urls[each.id]: model["baseUrl"] for _, model, each in self._listed() if each.id in urls}
         for path in filter(Path.is_file, (self._user_file, self._project_file)):
             saved = text = path.read_bytes().decode(errors="surrogateescape")
@@ -106,6 +108,14 @@ class QwenCode(Harness):
                 text = text.replace(json.dumps(ours), json.dumps(theirs))
             if text != saved:
                 config.replace_file(path, text)
+
+    def addresses_on_disk(self) -> Mapping[str, object]:
+        """The same for every provider: each model with its key's name and its URL. /auth can pair any of them anew."""
+        models = {(model["id"], config.text(model, "envKey"), each.url) for _, model, each in self._listed()}
+        providers = [each for _, _, each in self._listed()]
+        if unlisted := self._unlisted():
+            providers.append(unlisted)
+        return {each.id: (models, unlisted) for each in providers}
 
     def _listed(self) -> Iterator[tuple[str, Json, Provider]]:
         """Each entry of `modelProviders`, with its protocol. Those of a group that share a URL are one provider."""
@@ -144,16 +154,14 @@ class QwenCode(Harness):
     def _env(self) -> dict[str, str]:
         call = self.invocation
         folders = (call.cwd, *call.cwd.parents) if self._is_trusted else ()
-        nearest = [file for folder in folders for file in (folder / ".qwen/.env", folder / ".env") if file.is_file()][
-            :1
-        ]
-        files = [] if call.has("--bare") else [call.home / ".env", self._user_file.with_name(".env"), *nearest]
+        found = [file for folder in folders for file in (folder / ".qwen/.env", folder / ".env") if file.is_file()]
+        files = [] if call.has("--bare") else [call.home / ".env", self._user_file.with_name(".env"), *found[:1]]
         layers = (config.table(self._settings, "env"), *map(config.dotenv, files), dict(call.env))
         return {name: str(value) for name, value in config.layered(*layers).items()}
 
     @cached_property
     def _groups(self) -> Json:
-        """The strongest file's `modelProviders` replace the others'."""
+        """The `modelProviders` of the strongest file that has any."""
         return next(filter(None, (config.table(layer, "modelProviders") for layer in reversed(self._layers))), {})
 
     @cached_property
@@ -162,13 +170,13 @@ class QwenCode(Harness):
 
     @cached_property
     def _layers(self) -> list[Json]:
-        """Weakest first."""
+        """Its files of settings, weakest first."""
         project = config.read(self._project_file, config.jsonc) if self._is_trusted else {}
         return [] if self.invocation.has("--bare") else [*self._own_layers, project, self._system]
 
     @cached_property
     def _is_trusted(self) -> bool:
-        """Adopting the settings of a folder that Qwen Code does not trust would skip its question."""
+        """Whether it trusts this folder. Adopting the settings of one that it does not would skip its question."""
         if not config.table(config.layered(*self._own_layers, self._system), "security", "folderTrust").get("enabled"):
             return True
         rules, cwd = config.read(self._user_file.with_name("trustedFolders.json"), config.jsonc), self.invocation.cwd

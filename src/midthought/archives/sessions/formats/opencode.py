@@ -163,8 +163,7 @@ class Database(DatabaseReader):
 
     @staticmethod
     def usual_places() -> list[Path]:
-        data = place("XDG_DATA_HOME", ".local/share")
-        return [data / name / (os.environ.get(f"{name.upper()}_DB") or f"{name}.db") for name in ("opencode", "kilo")]
+        return [place("XDG_DATA_HOME", ".local/share") / "opencode" / (os.environ.get("OPENCODE_DB") or "opencode.db")]
 
     @staticmethod
     def recognises(connection: Connection) -> bool:
