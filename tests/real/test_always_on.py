@@ -3,16 +3,19 @@
 import json
 import re
 import shlex
+import time
 
 import pytest
 
 from midthought.testing import Reply, ScriptedServer, prose, sequence
 from tests.real.rig.agents import CLAUDE, MODEL, OPENCODE, PI, only, write
 from tests.real.rig.desk import MIDTHOUGHT
+from tests.real.rig.more_agents import QWEN
 from tests.real.rig.terminal import needs_terminal, say, skip_claudes_questions, terminal
 from tests.support.live import eventually, journal
 
 pytestmark = needs_terminal
+SECONDS_TO_RELOAD = 4
 
 
 def cut_then(answer):
@@ -75,6 +78,47 @@ def test_a_model_at_another_address_of_the_same_provider_keeps_it(desk):
     # OpenCode asks the other for a title, and pi for its last turn.
     assert result.code == (5 if desk.agent is PI else 0) and "1 rescue" in result.output
     assert [{prompt.body["model"] for prompt in each.prompts} for each in (near, far)] == [{MODEL}, {"far"}]
+
+
+@only(CLAUDE)
+def test_a_key_saved_with_a_new_address_in_mid_session_never_reaches_the_old_one(desk):
+    skip_claudes_questions(desk)
+    with ScriptedServer(Reply("So.", "It is noted.")) as server:
+        desk.configure(server.url)
+        with terminal(desk, *MIDTHOUGHT, "run", "--", "claude", "--model", MODEL) as tmux:
+            say(tmux, "Say something.")
+            shows(tmux, "It is noted")
+            moved = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9", "ANTHROPIC_AUTH_TOKEN": "new-key"}
+            desk.configure(server.url, config={"env": moved})
+            time.sleep(SECONDS_TO_RELOAD)
+            say(tmux, "Say more.")
+            shows(tmux, "providers have changed")
+
+    assert not any("new-key" in value for prompt in server.prompts for value in prompt.headers.values())
+
+
+@only(QWEN)
+def test_qwen_code_switches_provider_and_its_key_is_not_held_back(desk):
+    with ScriptedServer(Reply("So.", "From the first.")) as first, ScriptedServer(Reply("So.", "From the lab.")) as lab:
+        desk.configure(first.url)
+        path = desk.home / ".qwen/settings.json"
+        settings = json.loads(path.read_text()) | {"env": {"LAB_KEY": "lab-key"}}
+        settings["modelProviders"]["openai"].append({"id": "other", "envKey": "LAB_KEY", "baseUrl": f"{lab.url}/v1"})
+        write(path, settings)
+        with terminal(desk, *MIDTHOUGHT, "run", "--", "qwen") as tmux:
+            shows(tmux, "Update check")  # it drops keys that are typed before this
+            say(tmux, "/model")
+            shows(tmux, "other")
+            tmux("send-keys", "Down")
+            time.sleep(1)
+            tmux("send-keys", "Enter")
+            shows(tmux, "project . other")
+            tmux("send-keys", "-l", "Say something.")
+            shows(tmux, "Say something")
+            tmux("send-keys", "Enter")
+            shows(tmux, "From the lab")
+
+    assert {prompt.headers["authorization"] for prompt in lab.prompts} == {"Bearer lab-key"}
 
 
 @only(CLAUDE)

@@ -44,6 +44,7 @@ def test_bare_the_file_is_never_written(desk, llama):
 
     assert not desk.bare().wrote_file
     assert server.tokens_generated() >= CAP
+    assert desk.audited() == ("lost", 3)
 
 
 @both_ways
@@ -57,6 +58,7 @@ def test_guarded_the_file_is_written_and_the_thought_is_paid_for_once(desk, llam
     assert server.tokens_generated() <= MOST_EXTRA_TOKENS * uncut_tokens
     assert desk.thoughts()[0].strip() == THOUGHT.strip()
     was_cut = bool(options) or not desk.agent.sends_cap
+    assert desk.audited() == ("ok", 0)
     assert ("1 rescue," if was_cut else "0 rescues,") in result.output
 
 

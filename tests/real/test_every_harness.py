@@ -47,6 +47,7 @@ def test_a_cut_thought_is_rescued_on_llama_server(desk, llama):
     assert (result.code, result.wrote_file, report["outcome"]) == (0, True, "ok")
     assert report["rescues"] >= 1
     assert not list((desk.home.parent / "tmp").glob("midthought-*"))
+    assert desk.audited() == ("ok", 0)
 
 
 @only(AIDER)
@@ -74,6 +75,8 @@ def test_a_model_that_never_stops_thinking_is_given_up_once(desk):
     assert (result.code, report["outcome"], report["cause"]) == (3, "lost", "cut_draft")
     assert "kept thinking" in " ".join(result.output.split())
     assert sum(is_main(desk, prompt) for prompt in server.prompts) <= ATTEMPTS_IN_ONE_TURN
+    if desk.agent is not AIDER:  # its history is not read
+        assert desk.audited()[1] != 0
 
 
 @only(*(agent for agent in EVERY_AGENT if agent not in (AIDER, QWEN, CLINE)))

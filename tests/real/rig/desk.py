@@ -1,5 +1,6 @@
 """One user's machine: a HOME, a project folder and a clean environment in which to run a real harness."""
 
+import json
 import os
 import signal
 import subprocess
@@ -54,6 +55,12 @@ class Desk:
 
     def thoughts(self) -> list[str]:
         return self.agent.thoughts(self.home)
+
+    def audited(self) -> tuple[str, int]:
+        """The outcome that `scan` gives the one session in the harness's usual place, and `check`'s exit code."""
+        (session,) = json.loads(self.run(*MIDTHOUGHT, "scan", "--json").output)["sessions"]
+        assert not session["damaged_records"]
+        return session["outcome"], self.run(*MIDTHOUGHT, "check", session["source"]).code
 
     def run(
         self, *command: str, timeout: float = 180, meanwhile: Callable[[subprocess.Popen], object] = lambda _: None
