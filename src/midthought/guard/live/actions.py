@@ -32,7 +32,10 @@ def latest_actions(request: Request) -> dict[str, Action]:
                         actions[call_id] = _action(block, results[call_id])
                 elif answered := block.get("tool_call_id") or block.get("tool_use_id") or block.get("call_id"):
                     results[answered] = block
-            if len(actions) == len(results) and item.get("role") not in ("system", "developer", "tool"):
+            # A harness may add notes after the results, in the user's name or as the start of the next reply.
+            role = item.get("role")
+            is_note = role in ("system", "developer", "user") or (role == "assistant" and index == 1)
+            if len(actions) == len(results) and not is_note:
                 break
     return dict(reversed(actions.items()))
 

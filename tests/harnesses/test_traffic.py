@@ -1,10 +1,11 @@
-"""Requests that offer tools, yet are no turn of the main agent."""
+"""What harnesses put in their requests beside the agent's own work: side requests, and notes."""
 
 import json
 
 import pytest
 
 from midthought.core.wire.protocols import wire_for
+from midthought.guard.live.actions import latest_actions
 from midthought.guard.live.callers import caller_of
 
 MINI = "You are a helpful assistant that can interact with a computer."
@@ -28,3 +29,16 @@ def test_only_its_own_harness_can_make_a_side_request(agent, system, said, tools
     body = json.dumps({"model": "m", "messages": messages, "tools": offered}).encode()
 
     assert caller_of(wire_for("/v1/chat/completions").request(body), {"user-agent": agent}).role == role
+
+
+@pytest.mark.parametrize(
+    ("roles", "expected"),
+    [(["assistant"], ["ls"]), (["user"], ["ls"]), (["user", "system"], ["ls"]), (["assistant", "user"], [])],
+)
+def test_a_note_after_the_results_does_not_hide_the_calls_but_an_answer_ends_them(roles, expected):
+    call = {"id": "a", "type": "function", "function": {"name": "ls", "arguments": "{}"}}
+    messages = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "a", "content": ""}]
+    messages += [{"role": role, "content": "Words."} for role in roles]
+    request = wire_for("/v1/chat/completions").request(json.dumps({"model": "m", "messages": messages}).encode())
+
+    assert [action.name for action in latest_actions(request).values()] == expected
