@@ -7,6 +7,9 @@ from midthought.archives.sessions.finding import recent_cuts
 from midthought.testing import Failure, Reply, ToolCall, prose, scenario, sequence
 from tests.support.live import eventually
 
+pytestmark = pytest.mark.slow
+
+
 ANSWER = Reply("A short thought.", "Done.")
 CALL = Reply("A short thought.", calls=(ToolCall("write", {}),))
 LOOP = Reply(prose(100), end="repetition", reads_notes=False)

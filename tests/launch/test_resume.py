@@ -8,6 +8,9 @@ from midthought.testing import Reply, prose
 from tests.sessions import samples
 from tests.support.requests import WRITE
 
+pytestmark = pytest.mark.slow
+
+
 LOST = prose(300, seed=5).strip()
 GOES_ON = Reply(LOST + " So it is settled.", calls=(WRITE,))
 

@@ -10,6 +10,9 @@ import pytest
 from midthought.testing import Failure, Reply, prose, scenario, sequence
 from tests.support.live import eventually
 
+pytestmark = pytest.mark.slow
+
+
 DONE = Reply("Easy.", "Done.")
 THINKS_ON = Reply(prose(600), "Done.", pause=(500, 60))
 # For each label: the model, the agent, and the outcome, cause and exit code.

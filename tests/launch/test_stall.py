@@ -2,6 +2,9 @@ import pytest
 
 from midthought.testing import Reply, ToolCall, prose
 
+pytestmark = pytest.mark.slow
+
+
 TALK = Reply(text=prose(300))
 LIMIT = ("--stall-tokens", "1500")
 

@@ -5,6 +5,9 @@ import pytest
 
 from midthought.testing import Reply, prose
 
+pytestmark = pytest.mark.slow
+
+
 ANSWER = Reply("A short thought.", "Done.")
 
 

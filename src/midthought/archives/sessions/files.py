@@ -20,6 +20,7 @@ from midthought.archives.sessions.reader import (
     database_readers,
     line_readers,
 )
+lazy from midthought.harnesses import known_harnesses
 
 STDIN = "-"
 SQLITE = b"SQLite format 3\0"
@@ -36,7 +37,8 @@ _HEAD = 512
 
 def usual_places() -> list[Path]:
     """Where the harnesses keep their sessions, whether or not anything is there."""
-    return [place for reader in (*line_readers(), *database_readers()) for place in reader.usual_places()]
+    declared = (place.expanduser() for harness in known_harnesses() for place in harness.session_places(os.environ))
+    return [*(place for reader in (*line_readers(), *database_readers()) for place in reader.usual_places()), *declared]
 
 
 def walk(path: str) -> Iterator[str | Unread]:

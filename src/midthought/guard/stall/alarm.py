@@ -15,6 +15,7 @@ import msgspec
 
 from midthought.archives.sessions.actions import Action, changes_files, talks, waits
 from midthought.base import jsonio
+from midthought.harnesses import known_harnesses
 from midthought.settings import Settings
 
 Kind = Literal["tokens", "minutes", "repeats"]
@@ -29,7 +30,7 @@ _ONLY_TALKING_AFTER = 20
 _MOST_SEATS = 1_000
 LONGEST_CYCLE = 4
 _LABELS = ("description", "label", "title", "justification")
-_CHUNK_ID = re.compile(r"Chunk ID: \w+")
+_STAMPS = [re.compile(stamp) for harness in known_harnesses() for stamp in harness.traffic.result_stamps]
 # A pattern that starts with a set of characters is searched several times faster, so the look-behind comes second.
 _TIMING = re.compile(r"[0-9](?<![\d.]\d)\d*(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b")
 
@@ -196,4 +197,7 @@ def fingerprint(action: Action, timing: re.Pattern[str] = _TIMING) -> int:
     if fields := jsonio.loads_object(arguments):
         with suppress(RecursionError):  # the decoder goes deeper than `repr` does
             arguments = repr(sorted(item for item in fields.items() if item[0] not in _LABELS))
-    return hash((action.name, arguments, timing.sub("", _CHUNK_ID.sub("", action.result or ""))))
+    result = action.result or ""
+    for noise in (*_STAMPS, timing):
+        result = noise.sub("", result)
+    return hash((action.name, arguments, result))
