@@ -1,10 +1,13 @@
 """What the detectors share: their result, their thresholds, and reading a stream in blocks."""
 
+import re
 from abc import ABC, abstractmethod
 
 import msgspec
 
 BLOCK = 128
+NUMBER = re.compile(r"[0-9][0-9]*")  # `re` skips ahead to a leading class, but not to a leading repeat.
+SENTENCE_END = re.compile(r"\n+|[.?!]\s+|[\u3002\uff01\uff1f]")
 
 
 class Loop(msgspec.Struct, frozen=True):
@@ -44,6 +47,13 @@ class Thresholds(msgspec.Struct, frozen=True):
 DEFAULT = Thresholds()
 LIVE = Thresholds(returns=2, checklist=16_384, trace=49_152)
 """For a reply that an alarm would stop. Until it has gone on too long, a counter cannot be told from a checklist."""
+
+
+def at_sentence_end(text: str, end: int, onset: int) -> int:
+    """The onset, moved on to where a rewind can cut."""
+    start = onset - (end - len(text))
+    found = SENTENCE_END.search(text, start, start + 2 * BLOCK) if start >= 0 else None
+    return onset + found.end() - start if found else onset
 
 
 class BlockDetector(ABC):

@@ -5,11 +5,9 @@ from itertools import pairwise
 from string import digits
 from typing import NamedTuple
 
-from midthought.core.loops.approximate import at_sentence_end
-from midthought.core.loops.loop import BLOCK, Loop, Thresholds
-from midthought.core.loops.phrases import NUMBER
-from midthought.core.loops.prose_or_code import wordiness
+from midthought.core.loops.loop import BLOCK, NUMBER, Loop, Thresholds, at_sentence_end
 from midthought.core.loops.verbatim import INTO_NEXT_COPY
+from midthought.core.loops.work import wordiness
 
 _SHORTEST = 1_024
 _LONGEST = 32_768

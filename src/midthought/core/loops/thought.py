@@ -1,14 +1,14 @@
-"""The streaming detector for thoughts."""
+"""Applies the rules for thoughts, to a stream or to a finished text."""
 
 from collections import deque
 from itertools import islice
 
-from midthought.core.loops.approximate import approximate_loop
-from midthought.core.loops.evidence import Evidence
-from midthought.core.loops.loop import BLOCK, DEFAULT, BlockDetector, Loop, Thresholds
+from midthought.core.loops.loop import BLOCK, DEFAULT, BlockDetector, Loop, Thresholds, at_sentence_end
 from midthought.core.loops.passages import returning_passage
+from midthought.core.loops.phrases import Evidence
 from midthought.core.loops.progressions import progression
-from midthought.core.loops.verbatim import blank_loop, verbatim_loop
+from midthought.core.loops.verbatim import blank_loop, final_repeat, verbatim_loop
+from midthought.core.loops.work import is_work
 
 WINDOW = 65_536
 """The text that is kept. A verbatim unit must fit in it twice."""
@@ -17,6 +17,10 @@ WINDOW = 65_536
 _NEAR_BLOCKS = 32
 _FAR_SEARCH_EVERY = 1024
 _SLOW_SEARCH_EVERY = 512
+
+_SCRAP = 16
+_SCRAPS_FROM = range(-500, -_SCRAP, 40)
+_RECENT = 16_384
 
 
 class LoopDetector(BlockDetector):
@@ -51,7 +55,7 @@ class LoopDetector(BlockDetector):
 
     def _approximate(self, end: int) -> Loop | None:
         finding = self._evidence.finding(end)
-        return finding and approximate_loop("".join(self._window), end, *finding, self._thresholds)
+        return finding and _approximate_loop("".join(self._window), end, *finding, self._thresholds)
 
     def _slow(self, end: int) -> Loop | None:
         if end % _SLOW_SEARCH_EVERY or self._evidence.fences.inside:
@@ -61,3 +65,61 @@ class LoopDetector(BlockDetector):
             # Exact copies have an exact onset.
             return verbatim_loop(text, end, self._thresholds, fenced=False) or loop
         return progression(text, end, self._thresholds)
+
+
+def final_loop(text: str, thresholds: Thresholds = DEFAULT) -> Loop | None:
+    """The loop that the text ends in. One that the model escaped does not count."""
+    if len(text) < DEFAULT.verbatim_words:
+        return None
+    visible = text.rstrip()
+    if len(text) - len(visible) >= DEFAULT.blank:
+        return blank_loop(len(visible), len(text))
+    # A cut can leave half a character, and a harness can add a newline.
+    visible = visible.rstrip("\ufffd")
+    if loop := _verbatim(visible):
+        return loop
+    # The whole text is weighed only to find the onset of a loop that its ending has shown.
+    is_echo = _ends_in_echoes(visible) and _approximate(visible[-_RECENT:], DEFAULT)
+    if is_echo and (loop := _approximate(visible, thresholds)):
+        return loop
+    end = len(visible)
+    loop = returning_passage(visible, end, thresholds) or progression(visible, end, thresholds)
+    return None if loop and _ends_in_a_fence(visible) else loop
+
+
+def _verbatim(text: str) -> Loop | None:
+    if text.find(text[-BLOCK:], 0, -1) < 0:
+        return None
+    return verbatim_loop(text, len(text), DEFAULT, fenced=_ends_in_a_fence(text))
+
+
+def _ends_in_a_fence(text: str) -> bool:
+    return text.count("```") % 2 == 1
+
+
+def _ends_in_echoes(text: str) -> bool:
+    """A cheap gate: but for their digits, do several scraps of the ending occur again and again?"""
+    recent = text[-_RECENT:].encode(errors="replace").translate(None, b"0123456789")
+    return sum(recent.count(recent[start : start + _SCRAP]) > 3 for start in _SCRAPS_FROM) >= 4
+
+
+def _approximate(text: str, thresholds: Thresholds) -> Loop | None:
+    evidence = Evidence(thresholds)
+    # The blocks are aligned with the end, which is the part that decides.
+    first = len(text) % BLOCK
+    evidence.fences.read(text[:first], first)
+    for start in range(first, len(text), BLOCK):
+        evidence.weigh(text[start : start + BLOCK], start + BLOCK)
+    finding = evidence.finding(len(text))
+    return finding and _approximate_loop(text, len(text), *finding, thresholds)
+
+
+def _approximate_loop(text: str, end: int, onset: int, what: str, thresholds: Thresholds) -> Loop | None:
+    """`text` is the last part of a thought of `end` characters, and `onset` is right to within a block or so."""
+    # Phrases often give a verbatim loop away first. Its onset can still be told to the character.
+    repeat = final_repeat(text, max(BLOCK, (end - onset) // 3))
+    if repeat and repeat.length >= len(repeat.unit):
+        return repeat.as_loop(end)
+    if is_work(text, end - onset, thresholds):
+        return None
+    return Loop(at_sentence_end(text, end, onset), text[-BLOCK:], f"{what} for {end - onset:,} characters")
