@@ -1,7 +1,6 @@
 """Measures the loop detectors: `cost` needs no data, and `accuracy` needs labelled thoughts (see docs/loops.md)."""
 
 import argparse
-import itertools
 import json
 import lzma
 import random
@@ -18,16 +17,10 @@ from midthought.testing.sentences import prose
 TOKEN = 5
 BATCH = 128
 NEAR_COPIES = 100
-MOST_FALSE_ALARMS = 0.005
-CANDIDATES = [
-    Thresholds(evidence=evidence, new_text=new_text, counter=counter)
-    for evidence, new_text, counter in itertools.product((960, 1280, 1600), (0.9, 1.2, 1.5), (0.35, 0.45, 0.6))
-]
 
 
 class Case(NamedTuple):
     text: str
-    source: str
     onset: int | None
     """None unless the thought is a loop."""
 
@@ -58,14 +51,13 @@ def read_cases(paths: Sequence[Path]) -> Iterator[Case]:
     for path in paths:
         with lzma.open(path) if path.suffix == ".xz" else path.open("rb") as lines:
             for row in map(json.loads, lines):
-                source = (row.get("source") or {}).get("repo", "generated")
-                yield Case(row["text"], source, row["onset"] if row["label"] == "loop" else None)
+                yield Case(row["text"], row["onset"] if row["label"] == "loop" else None)
 
 
 def near_copies(cases: Sequence[Case]) -> Iterator[Case]:
     """Loops made from healthy thoughts: a long passage returns, each time with one to three insertions."""
     rng = random.Random(0)
-    texts = [text for text, _, onset in cases if onset is None and len(text) > 9000 and "```" not in text[:9000]]
+    texts = [text for text, onset in cases if onset is None and len(text) > 9000 and "```" not in text[:9000]]
     for text in rng.sample(texts, min(NEAR_COPIES, len(texts))):
         onset = 1000 + rng.randint(2000, 8000)
         looping = text[:onset]
@@ -74,7 +66,7 @@ def near_copies(cases: Sequence[Case]) -> Iterator[Case]:
             for _ in range(rng.randint(1, 3)):
                 words.insert(rng.randrange(len(words)), rng.choice(("Hmm, let me see.", "Wait,", "maybe", "so")))
             looping += " ".join(words)
-        yield Case(looping, "near copies", onset)
+        yield Case(looping, onset)
 
 
 def watch(case: Case, thresholds: Thresholds) -> Outcome:
@@ -91,25 +83,18 @@ def score(outcomes: Sequence[Outcome]) -> Score:
     return Score(len(delays), len(loops), sum(map(bool, others)), len(others), median, p90)
 
 
-def merit(outcomes: Sequence[Outcome]) -> tuple[float, ...]:
-    """Few enough false alarms come first, then the fewest mistakes, then the shortest delays."""
-    result = score(outcomes)
-    excess = max(0, result.false_alarms / result.others - MOST_FALSE_ALARMS)
-    return -excess, result.caught - result.false_alarms, -result.median_delay, -result.p90_delay
+def is_sound_or_long(case: Case) -> bool:
+    return case.onset is None or len(case.text) - case.onset >= LIVE.checklist
 
 
 def accuracy(cases: Sequence[Case]) -> None:
-    print("defaults, all data:", score([watch(case, DEFAULT) for case in cases]))
-    print("the guard's, all data:", score([watch(case, LIVE) for case in cases]))
+    generated = list(near_copies(cases))
     for name, thresholds in (("defaults", DEFAULT), ("the guard's", LIVE)):
-        print(f"{name}, near copies:", score([watch(case, thresholds) for case in near_copies(cases)]))
-    runs = {thresholds: [watch(case, thresholds) for case in cases] for thresholds in CANDIDATES}
-    held_out: list[Outcome] = []
-    for source in sorted({case.source for case in cases}):
-        best = max(runs, key=lambda candidate: merit([run for run in runs[candidate] if run.case.source != source]))
-        held_out += [run for run in runs[best] if run.case.source == source]
-        print(f"  without {source}: evidence {best.evidence}, new text {best.new_text}, counter {best.counter}")
-    print("each source held out:", score(held_out))
+        outcomes = [watch(case, thresholds) for case in cases]
+        long = [each for each in outcomes if is_sound_or_long(each.case)]
+        print(f"{name}, all data:", score(outcomes))
+        print(f"{name}, loops of {LIVE.checklist:,} characters or more:", score(long))
+        print(f"{name}, near copies:", score([watch(case, thresholds) for case in generated]))
     print("final_loop, all data:", end=" ")
     ends = score([Outcome(case, len(case.text) if final_loop(case.text) else None) for case in cases])
     print(f"{ends.caught}/{ends.loops} loops, {ends.false_alarms}/{ends.others} false alarms")

@@ -1,13 +1,16 @@
 """Generated text in the shapes that a detector must stop, and in those that it must pass."""
 
 import base64
+import itertools
 import json
 import random
+import re
 from collections.abc import Callable
 
 from midthought.testing.sentences import prose
 
 NAMES = sorted({word for word in prose(5000).split() if word.isalpha() and word.islower() and len(word) > 3})
+PEOPLE = [name.title() for name in NAMES]
 SENTENCE = "Wait, I should check the offset again. The offset looks right, but the cursor may be stale.\n\n"
 ARGUMENTS = (
     "But what if two transfers run at once and each holds the lock that the other one wants?",
@@ -21,6 +24,25 @@ CHINESE_ARGUMENTS = (
     "除非总是先锁编号较小的那个账户否则它们就会一直互相等待下去。",
     "我们在加锁之前已经给账户排过序了所以这种情况应该不会发生。",
     "可是测试仍然卡住不动说明一定还有什么东西在等待某一把锁。",
+)
+# Each `{a|b}` is a choice, so that the same points are made in ever new sentences.
+WORDINGS = (
+    "{Perhaps|Maybe|I suspect that|It could be that} the {worker|consumer|background job} {exits|stops|quits} "
+    "{before|ahead of} the {last|final} {message|item} {is handled|gets processed|has been read}.",
+    "{But|Yet|Still,|Then again,} we {join|wait for|block on} {it|that thread} {at shutdown|when closing|on the way "
+    "out}, {so|and therefore|which means} {nothing|no work} {should|can|ought to} {be lost|go missing|vanish}.",
+    "The {log|output|trace} {shows|reports|lists} {one fewer|a missing} {entry|record} {than expected|every time|on "
+    "each run}, {however|though|even so}.",
+    "{Let me|I should|I need to|I had better} {look at|reread|go over|check} {the queue|how it drains|the shutdown "
+    "path} {again|once more|one more time}, {to be sure|just in case|for certainty}.",
+    "{If|Assuming|Supposing} the {sentinel|stop marker} {really|truly} {comes|arrives|is sent} last, {everything|all "
+    "the rest} {must|has to|would} {be done|finish|complete} {first|earlier|by then}.",
+)
+CHINESE_WORDINGS = (
+    "{也许|可能|我怀疑}{后台线程|消费者}在{最后一条消息|队列清空}之前就{退出了|停止了|结束了}。",
+    "{但是|不过|然而}我们在{关闭|退出}的时候{等待了它|调用了等待}{所以|因此}{不应该|不可能}{丢失数据|漏掉任务}。",
+    "{日志|输出}里{每次|总是}都{少了一条|缺少一行}{记录|结果}。",
+    "{让我|我需要}{再看看|重新检查}{关闭的流程|队列的实现}{以防万一|确认一下}。",
 )
 FUNCTION = '''def merge(spans: list[Span], gap: int = {gap}) -> list[Span]:
     """Join the spans that touch or overlap, and return them in order."""
@@ -66,6 +88,13 @@ def near_copies(passage: str, copies: int) -> str:
         return f"{passage[:at]} (hmm, wait){passage[at:]}"
 
     return rows(copies, copy)
+
+
+def reworded(wordings: tuple[str, ...], space: str, sentences: int) -> str:
+    def sentence(_: int, rng: random.Random) -> str:
+        return re.sub(r"{(.*?)}", lambda choices: rng.choice(choices[1].split("|")), rng.choice(wordings)) + space
+
+    return rows(sentences, sentence)
 
 
 def _name(rng: random.Random) -> str:
@@ -121,6 +150,9 @@ HEALTHY = {
     "a path that grows": rows(
         60, lambda n, _: ">".join(chr(65 + at % 26) + chr(97 + at // 3) for at in range(n)) + "\n"
     ),
+    "sentences from a small vocabulary": rows(400, lambda _, rng: " ".join(rng.sample(NAMES[:70], 12)) + ". "),
+    "short facts about pairs": rows(300, lambda _, rng: "{} is older than {}.\n".format(*rng.sample(PEOPLE, 2))),
+    "a chain of names": rows(300, lambda _, rng: f"so on to {rng.choice(PEOPLE)} -> ... -> "),
     "chinese": script(0x4E00, 0x5FFF, 1, ""),
     "russian": script(0x430, 0x44F, 5, " "),
     "thai": script(0xE01, 0xE2E, 3, ""),
@@ -152,6 +184,7 @@ LOOSE_LOOPS = {
         80, lambda n, _: f"Replace the ending, which gives '{'ab' * n}c'. Now apply the rule again. "
     ),
     "swapped word": rows(200, lambda _, rng: f"Wait, I'll check if I should mention {_name(rng)}. No.\nOkay, done.\n"),
+    "swapped word in a short sentence": rows(900, lambda _, rng: f"Maybe it is {_name(rng).replace('_', '')}? No. "),
     "argued again": rows(150, lambda _, rng: rng.choice(ARGUMENTS) + rng.choice((" ", "\n\n"))),
     "argued again in chinese": rows(300, lambda _, rng: rng.choice(CHINESE_ARGUMENTS)),
 }
@@ -169,5 +202,9 @@ SLOW_WORK = {
     ),
     "a long checklist for each module": rows(7, lambda n, _: f"Now for module_{'abcdefgh'[n]}. {prose(400, seed=3)}\n"),
     "an essay drafted three times": near_copies(prose(700, seed=4), 3),
+    "a short question about each word": rows(300, lambda n, _: f"Is {NAMES[n % 97]}{NAMES[n % 5]} taken? No.\n"),
+    "every order of five": "".join(
+        f"Try {', then '.join(order)}. That fails.\n" for order in itertools.permutations(PEOPLE[:5])
+    ),
     "ids up to 1,500": rows(1500, lambda n, _: f"{n}, "),
 }

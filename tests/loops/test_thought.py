@@ -8,7 +8,19 @@ import pytest
 from midthought.core.loops.loop import DEFAULT, LIVE, Thresholds
 from midthought.loops import Loop, LoopDetector, final_loop
 from midthought.testing.sentences import prose
-from tests.loops.shapes import HEALTHY, LOOSE_LOOPS, SENTENCE, SLOW_WORK, VERBATIM_UNITS, near_copies, rows
+from tests.loops.shapes import (
+    CHINESE_WORDINGS,
+    HEALTHY,
+    LOOSE_LOOPS,
+    NAMES,
+    SENTENCE,
+    SLOW_WORK,
+    VERBATIM_UNITS,
+    WORDINGS,
+    near_copies,
+    reworded,
+    rows,
+)
 
 # No unit ends as this does, so a repeat cannot reach back into it.
 OPENING = prose(500) + "\N{SECTION SIGN}"
@@ -80,6 +92,62 @@ def test_the_guard_lets_slow_work_finish(shape: str) -> None:
         text = f"{prose(tokens)}\n{SLOW_WORK[shape]}"
         assert LoopDetector(LIVE).feed(text) is None
         assert final_loop(text, LIVE) is None
+
+
+CASE_HEADINGS = {
+    "the next number": lambda n, _: f"Case {n}.",
+    "any number": lambda _, rng: f"With a limit of {rng.randrange(1000)}:",
+    "old numbers in a new order": lambda n, _: f"Set retries to {n % 3}.\nSet workers to {n // 3 % 3}.\nUse {n // 9}.",
+    "a word": lambda n, _: f"Now the {NAMES[n]} service.",
+}
+
+
+@pytest.mark.parametrize("tokens", [80, 200, 700])
+@pytest.mark.parametrize("difference", CASE_HEADINGS)
+def test_the_guard_lets_long_cases_finish_that_differ_in_little(difference: str, tokens: int) -> None:
+    heading, case = CASE_HEADINGS[difference], prose(tokens, seed=8)
+    text = OPENING + rows(15_000 // len(case), lambda n, rng: f"\n{heading(n, rng)} {case}.")
+    assert LoopDetector(LIVE).feed(text) is None
+    assert final_loop(text, LIVE) is None
+
+
+def test_the_guard_stops_long_cases_without_end_at_the_limit_for_a_trace() -> None:
+    loop, fed = first_alarm(OPENING + rows(40, lambda n, _: f"\nCase {n}. {prose(500, seed=8)}."), 128, LIVE)
+    assert LIVE.trace - 3000 < fed - loop.onset < LIVE.trace + 3000
+
+
+def test_the_guard_does_not_wait_for_cases_that_come_round_again() -> None:
+    cases = rows(3, lambda n, _: f"\nCase {n}. {prose(150, seed=8)}.")
+    assert first_alarm(OPENING + near_copies(cases, 12), thresholds=LIVE)[1] < len(OPENING) + LIVE.checklist
+
+
+@pytest.mark.parametrize(("thresholds", "span"), [(DEFAULT, 8192), (LIVE, 24_576)], ids=["default", "guard"])
+def test_an_argument_that_goes_round_in_new_sentences(thresholds: Thresholds, span: int) -> None:
+    text = OPENING + reworded(WORDINGS, " ", 450)
+    loop, fed = first_alarm(text, thresholds=thresholds)
+    assert span - 1000 < fed - len(OPENING) < span + 4200
+    assert first_alarm(text, 1000, thresholds)[0] == loop
+    ended = final_loop(text, thresholds)
+    assert ended is not None
+    assert all(len(OPENING) < each.onset < len(OPENING) + 2000 for each in (loop, ended))
+    assert final_loop(text + prose(100, seed=2), thresholds) is None
+
+
+def test_such_an_argument_in_a_script_without_spaces() -> None:
+    loop, fed = first_alarm(OPENING + reworded(CHINESE_WORDINGS, "", 800))
+    assert len(OPENING) < loop.onset < fed < len(OPENING) + 12_500
+
+
+def test_an_argument_that_keeps_bringing_new_matter_passes() -> None:
+    points = reworded(WORDINGS, "\n", 400).splitlines()
+    text = rows(50, lambda n, _: f"{' '.join(points[8 * n - 8 : 8 * n])} {prose(40, seed=n)}. ")
+    assert LoopDetector().feed(text) is None
+    assert final_loop(text) is None
+
+
+def test_the_guard_stops_a_swapped_word_at_the_limit_for_a_checklist() -> None:
+    loop, fed = first_alarm(OPENING + LOOSE_LOOPS["swapped word in a short sentence"], thresholds=LIVE)
+    assert LIVE.checklist - 500 < fed - loop.onset < LIVE.checklist + 2500
 
 
 def test_the_guard_stops_bare_counting_at_the_limit_for_a_checklist() -> None:

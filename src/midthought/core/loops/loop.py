@@ -1,4 +1,4 @@
-"""What the detectors share: their result, their thresholds, and reading a stream in blocks."""
+"""What the detectors share: their result, their thresholds, where a sentence ends, and reading a stream in blocks."""
 
 import re
 from abc import ABC, abstractmethod
@@ -20,7 +20,7 @@ class Loop(msgspec.Struct, frozen=True):
 
 
 class Thresholds(msgspec.Struct, frozen=True):
-    """How much evidence stops a thought. `benchmarks/loop_detector.py` chooses among values of these."""
+    """How much evidence stops a thought."""
 
     evidence: float = 1280
     """The evidence that raises an alarm. A character of repeated prose adds up to about two."""
@@ -39,9 +39,9 @@ class Thresholds(msgspec.Struct, frozen=True):
     returns: int = 1
     """How often a long passage may return whole. Sound thoughts restate thousands of characters once."""
     checklist: int = 0
-    """The same for sentences that each bring a new word, or the next number."""
+    """The shortest run that is a loop, of sentences that each bring a new word or the next number."""
     trace: int = 0
-    """The same for sentences that bring other new numbers."""
+    """The same for sentences that bring other new numbers, and for long cases that differ in a number."""
 
 
 DEFAULT = Thresholds()
