@@ -27,7 +27,7 @@ _PUNCTUATION = punctuation.replace("_", "").encode()
 _PUNCTUATION_AS_SPACE = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 _COMMON = 4
 """A word is common in a span that uses it this often."""
-# Under half of the different words in sound prose are common, and two thirds in the most repetitive that ends well.
+# Even in thoughts that argue in circles and still end well, only about two thirds of the different words are common.
 _LEAST_COMMON = 0.75
 _LEAST_KEPT = 0.8
 _LEAST_VOCABULARY = 64

@@ -31,6 +31,8 @@ _MOST_NUMBERS = 256
 
 
 class Evidence:
+    """The running evidence that a thought repeats itself, counts, or lists rows of one pattern."""
+
     def __init__(self, thresholds: Thresholds) -> None:
         self.mostly_new = True
         """The last block was mostly new, so the text does not end in a verbatim repeat."""
@@ -73,7 +75,7 @@ class Evidence:
         return _CODE_RATE if self.fences.inside else max(wordiness(block) * _RATE_PER_WORD, _CODE_RATE)
 
     def _has_new_numbers(self, block: str, end: int) -> bool:
-        """The block before counts too, since a template can be longer than one."""
+        """Whether this block or the one before brings a new number. A template can be longer than a block."""
         numbers = NUMBER.findall(block)
         if not self._numbers.issuperset(numbers):
             if len(self._numbers) > _MOST_NUMBERS:
@@ -141,7 +143,8 @@ class _Phrases:
             if tags[slot] == tag:
                 seen, distance = sightings[slot], now - last_seen[slot]
                 total += _BY_SIGHTINGS[seen] + (_BY_DISTANCE[distance] if distance < _FAR else 0)
-                sightings[slot] = seen + (seen < _MOST_SIGHTINGS)
+                if seen < _MOST_SIGHTINGS:
+                    sightings[slot] = seen + 1
             else:
                 total += new_score
                 tags[slot], sightings[slot] = tag, 1

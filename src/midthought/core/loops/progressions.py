@@ -18,7 +18,8 @@ _LINE = re.compile(r"[^\n]+")
 _SHORTEST_SWAPPING = 2_560
 _PIECE = 640
 _FEWEST_USES = 4
-_MOST_DISTINCT = 0.6
+"""A word that a piece uses less often is rare."""
+_MOST_DISTINCT = 0.55
 _LEAST_FITTING = 0.5
 # Sentences with numbers are left to the rules for counters, and a chain of names is data.
 _NUMBER_OR_ARROW = re.compile(r"[0-9>\u2190-\u21ff]")
@@ -61,8 +62,9 @@ def _growing(text: str) -> int:
 
 def _equal_steps(values: Sequence[int]) -> int:
     """How many of the last steps are one and the same, and not zero."""
-    if len(values) < 2 or not (step := values[-1] - values[-2]):
+    if len(values) < 2 or values[-1] == values[-2]:
         return 0
+    step = values[-1] - values[-2]
     backs = range(1, len(values))
     return next((back - 1 for back in backs if values[-back] - values[-back - 1] != step), len(backs))
 
@@ -86,7 +88,7 @@ def _swaps(text: str, back: int) -> bool:
     """Whether the piece that ends `back` characters from the end is a few words again and again, with one gap."""
     piece = text[-back - _PIECE : len(text) - back]
     words = piece.split()
-    if len(set(words)) > _MOST_DISTINCT * len(words) or wordiness(piece[-2 * BLOCK :]) <= 0:
+    if len(set(words)) > _MOST_DISTINCT * len(words) or wordiness(piece[-BLOCK:]) <= 0:
         return False
     sentences = [each.split() for each in SENTENCE_END.split(piece)[1:-1]]
     uses = Counter(chain.from_iterable(sentences))

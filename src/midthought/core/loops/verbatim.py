@@ -53,7 +53,7 @@ def _shared_start(one: str, other: str) -> int:
 
 
 def verbatim_loop(text: str, end: int, thresholds: Thresholds, *, fenced: bool) -> Loop | None:
-    """`text` is the last part of a thought of `end` characters."""
+    """The loop of a unit that has repeated long enough. `text` is the last part of a thought of `end` characters."""
     at_least = thresholds.verbatim_words
     for _ in range(_MOST_UNITS_TRIED):
         repeat = final_repeat(text, at_least)

@@ -18,8 +18,9 @@ _NUMBER = re.compile(r"\d+")
 
 
 class TurnLoopDetector:
-    """It lasts across resumes, since a loop can span a cut. Onsets count from the start of what the turn keeps.
+    """The loop detectors of one turn, with onsets that count from the start of what the turn keeps.
 
+    They last across resumes, since a loop can span a cut.
     A false alarm is cheap only in a thought that can be rewound. Any other repetition may be what was asked for, so
     it has the benefit of the doubt until the client's own cap would have ended it.
     """
@@ -31,12 +32,12 @@ class TurnLoopDetector:
         self._starts: dict[Kind, int] = {}
 
     def restart(self, starts: dict[Kind, int], resumes: bool) -> None:
-        """For a new attempt, whose thought and text begin at these offsets."""
+        """Begin a new attempt, whose thought and text begin at these offsets."""
         self._strict = {kind: found for kind, found in self._strict.items() if resumes and kind is THOUGHT}
         self._runaway, self._starts = {}, starts
 
     def feed(self, kind: Kind, pieces: list[str], strict: bool) -> Loop | None:
-        """`pieces` are the attempt's text of this kind so far. The last one is new."""
+        """Take the last of `pieces`, which are the attempt's text of this kind so far."""
         start, new = self._starts.get(kind, 0), _as_lines(pieces[-1], kind)
         if not strict:
             # With no cap, nothing else would ever end it.
@@ -44,13 +45,15 @@ class TurnLoopDetector:
         if kind not in self._strict:
             before = _as_lines("".join(pieces[:-1]), kind)
             self._strict[kind] = (LoopDetector(LIVE), start + len(before))
-            if loop := final_loop(before + new, LIVE) if before else None:
+            if before and (loop := final_loop(before + new, LIVE)):
                 return _shifted(loop, start)
         detector, offset = self._strict[kind]
         return _shifted(detector.feed(new), offset)
 
     def _runaway_for(self, kind: Kind) -> OutputLoopDetector:
-        return self._runaway.get(kind) or self._runaway.setdefault(kind, OutputLoopDetector())
+        if kind not in self._runaway:
+            self._runaway[kind] = OutputLoopDetector()
+        return self._runaway[kind]
 
 
 class CallCounter:
@@ -95,7 +98,7 @@ def loop_at_end(turn: Turn, start: int) -> Loop | None:
 
 
 def _as_lines(text: str, kind: Kind) -> str:
-    """The detectors know code by its lines and fences, which JSON hides."""
+    """The text with a call's newlines unescaped. The detectors know code by its lines and fences."""
     return text.replace("\\n", "\n") if kind is CALL else text
 
 
