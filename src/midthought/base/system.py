@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 lazy import asyncio
+lazy import ctypes
 lazy import pickle
 lazy import resource
 lazy import subprocess
@@ -203,3 +204,27 @@ def end_process_tree(pid: int, grace_seconds: float) -> None:
         deadline = time.monotonic() + grace_seconds
         while any(map(alive, tree)) and time.monotonic() < deadline:
             time.sleep(0.02)
+
+
+def session_of(pid: int) -> int:
+    """The id of the process that leads this one's session. Windows has none, so there each leads its own."""
+    return pid if sys.platform == "win32" else os.getsid(pid)
+
+
+@contextmanager
+def ending_orphans() -> Iterator[None]:
+    """On Linux, end whatever was started inside the block and is still running, however it has detached itself."""
+    if sys.platform != "linux":
+        yield
+        return
+
+    set_child_subreaper, prctl = 36, ctypes.CDLL(None).prctl
+    earlier = set(psutil.Process().children())
+    prctl(set_child_subreaper, 1, 0, 0, 0)
+    try:
+        yield
+    finally:
+        for orphan in set(psutil.Process().children()) - earlier:
+            end_process_tree(orphan.pid, grace_seconds=2)
+        psutil.wait_procs(set(psutil.Process().children()) - earlier, timeout=0)
+        prctl(set_child_subreaper, 0, 0, 0, 0)
