@@ -1,3 +1,5 @@
+"""The `salvage` command."""
+
 import json
 import shlex
 import sys
@@ -6,12 +8,13 @@ from pathlib import Path
 import click
 
 from midthought.base.errors import UsageError
+from midthought.base.wording import counted
 from midthought.cli.terminal import one_line, plain
 from midthought.salvage import Placement, Salvaged
 from midthought.salvage.output import save
 from midthought.salvage.output.apply import apply
 from midthought.salvage.salvager import Salvager
-from midthought.salvage.source import read_source
+from midthought.salvage.source import Source, read_source
 lazy from midthought.salvage.output.check import Run, check_patches
 
 _CHECK_FAILED = 1
@@ -71,8 +74,7 @@ def command(
     if out:
         save.save(result, passed, out)
         _say(f"Saved every block in {out}.")
-    if found.cut_at:
-        _mind_later_work(result, salvager, found.cut_at, applies=applies)
+    _mind_later_work(result, salvager, found, applies=applies)
     if applies and result.patch and passed is not False:
         apply(result.changes, repo)
     if as_json:
@@ -85,9 +87,9 @@ def command(
     sys.exit(exit_code)
 
 
-def _mind_later_work(result: Salvaged, salvager: Salvager, cut_at: float, *, applies: bool) -> None:
-    if later := [each.path for each in result.changes if salvager.repository.changed_since(each.path, cut_at)]:
-        warning = f"{', '.join(later)} changed after the cut, so the patch may undo later work."
+def _mind_later_work(result: Salvaged, salvager: Salvager, source: Source, *, applies: bool) -> None:
+    if signs := list(filter(None, (source.later_work(each.path, salvager.repository) for each in result.changes))):
+        warning = f"{'; '.join(signs)}, so the patch may undo later work."
         if applies:
             raise UsageError(f"Nothing was written: {warning} Run without --apply, read the patch, and use git apply.")
         _say(warning)
@@ -115,11 +117,12 @@ def _tell_blocks(result: Salvaged) -> None:
 
 
 def _tell_run(run: Run) -> None:
-    outcome = (
-        "passes" if run.passed else "ran out of time" if run.exit_code is None else f"fails (exit {run.exit_code})"
-    )
+    outcome = "passes" if run.passed else f"fails (exit {run.exit_code})"
+    if run.exit_code is None:
+        outcome = "ran out of time"
     if run.without is None:
-        _say(f"check, with no patch: {outcome}" + (", so it shows only that the patch breaks nothing" * run.passed))
+        remark = ", so it shows only that the patch breaks nothing" if run.passed else ""
+        _say(f"check, with no patch: {outcome}{remark}")
         return
     held_back = f" less block {', '.join(map(str, run.without))}" if run.without else ""
     _say(f"check, with the patch{held_back}: {outcome}")
@@ -134,15 +137,12 @@ def _conclude(result: Salvaged, repo: Path, passed: bool | None, *, applies: boo
         hint = f" Check that --repo {repo} is its project, or save its blocks with --out DIR." if doubtful else ""
         _say(f"The thought holds no code{' that can be placed' if result.unplaced else ''}.{hint}")
         return _NOTHING_USABLE
-    blocks, files = len(result.blocks), len(result.changes)
-    summary = (
-        f"Salvaged {len(result.placements)} of {blocks} block{'s' * (blocks > 1)} into {files} file{'s' * (files > 1)}"
-    )
+    blocks, files = counted(len(result.blocks), "block"), counted(len(result.changes), "file")
+    summary = f"Salvaged {len(result.placements)} of {blocks} into {files}"
     summary += f"; {doubtful} found no sure place (--out DIR saves every block)." if doubtful else "."
     if passed is False:
         _say(f"{summary} No patch passed the check, and nothing was written.")
         return _CHECK_FAILED
-    _say(
-        f"{summary} {'The changes were written.' if applies else 'Nothing was written: add --apply, or use git apply.'}"
-    )
+    ending = "The changes were written." if applies else "Nothing was written: add --apply, or use git apply."
+    _say(f"{summary} {ending}")
     return 0

@@ -105,6 +105,9 @@ class Repository:
             not committed.isdigit() or int(committed) > moment or bool(self._git("status", "--porcelain", "--", path))
         )
 
+    def differs_from_its_commit(self, path: str) -> bool:
+        return b"M" in self._git("status", "--porcelain", "--", path)[:2].replace(b"AM", b"")
+
     def _listed_by_git(self) -> list[str]:
         listed = self._git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         return [os.fsdecode(path) for path in listed.split(b"\0") if path and not path.endswith(b"/")]
