@@ -1,7 +1,8 @@
 """Times `midthought salvage` on a 140,000-character thought, against 500 files and against 5,000.
 
 The thought is synthetic: it quotes, redrafts and extends functions in 40 files and seldom names one, so nearly every
-block has to be found by its content. Exits 1 if a change is missed or ten times the files cost over ten times the time.
+block has to be found by its content. A second one redrafts a third of the functions of one long file. Exits 1 if
+a change is missed, or if the time grows faster than the job.
 """
 
 import os
@@ -44,15 +45,23 @@ def thought() -> str:
             f"Better:\n\n```python\n{function(file, 3, '    total -= final' + chr(10))}```",
         ]
     between = (THOUGHT_CHARACTERS - sum(map(len, blocks))) // len(blocks)
-    return "".join(f"{prose(between, seed)[: between - 4]}\n\n{block}\n\n" for seed, block in enumerate(blocks))
+    return "".join(f"Now, {prose(between, seed)[: between - 9]}\n\n{block}\n\n" for seed, block in enumerate(blocks))
 
 
-def cpu_seconds(source: Path, root: Path) -> float:
+def write_long_job(root: Path, blocks: int) -> Path:
+    root.mkdir()
+    (root / "long.py").write_text("\n\n".join(function(0, number) for number in range(3 * blocks)))
+    drafts = (function(0, 3 * number, "    total -= final\n") for number in range(blocks))
+    (source := root.with_suffix(".txt")).write_text("".join(f"Better:\n\n```python\n{each}```\n\n" for each in drafts))
+    return source
+
+
+def cpu_seconds(source: Path, root: Path, changes: int = FILES_CHANGED) -> float:
     before = os.times()
     command = [sys.executable, "-m", "midthought", "salvage", str(source), "--repo", str(root)]
     patch = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     after = os.times()
-    if patch.count("+    total -= final") != FILES_CHANGED or "draft" in patch:
+    if patch.count("+    total -= final") != changes or "draft" in patch:
         sys.exit("The patch is not the expected one.")
     return after.children_user + after.children_system - before.children_user - before.children_system
 
@@ -67,9 +76,14 @@ def main() -> None:
             megabytes = sum(path.stat().st_size for path in root.rglob("*.py")) / 1e6
             seconds[files] = min(cpu_seconds(source, root) for _ in range(RUNS))
             print(f"{characters:,} characters, {files:,} files ({megabytes:.0f} MB): {seconds[files]:.2f} s of CPU")
-    ratio = seconds[5_000] / seconds[500]
-    print(f"ten times the files cost {ratio:.1f} times the time")
-    sys.exit(ratio > 10)
+        for blocks in (40, 400):
+            source = write_long_job(root := Path(scratch, f"long-{blocks}"), blocks)
+            seconds[blocks] = min(cpu_seconds(source, root, blocks) for _ in range(RUNS))
+            lines = (root / "long.py").read_text().count("\n")
+            print(f"{blocks} blocks, one file of {lines:,} lines: {seconds[blocks]:.2f} s of CPU")
+    ratios = seconds[5_000] / seconds[500], seconds[400] / seconds[40]
+    print("ten times the files cost {:.1f} times the time; ten times the blocks and lines, {:.1f}".format(*ratios))
+    sys.exit(max(ratios) > 10)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ or import. Any other change is wrong.
 """
 
 import random
+import re
 import sys
 import tempfile
 from collections import Counter
@@ -81,7 +82,7 @@ def outcome(edit: Edit, draft: list[str], root: Path) -> str:
     texts = (result.changes[0].after.decode().splitlines(), edit.after)
     got, wanted = (list(filter(str.strip, lines)) for lines in texts)
     # Nothing says where among its siblings a new function or import goes.
-    is_in_any_order = result.placements[0].why.startswith("adds") and sorted(got) == sorted(wanted)
+    is_in_any_order = bool(re.search(r"^adds|imports", result.placements[0].why)) and sorted(got) == sorted(wanted)
     return "right" if got == wanted or is_in_any_order else "wrong"
 
 

@@ -89,7 +89,7 @@ def test_every_block_is_accounted_for(tmp_path):
     case = CASES["whole-solutions/go-ledger"]
     result = salvage(case.thought, write_tree(tmp_path, case.before))
     assert [getattr(each, "path", None) or each.reason for each in result.blocks] == [
-        *("quotation", "doubtful", "abandoned", "abandoned", "superseded"),
+        *("quotation", "abandoned", "abandoned", "abandoned", "superseded"),
         *("README.md", "ledger/transfer.go", "ledger/errors.go", "ledger/service.go", "ledger/service.go"),
         *("ledger/audit.go", "ledger/audit.go", "cut"),
     ]
@@ -98,3 +98,19 @@ def test_every_block_is_accounted_for(tmp_path):
 def test_a_second_run_changes_nothing(tmp_path):
     trees = ((case, write_tree(tmp_path / str(number), case.after)) for number, case in enumerate(CASES.values()))
     assert [case.name for case, root in trees if salvage(case.thought, root).patch] == []
+
+
+def method(number, extra=""):
+    return f"    def step_{number}(self, x):\n        x = check(x)\n{extra}        return x + {number}\n"
+
+
+def test_blocks_find_their_places_in_a_long_file(tmp_path):
+    def module(changed):
+        methods = (method(number, "        x -= 1\n" if number in changed else "") for number in range(400))
+        return "class Steps:\n" + "\n".join(methods)
+
+    snippet = method(200, "        x -= 1\n").partition("\n")[2]
+    blocks = [snippet, method(7, "        x -= 2\n"), method(7, "        x -= 1\n"), method(399, "        x -= 1\n")]
+    blocks.append("x = check(x, strict=True)\n")  # this fits every method
+    thought = "".join(f"In steps.py:\n\n```python\n{block}```\n\n" for block in blocks)
+    assert patched(thought, {"steps.py": module(())}, tmp_path) == {"steps.py": module((7, 200, 399))}

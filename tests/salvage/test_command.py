@@ -3,15 +3,18 @@ import os
 import shlex
 import subprocess
 import sys
+import venv
 
 import psutil
 import pytest
 from click.testing import CliRunner
 
 from midthought.cli import main
+from midthought.testing import prose
 from tests.salvage.bundles import read_tree, write_tree
 
 FILES = {"prices.py": "def total(net):\n    return net\n"}
+ONLY_ON_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to an ancestor")
 TESTS = shlex.join([sys.executable, "-S", "-c", "import prices; assert prices.total(10) == 12"])
 
 
@@ -85,14 +88,56 @@ def test_the_check_can_read_through_a_link_that_leaves_the_project(repo, tmp_pat
     assert run(repo, draft("net + 2"), "--check", "cat rates.txt").exit_code == 0
 
 
-@pytest.mark.parametrize("escape", ["os.chdir('/')", "os.setsid()"])
-def test_a_check_leaves_nothing_running(repo, tmp_path, escape):
+@pytest.mark.parametrize("escape", ["os.chdir('/')", "os.setsid()", "os.setsid(); os.chdir('/')"])
+@pytest.mark.parametrize("prefix", ["", pytest.param("env -i", marks=ONLY_ON_LINUX)])
+def test_a_check_leaves_nothing_running(repo, tmp_path, escape, prefix):
     server = f"import os, time; {escape}; print(os.getpid(), flush=True); time.sleep(60)"
     started = shlex.join([sys.executable, "-S", "-c", server])
-    assert run(repo, draft("net + 2"), "--check", f"({started} &) | head -1 >> {tmp_path / 'pids'}").exit_code == 0
+    assert (
+        run(repo, draft("net + 2"), "--check", f"({prefix} {started} &) | head -1 >> {tmp_path / 'pids'}").exit_code
+        == 0
+    )
     pids = [int(each) for each in (tmp_path / "pids").read_text().split()]
     assert len(pids) == 2
     assert [pid for pid in pids if psutil.pid_exists(pid) and psutil.Process(pid).status() != "zombie"] == []
+
+
+FINDER = """
+import importlib.util, sys
+
+class Finder:
+    def find_spec(name, path, target=None):
+        return importlib.util.spec_from_file_location(name, {file!r}) if name == "prices" else None
+
+sys.meta_path.append(Finder)
+"""
+
+
+@pytest.mark.parametrize("by_finder", [False, True])
+@pytest.mark.parametrize(
+    ("home", "start"),
+    [("repo/.venv", "{python} -I"), ("repo/.venv", "{python}"), ("env", "{python}"), ("env", "PYTHONPATH=x {python}")],
+)
+def test_an_editable_install_imports_the_patched_copy(tmp_path, home, start, by_finder):
+    repo = write_tree(tmp_path / "repo", {"src/prices.py": FILES["prices.py"]})
+    venv.create(tmp_path / home, symlinks=True)
+    (packages,) = (tmp_path / home).glob("lib/*/site-packages")
+    (packages / "_editable_finder.py").write_text(FINDER.format(file=str(repo / "src/prices.py")))
+    (packages / "prices.pth").write_text("import _editable_finder" if by_finder else str(repo / "src"))
+    python = start.format(python=tmp_path / home / "bin/python")
+
+    done = run(repo, draft("net + 2"), "--check", f"{python} -c 'import prices; assert prices.total(10) == 12'")
+
+    assert "no patch: fails" in done.stderr
+    assert done.exit_code == 0
+    assert [each.name for each in (repo / "src").iterdir()] == ["prices.py"]
+
+
+def test_the_projects_own_sitecustomize_still_runs(repo, monkeypatch):
+    (repo / "sitecustomize.py").write_text("import sys; sys.customized = True")
+    monkeypatch.setenv("PYTHONPATH", str(repo))
+    check = shlex.join([sys.executable, "-c", "import sys; sys.customized"])
+    assert run(repo, draft("net + 2"), "--check", check).exit_code == 0
 
 
 def test_check_runs_a_control_and_falls_back_to_an_earlier_draft(repo):
@@ -236,3 +281,25 @@ def test_apply_writes_a_file_that_is_older_than_the_cut(repo, tmp_path):
     os.utime(repo / "prices.py", (1e9, 1e9))
     assert run(repo, "", "--apply", source=source).exit_code == 0
     assert read_tree(repo) == {"prices.py": "def total(net):\n    return net + 2\n"}
+
+
+@pytest.mark.parametrize(("changed", "exit_code"), [(1e9 - 60, 0), (1e9 + 60, 2)])
+def test_a_text_file_dates_its_thought(repo, tmp_path, changed, exit_code):
+    (source := tmp_path / "thought.txt").write_text(draft("net + 2"))
+    os.utime(source, (1e9, 1e9))
+    os.utime(repo / "prices.py", (changed, changed))
+    assert run(repo, "", "--apply", source=source).exit_code == exit_code
+    assert (read_tree(repo) == FILES) == bool(exit_code)
+
+
+def test_a_thought_with_no_date_never_overwrites_uncommitted_work(repo):
+    commit(repo, "2025-06-01T00:00:00Z")
+    assert run(repo, draft("round(net)"), "--apply").exit_code == 0
+    done = run(repo, draft("net + 2"), "--apply")
+    assert (done.exit_code, read_tree(repo)) == (2, {"prices.py": "def total(net):\n    return round(net)\n"})
+    assert "uncommitted" in done.stderr
+
+
+@pytest.mark.parametrize("rest", [prose(3000), "Wait, is the sum right? " * 50, "Hmm, but what if the list is"])
+def test_a_draft_outlasts_other_topics_a_loop_and_a_cut_sentence(repo, rest):
+    assert run(repo, draft("net + 2") + rest).exit_code == 0

@@ -15,3 +15,8 @@ class Superseded(CannotPlace):
     def __init__(self, later: int) -> None:
         super().__init__(f"block {later} is a later draft of it")
         self.later = later
+
+
+def shown(line: str) -> str:
+    """A line as a message quotes it. Its number would mislead, since earlier blocks have moved it."""
+    return f"`{line.strip()[:50]}`"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from midthought.base.errors import UsageError
@@ -31,14 +32,18 @@ class Salvager:
         self._written_later = [path.replace("\\", "/").removeprefix("./") for path in written_later]
 
     def without(self, failed: Collection[int] = ()) -> Salvaged:
-        """An earlier draft does not stand in for a later one that finds no place: the model had moved on from it."""
-        result = self._place(failed, {})
-        outdated = dict(triage.outdated(self._blocks, result))
-        return self._place(failed, outdated) if outdated else result
+        """Taking one block back may leave another without what it needs, so this goes on until all of them stand."""
+        held_back: dict[int, triage.Verdict] = dict.fromkeys(failed, ("failed_check", "the check fails with it"))
+        first = result = self._place(held_back)
+        while withdrawn := dict(triage.withdrawn(self._blocks, result, self._search.has_word)):
+            earlier_drafts = (each for each in result.unplaced if each.reason == "superseded")
+            held_back |= {each.block: (each.reason, each.why) for each in earlier_drafts} | withdrawn
+            result = self._place(held_back)
+        return replace(result, redrafts=tuple(number for number in first.redrafts if number not in held_back))
 
-    def _place(self, failed: Collection[int], outdated: dict[int, int]) -> Salvaged:
+    def _place(self, held_back: dict[int, triage.Verdict]) -> Salvaged:
         workspace = Workspace(self.repository, self._written_later)
-        return Placer(self._blocks, workspace, self._search, failed, outdated).run()
+        return Placer(self._blocks, workspace, self._search, held_back).run()
 
 
 def salvage(thought: str, repo: str | os.PathLike[str], *, written_later: Collection[str] = ()) -> Salvaged:

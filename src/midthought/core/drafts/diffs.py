@@ -55,7 +55,7 @@ def _draft(start: int, end: int, diff: _FileDiff) -> Draft:
 
 
 def _side(hunk: list[str], other: str) -> str:
-    return "".join(f"{line[line.startswith(('+', '-', ' ')) :]}\n" for line in hunk if not line.startswith(other))
+    return "".join(re.sub(r"^[-+ ]", "", line) + "\n" for line in hunk if not line.startswith(other))
 
 
 def read_pairs(text: str) -> tuple[Edit, ...]:

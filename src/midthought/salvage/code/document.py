@@ -60,10 +60,6 @@ class Document:
         return words(self.lines)
 
     @cached_property
-    def new_words(self) -> set[str]:
-        return words([self.new_code])
-
-    @cached_property
     def step(self) -> str:
         return indent_step(self.lines[:1000]) or _USUAL_STEP.get(self.language, "")
 
@@ -86,4 +82,5 @@ class Document:
                 endings[after : after + size] = old[before : before + size]
         if endings and source.removeprefix(_BOM) and not source.endswith("\n"):
             endings[-1] = ""
-        return _BOM * source.startswith(_BOM) + "".join(map(str.__add__, self.lines, endings, strict=False))
+        mark = _BOM if source.startswith(_BOM) else ""
+        return mark + "".join(map(str.__add__, self.lines, endings, strict=False))

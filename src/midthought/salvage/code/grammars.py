@@ -25,7 +25,6 @@ _NO_BRACKET_RULE = ("markdown", "text", "rst", "html", "xml", "shell", "yaml", "
 
 @cache
 def _parser(language: str) -> Parser:
-
     wheel, function = GRAMMARS[language]
     return Parser(Language(getattr(importlib.import_module(f"tree_sitter_{wheel}"), function)()))
 
@@ -71,7 +70,6 @@ def _accepts(text: str, language: str) -> bool:
 
 @lru_cache(maxsize=32)
 def _is_yaml(text: str) -> bool:
-
     try:
         list(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
     except yaml.YAMLError, ValueError:
@@ -83,7 +81,7 @@ def _faults(root: Node) -> int:
     count, waiting = 0, [root] if root.has_error else []
     while waiting:
         faulty = [child for child in waiting.pop().children if child.has_error or child.is_missing]
-        count += not faulty
+        count += 0 if faulty else 1
         waiting += faulty
     return count
 
@@ -98,8 +96,8 @@ def _open_brackets(lines: Lines, language: str) -> list[int]:
 
 
 def _c_nesting(lines: Lines) -> list[int]:
-    directives = ["".join(line.split()) for line in lines if line.lstrip().startswith("#")]
-    return [*_open_brackets(lines, "c"), sum(each.startswith("#if") - each.startswith("#endif") for each in directives)]
+    starts = ["".join(line.split())[:3] for line in lines if line.lstrip().startswith("#")]
+    return [*_open_brackets(lines, "c"), starts.count("#if") - starts.count("#en")]
 
 
 def _shell_blocks(lines: Lines) -> list[int]:

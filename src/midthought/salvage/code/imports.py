@@ -30,8 +30,7 @@ class Import(NamedTuple):
     text: str
     """A statement that imports only this."""
     source: str = ""
-    item: str = ""
-    """How it is written in a list of names from `source`, if it can be."""
+    """The module that it comes from, in Go and for Python's `from`."""
 
 
 class Statement(NamedTuple):
@@ -79,21 +78,20 @@ def _last_word(text: str) -> str:
 def _go(alias: str | None, path: str) -> Import:
     name = _last_word(re.sub(r"[/.]v\d+$", "", path)) if alias in (None, "_", ".") else alias
     item = f'{alias} "{path}"' if alias else f'"{path}"'
-    return Import(item if alias in ("_", ".") else name or path, f"import {item}", path, item)
+    return Import(item if alias in ("_", ".") else name or path, f"import {item}", path)
 
 
 def _python(text: str) -> list[Import]:
     head, _, listed = text.partition("import ")
     if not head:
         return [Import(_last_word(item) if " as " in item else item, f"import {item}") for item in _items(listed)]
-    return [Import(_last_word(item), f"{head}import {item}", head, item) for item in _items(listed)]
+    return [Import(_last_word(item), f"{head}import {item}", head) for item in _items(listed)]
 
 
 def _javascript(text: str) -> list[Import]:
     if group := re.fullmatch(r"(import (?:type )?|const )(?:(\w+), )?\{([^{}]*)\}(.*)", text):
         keyword, default, listed, rest = group.groups()
-        source = keyword + rest.replace('"', "'").rstrip(";")
-        named = [Import(_last_word(item), f"{keyword}{{ {item} }}{rest}", source, item) for item in _items(listed)]
+        named = [Import(_last_word(item), f"{keyword}{{ {item} }}{rest}") for item in _items(listed)]
         return [Import(default, f"{keyword}{default}{rest}"), *named] if default else named
     single = re.match(r"(?:import (?:type )?(?:\* as )?|const |let |var )(\w+)", text)
     return [Import(single[1] if single else text, text)]
@@ -101,7 +99,7 @@ def _javascript(text: str) -> list[Import]:
 
 def _rust(head: str, item: str) -> Import:
     path = head if item == "self" else f"{head}::{item}"
-    return Import(f"{path};" if "*" in item else _last_word(path), f"{path};", head, item)
+    return Import(f"{path};" if "*" in item else _last_word(path), f"{path};")
 
 
 def split_off(lines: Lines, language: str) -> tuple[list[str], list[Import]]:

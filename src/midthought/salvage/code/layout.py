@@ -7,10 +7,10 @@ from midthought.core.drafts.names import definition_on
 from midthought.salvage.code.definition import Definition, Kind
 from midthought.salvage.code.lines import Lines, balance, block_end, depth, is_comment, is_elision, masked
 
-_CONTAINERS = re.split(" ", "class object interface module defmodule namespace impl trait extension protocol struct")
-_TYPES = ("enum", "type", "record", "message", "service")
+_CONTAINERS = "class object interface module defmodule namespace impl trait extension protocol struct"
+_KINDS: dict[str, Kind] = dict.fromkeys(_CONTAINERS.split(), "container")
+_KINDS |= dict.fromkeys(("enum", "type", "record", "message", "service"), "type")
 _VALUE = re.compile(r"\s*(?:[a-z]+ ){0,3}(?:val|var|let|const) (\w+)|\s*([A-Z][A-Z_0-9]+) ?=")
-_SPECIFICATION = re.compile(r"\s*(?:RSpec\.)?(describe|context|it|test)[ (]['\"]?([^'\"]+?)['\"]?\)? (?:do|\{)$")
 _KEY = {
     "json": re.compile(r'\s*"([^"]+)"\s*:'),
     "yaml": re.compile(r"\s*([\w\"'][^:#]*):(?:\s|$)"),
@@ -29,8 +29,8 @@ def definitions(lines: Lines, language: str) -> tuple[Definition, ...]:
     if language in ("toml", "ini"):
         return _tables(lines, code)
     namer = _keys(language) if language in _KEY else _code_names
-    is_document = language == "json" and len(lines) > 1 and lines[0].strip() == "{"
-    return _siblings(lines, code, int(is_document), len(lines) - is_document, namer, 0)
+    braces = 1 if language == "json" and len(lines) > 1 and lines[0].strip() == "{" else 0
+    return _siblings(lines, code, braces, len(lines) - braces, namer, 0)
 
 
 def with_preamble(lines: Lines, head: int) -> int:
@@ -73,13 +73,11 @@ def _continues_header(lines: Lines, code: Lines, head: int, end: int) -> bool:
 
 
 def _code_names(line: str) -> tuple[str, Kind] | None:
-    if found := _SPECIFICATION.match(line):
-        return f"{found[1]} {found[2]}", "container" if found[1] in ("describe", "context") else "function"
     if value := _VALUE.match(line):
         return value[1] or value[2], "value"
     if named := definition_on(line):
         keyword, name = named
-        return name, "container" if keyword in _CONTAINERS else "type" if keyword in _TYPES else "function"
+        return name, _KINDS.get(keyword, "function")
     return None
 
 

@@ -10,6 +10,7 @@ from itertools import pairwise
 Lines = Sequence[str]
 
 WORD = re.compile(r"[^\W\d]\w*")
+LEAVES = re.compile(r"\s*(?:return|raise|throw|break|continue)\b")
 _COMMENT = re.compile(
     r"\s*(?://|/\*|\*(?:/|\s|$)|#(?![\[!a-z]| +(?:include|define|endif|if|else)\b.*[<A-Z_]{2})|-- |<!--)"
 )
@@ -24,6 +25,8 @@ _ELISION = re.compile(
     re.IGNORECASE,
 )
 _CLOSER = re.compile(r"[\])}>]+[\])};,]*(?: *//.*)?|end|fi|done|esac|#endif.*|</\w+>")
+_ASSIGNED = re.compile(r"\s*(?:([^=(){}]+?) ?(?::=|(?<![-+*/|&<>!%])=(?![=>]))|(\w{2,}|[\"'][^\"']+[\"'])\??: \S)")
+_ALIKE = 0.65
 _DOUBLE = r'"(?:\\.|[^"\\\n])*+"?'
 _SINGLE = r"'(?:\\.|[^'\\\n]){0,300}+'"
 _CHARACTER = r"'(?:\\[^'\n]{0,9}|\\'|[^'\\\n])'"
@@ -73,6 +76,19 @@ def likeness(first: str, second: str) -> float:
     return 1.0 if one == other else SequenceMatcher(None, one, other).ratio()
 
 
+def assigned(line: str) -> str:
+    """The variable, field or key that the line sets; empty if there is none."""
+    found = _ASSIGNED.match(line[:200])
+    return squeezed(found[1] or found[2]) if found else ""
+
+
+def resembles(old: str, new: str) -> bool:
+    """Whether `new` may be `old` after an edit. Lines that set different things are siblings."""
+    if assigned(old) and assigned(new):
+        return assigned(old) == assigned(new)
+    return likeness(old, new) > _ALIKE
+
+
 def shared_start(first: str, second: str) -> int:
     return next(
         (at for at, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1]),
@@ -117,8 +133,8 @@ def masked(lines: Lines, language: str) -> tuple[str, ...]:
 @lru_cache(maxsize=64)
 def _masked(text: str, language: str) -> tuple[str, ...]:
     def blank(found: re.Match[str]) -> str:
-        is_string = found[0][0] in "\"'`r"
-        return '""' * is_string + ("\n\0" if is_string else "\n") * found[0].count("\n")
+        breaks = found[0].count("\n")
+        return '""' + "\n\0" * breaks if found[0][0] in "\"'`r" else "\n" * breaks
 
     return tuple(re.sub(_NOT_CODE.get(language, _NOT_CODE_ELSEWHERE), blank, text).split("\n"))
 
@@ -202,8 +218,8 @@ def least_margin(lines: Lines, language: str) -> str:
 def dedented(lines: Lines, language: str) -> list[str]:
     """Without their common margin, or spaces at their ends, which matter only in Markdown and inside a string."""
     common, fixed = least_margin(lines, language), _inside_literals(lines, language)
+    ends_in_string = [code.startswith("\0") for code in (*masked(lines, language), "")[1:]]
     lines = [line if stays else line.removeprefix(common) for line, stays in zip(lines, fixed, strict=True)]
-    ends_in_string = [*fixed[1:], False][: len(lines)]
     return [
         line if stays or language == "markdown" else line.rstrip()
         for line, stays in zip(lines, ends_in_string, strict=True)

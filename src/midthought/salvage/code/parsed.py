@@ -2,14 +2,13 @@
 
 import re
 from dataclasses import replace
-from itertools import accumulate
 
 lazy from tree_sitter import Node
 
 from midthought.salvage.code.definition import Definition, Kind
 from midthought.salvage.code.grammars import parse
 from midthought.salvage.code.layout import with_preamble
-from midthought.salvage.code.lines import WORD, Lines, balance, is_elision, margin, masked
+from midthought.salvage.code.lines import WORD, Lines, is_elision, margin
 
 _NODES: dict[Kind, str] = {
     "function": "function_definition function_declaration generator_function_declaration function_item "
@@ -28,7 +27,6 @@ _WRAPPERS = re.split(
     "variable_declaration type_declaration var_declaration const_declaration field_declaration ambient_declaration",
 )
 _TRANSPARENT = ("preproc_ifdef", "preproc_if", "preproc_else", "linkage_specification", "declaration_list")
-_CONDITIONAL = re.compile(r"#\s*(?:if|ifdef|else)\b")
 _FUNCTION_VALUES = ("arrow_function", "function_expression")
 _ONLY_IN_A_CLASS = ("java", "javascript", "typescript", "tsx", "cpp")
 _TAKES_SELF = re.compile(r"\(\s*(?:&(?:'\w+ )?)?(?:mut )?(?:self|cls)\b")
@@ -40,9 +38,7 @@ def in_file(lines: Lines, language: str) -> tuple[Definition, ...]:
 
 
 def in_draft(lines: Lines, language: str) -> tuple[Definition, ...]:
-    """Nothing for a draft that does not parse, or that has conditional parts: only its context can place it."""
-    if language in ("c", "cpp") and _has_conditional_parts(lines):
-        return ()
+    """Nothing for a draft that does not parse: only its context can place it."""
     text = _with_elisions_as("", lines)
     if language == "python" and not parse(filled := _with_elisions_as("...", lines), language).root_node.has_error:
         text = filled
@@ -56,14 +52,6 @@ def in_draft(lines: Lines, language: str) -> tuple[Definition, ...]:
 
 def _with_elisions_as(filler: str, lines: Lines) -> str:
     return "\n".join(margin(line) + filler if is_elision(line) else line for line in lines)
-
-
-def _has_conditional_parts(lines: Lines) -> bool:
-    code = masked(lines, "c")
-    open_brackets = accumulate(balance([line]) for line in code)
-    return any(
-        _CONDITIONAL.match(line) and not still_open for line, still_open in zip(code, open_brackets, strict=True)
-    )
 
 
 def _is_method(definition: Definition, lines: Lines, language: str) -> bool:
@@ -88,11 +76,11 @@ def _definition(outer: Node, lines: Lines, level: int) -> Definition | None:
     node = _unwrapped(outer, lines)
     if node is None:
         return None
-    name, kind, body = _registration(node) if node.type == "call_expression" else _declaration(node)
+    name, kind, body = _declaration(node)
     if not name:
         return None
     row, column = outer.end_point
-    start, end = with_preamble(lines, outer.start_point[0]), min(row + bool(column), len(lines))
+    start, end = with_preamble(lines, outer.start_point[0]), min(row + 1 if column else row, len(lines))
     head = (node.child_by_field_name("name") or node).start_point[0]
     members = _children(body, lines, level + 1) if kind == "container" else ()
     receiver = WORD.findall(_text(node.child_by_field_name("receiver")).partition("[")[0])
@@ -101,11 +89,11 @@ def _definition(outer: Node, lines: Lines, level: int) -> Definition | None:
 
 def _unwrapped(node: Node, lines: Lines) -> Node | None:
     while node.type in _WRAPPERS:
-        inner = [each for each in node.named_children if each.type in (*_KINDS, *_WRAPPERS, "call_expression")]
+        inner = [each for each in node.named_children if each.type in (*_KINDS, *_WRAPPERS)]
         if not inner or lines[node.start_point[0]].rstrip() in ("var (", "const (", "type ("):
             return None
         node = inner[-1]
-    return node if node.type in _KINDS or node.type == "call_expression" else None
+    return node if node.type in _KINDS else None
 
 
 def _declaration(node: Node) -> tuple[str, Kind, Node | None]:
@@ -128,20 +116,9 @@ def _declaration(node: Node) -> tuple[str, Kind, Node | None]:
 def _named_by(node: Node) -> Node | None:
     if node.type == "reference_declarator":
         return node.named_children[0]
-    fields = ("name", "declarator", "left") + ("property",) * node.type.endswith("field_definition")
+    fields = ("name", "property") if node.type.endswith("field_definition") else ("name", "declarator", "left")
     found = next(filter(None, map(node.child_by_field_name, fields)), None)
     return None if node.type == "qualified_identifier" else found
-
-
-def _registration(call: Node) -> tuple[str, Kind, Node | None]:
-    """A test or a route, such as `it("adds", () => {...})`, goes by its callee and its string."""
-    listed = call.child_by_field_name("arguments")
-    arguments = listed.named_children if listed else []
-    if len(arguments) < 2 or arguments[0].type != "string" or arguments[-1].type not in _FUNCTION_VALUES:
-        return "", "function", None
-    callee = _text(call.child_by_field_name("function"))
-    kind: Kind = "container" if callee in ("describe", "suite") else "function"
-    return f"{callee} {_text(arguments[0])[1:-1]}", kind, arguments[-1].child_by_field_name("body")
 
 
 def _text(node: Node | None) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from midthought.core.drafts.languages import suits
-from midthought.salvage.code.document import Document
+from midthought.salvage.code.imports import split_off
 from midthought.salvage.code.lines import words
 from midthought.salvage.code.outline import DATA, outline, outline_of_draft
 from midthought.salvage.errors import CannotPlace, NoMatch
-from midthought.salvage.place import creating, new_files
+from midthought.salvage.place import new_files
 from midthought.salvage.place.fitting import fit
 from midthought.salvage.place.search import Search
 from midthought.salvage.place.snippets import Fit
@@ -27,21 +27,19 @@ _MOST_TRIED = 8
 class Choice(NamedTuple):
     fit: Fit
     why: str
-    is_named: bool = False
 
 
 class Chooser:
     def __init__(self, blocks: Sequence[Block], workspace: Workspace, search: Search) -> None:
         self.workspace, self.search = workspace, search
-        self._blocks = {block.number: block for block in blocks}
         self.mentions = Mentions(blocks)
 
     def candidates(self, block: Block) -> list[str]:
         """The only files that are ever parsed for this block."""
         named = [path for mention in block.named_paths for path in self.workspace.matching(mention)]
         drafted = words([*block.all_lines, block.prose.intro])
-        changed = (each for each in self.workspace.changed.values() if suits(block.language, each.path))
-        ours = sorted(((len(drafted & each.new_words), each.path) for each in changed), reverse=True)[:2]
+        changed = (path for path in self.workspace.changed if suits(block.language, path))
+        ours = sorted(((self._shared_with_drafts(drafted, path), path) for path in changed), reverse=True)[:2]
         likely = [*named[:_MOST_TRIED], *self._recent(block)[:2], *(path for _, path in ours)]
         return list(dict.fromkeys([*likely, *self.search.candidates(block)]))
 
@@ -53,39 +51,43 @@ class Chooser:
             return self._create(absent[0], block)
         if block.draft.path and block.named_paths[0] in existing:
             existing = block.named_paths
-        elif not block.draft.path and (name := creating.announced_name(block, self.mentions, self.workspace)):
+        elif not block.draft.path and (name := new_files.announced_name(block, self.mentions, self.workspace)):
             return self._create(name, block)
         return self._among_named(block, existing) if existing else self._unnamed(block, absent)
 
     def by_company(self, block: Block, *, or_recent: bool) -> Choice:
         """For new definitions that point nowhere: the file that uses them, else a file under discussion."""
-        if block.named_paths or not block.language:
-            raise CannotPlace("the thought names another file")
+        if block.named_paths or not block.language or new_files.package_of(block.lines):
+            raise CannotPlace("it is meant for a file of its own, or for another one")
         users = [
-            each
-            for each in self.workspace.changed.values()
-            if each.new_words.intersection(block.top_names) and suits(block.language, each.path)
-            if not self._imports_it(block, each)
+            path
+            for path in self.workspace.changed
+            if suits(block.language, path) and self._shared_with_drafts(set(block.top_names), path)
+            if not self._imports_it(block, path)
         ]
-        if len(users) == 1 and new_files.suits_role(block, users[0].path):
-            return Choice(fit(block, users[0]), "new code in this file uses it")
+        if len(users) == 1 and new_files.suits_role(block, users[0]):
+            return Choice(fit(block, self.workspace.view(users[0], block)), "new code in this file uses it")
         recent = [path for path in self._recent(block)[:3] if self._is_kin(block, path)]
-        if not (or_recent and recent and block.prose.intends) or self._may_be_for_a_new_file(block):
+        if not (or_recent and recent) or self._may_be_for_a_new_file(block):
             raise CannotPlace("nothing says which file it belongs in")
-        path = max(recent, key=lambda path: self._shared_words(block, path))
-        return Choice(fit(block, self.workspace.document(path)), "the thought was working in this file")
+        path = max(recent, key=lambda path: len(words(block.lines) & self.workspace.view(path, block).words))
+        return Choice(fit(block, self.workspace.view(path, block)), "the thought was working in this file")
+
+    def _shared_with_drafts(self, wanted: set[str], path: str) -> int:
+        return max((len(wanted & each.words) for each in self.workspace.authors(path)), default=0)
 
     def _may_be_for_a_new_file(self, block: Block) -> bool:
         planned = (each.path for each in self.mentions.before(block)[:1] if each.says_new)
         return any(new_files.suits_role(block, path) and not self.workspace.matching(path) for path in planned)
 
-    def _imports_it(self, block: Block, document: Document) -> bool:
+    def _imports_it(self, block: Block, path: str) -> bool:
         """A file whose own draft imports a name is not where that name is defined."""
-        drafts = (self._blocks[origin] for origin in set(document.origins) - {0})
-        return any(each.name in block.top_names for draft in drafts for each in draft.without_imports(document)[1])
+        drafts = (each for each in self.workspace.authors(path) if not each.words.isdisjoint(block.top_names))
+        imports = (each for draft in drafts for each in split_off(draft.lines, draft.language)[1])
+        return any(each.name in block.top_names for each in imports)
 
     def _is_kin(self, block: Block, path: str) -> bool:
-        document = self.workspace.document(path)
+        document = self.workspace.view(path, block)
         # A part of a file may come with the imports that it needs. Any other file header begins a file of its own.
         if block.starts_a_file and (document.source is None or not block.without_imports(document)[1]):
             return False
@@ -107,12 +109,12 @@ class Chooser:
         fits, errors = self._fits(block, paths)
         if not fits:
             raise errors[0] if errors else CannotPlace(f"many files are named {block.named_paths[0]}")
-        return Choice(self._best(fits, block), "the thought names the file", is_named=True)
+        return Choice(self._best(fits, block), "the thought names the file")
 
     def _unnamed(self, block: Block, absent: list[str]) -> Choice:
         if absent and block.prose.creates and not block.is_elided:
             return self._create(absent[0], block)
-        name = creating.unspoken_name(block, self.mentions, self.workspace)
+        name = new_files.unspoken_name(block, self.mentions, self.workspace)
         try:
             found = self._by_evidence(block)
         except CannotPlace:
@@ -144,7 +146,7 @@ class Chooser:
         fits, errors = [], []
         for path in dict.fromkeys(paths):
             try:
-                fits.append(fit(block, self.workspace.document(path)))
+                fits.append(fit(block, self.workspace.view(path, block)))
             except CannotPlace as error:
                 errors.append(error)
         return fits, errors
@@ -154,15 +156,13 @@ class Chooser:
         rivals = {each.document.path: each for each in fits if each.evidence >= _RIVAL * most}
         if len(rivals) == 1:
             return next(iter(rivals.values()))
-        if latest := next((path for path in (*self._recent(block), *block.named_paths) if path in rivals), None):
+        if latest := next((path for path in self._recent(block) if path in rivals), None):
             return rivals[latest]
-        first, second, *_ = sorted(((self._shared_words(block, path), path) for path in rivals), reverse=True)
-        if first[0] > second[0]:
-            return rivals[first[1]]
-        raise CannotPlace(f"it fits {second[1]} and {first[1]} equally well")
-
-    def _shared_words(self, block: Block, path: str) -> int:
-        return len(words(block.lines) & self.workspace.document(path).words)
+        known = {path: block.words & self.workspace.view(path, block).words for path in rivals}
+        for path, own in known.items():
+            if all(own > other for other_path, other in known.items() if other_path != path):
+                return rivals[path]
+        raise CannotPlace(f"it fits {' and '.join(sorted(rivals)[:2])} equally well")
 
     def _recent(self, block: Block) -> list[str]:
         """The files that the thought named or showed before this block, the latest first."""
@@ -173,4 +173,4 @@ class Chooser:
         repository, near = self.workspace.repository, [*self._recent(block), *self.search.candidates(block)]
         path = new_files.path_for(mention, block, self.mentions.paths, near, repository)
         why = "the thought names the file" + ("" if mention.endswith(path) else ", and its folder is inferred")
-        return Choice(creating.create(block, self.workspace.document(path)), why, is_named=True)
+        return Choice(new_files.create(block, self.workspace.document(path)), why)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from midthought.base.wording import counted
 from midthought.core.drafts import Edit
 from midthought.salvage.code.document import Document, Splice
 from midthought.salvage.code.lines import Lines, depth, distinctive, margin, moved, split, squeezed, trimmed
@@ -19,7 +20,7 @@ def by_edits(edits: Sequence[Edit], number: int, document: Document) -> Fit:
         splice = _splice(edit, document, splice.start if splice else None)
         document = document.spliced([splice], number)
     evidence = 1 + sum(len(distinctive(split(edit.old))) for edit in edits)
-    return Fit(document, evidence, f"replaces the text that it quotes, in {len(edits)} place{'s' * (len(edits) > 1)}")
+    return Fit(document, evidence, f"replaces the text that it quotes, in {counted(len(edits), 'place')}")
 
 
 def edit_of_quotation(quotation: Block, block: Block) -> Edit | None:

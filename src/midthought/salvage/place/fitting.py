@@ -7,19 +7,12 @@ from contextlib import suppress
 from midthought.salvage.code.definition import Definition, walk
 from midthought.salvage.code.document import Document, Splice
 from midthought.salvage.code.importing import with_import
-from midthought.salvage.code.imports import MOST_IMPORTS, Import
-from midthought.salvage.code.lines import (
-    Lines,
-    distinctive,
-    is_elision,
-    masked,
-    squeezed,
-    trimmed,
-)
+from midthought.salvage.code.imports import MOST_IMPORTS, Import, statements
+from midthought.salvage.code.lines import Lines, distinctive, is_elision, masked, squeezed, trimmed, words
 from midthought.salvage.code.outline import DATA, outline, outline_of_draft
-from midthought.salvage.errors import CannotPlace, NoMatch
+from midthought.salvage.errors import CannotPlace
 from midthought.salvage.place.edits import by_edits
-from midthought.salvage.place.entries import as_entry
+from midthought.salvage.place.entries import as_assignments, as_entry
 from midthought.salvage.place.merging import by_name
 from midthought.salvage.place.scopes import NAMED, named_definition
 from midthought.salvage.place.sections import by_heading
@@ -48,6 +41,7 @@ def fit(block: Block, document: Document) -> Fit:
     lines, imports = block.without_imports(document)
     if len(imports) > MOST_IMPORTS:
         raise CannotPlace(f"it is not a whole file, and has over {MOST_IMPORTS} imports")
+    _require_no_rebinding(imports, document)
     lines = trimmed(lines)
     if _is_sketch(lines, document):
         raise CannotPlace("it is a sketch, with `...` in the place of code")
@@ -75,6 +69,16 @@ def as_whole_file(block: Block, document: Document) -> Fit:
     shared = set(distinctive(block.lines)).intersection(document.keys)
     changed = document.spliced([Splice(0, len(document.lines), block.lines)], block.number)
     return Fit(changed, len(shared) / 2, "is a new file" if document.source is None else "is the whole file")
+
+
+def _require_no_rebinding(imports: list[Import], document: Document) -> None:
+    """Imports are only ever added, so one that is meant to take the place of something would leave that standing."""
+    present = [each for found in statements(document.lines, document.language) for each in found.imports]
+    for each in imports:
+        namesakes = [words([other.text]) for other in present if other.name == each.name]
+        is_defined = any(other.name == each.name and other.kind != "container" for other in outline(document))
+        if words([each.text]) not in namesakes and (namesakes or is_defined):
+            raise CannotPlace(f"it imports {each.name}, which {document.path} gets in another way")
 
 
 def _only_imports(imports: list[Import], block: Block, document: Document) -> Fit:
@@ -136,11 +140,9 @@ def _as_snippet(lines: Lines, block: Block, document: Document) -> Fit:
     within = named_definition(block, document)
     if entry := as_entry(lines, block, document, within):
         return entry
-    if within:
-        with suppress(NoMatch):
-            found = by_context(lines, block, document, range(within.start, within.end))
-            return found._replace(evidence=found.evidence + NAMED)
-    return by_context(lines, block, document, range(len(document.lines)))
+    scope = range(within.start, within.end) if within else range(len(document.lines))
+    found = as_assignments(lines, block, document, scope) or by_context(lines, block, document, scope)
+    return found._replace(evidence=found.evidence + NAMED) if within else found
 
 
 def _is_sketch(lines: Lines, document: Document) -> bool:

@@ -8,58 +8,40 @@ from functools import cached_property
 from midthought.core.drafts.languages import family, suits
 from midthought.salvage.code.document import Document
 from midthought.salvage.code.imports import MOST_IMPORTS, Import, read, split_off, statements
-from midthought.salvage.code.lines import WORD, distinctive, words
+from midthought.salvage.code.lines import WORD, words
 from midthought.salvage.code.outline import outline
 from midthought.salvage.thought.blocks import Block
 
 _QUOTED = re.compile(r"`([^`\n]{4,200})`")
 _UNQUOTED = re.compile(r"\b(?:from [\w.]{1,99} import \w+(?:, \w+)*|import \w+(?:\.\w+){2,})")
-_QUALIFIED = re.compile(r"(?<![\w.])[a-z]\w*(?:\.[a-z]\w*)+\.[A-Z]\w*|\b(?:std|crate)(?:::\w+){2,}")
-_QUALIFIED_FORMS = {"java": "import {};", "kotlin": "import {}", "rust": "use {};"}
-_ASKS_FOR_HEADER = re.compile(
-    r"(?<!n't )(?<!no )\b(?:add|needs?|include)\b[^.\n<]{0,60}(<[\w/]+\.h>|(?<=include )<[\w/.]+>)", re.I
-)
-
-Request = tuple[int, Import]
-"""An import, and the number of the block that asks for it."""
-
-
-def holds_only_imports(block: Block) -> bool:
-    rest, imports = split_off(block.lines, block.language)
-    return 0 < len(imports) <= MOST_IMPORTS and not distinctive(rest)
 
 
 class ImportRequests:
     def __init__(self, blocks: Sequence[Block], partly_replaced: Container[int]) -> None:
         self._blocks = blocks
         self._partly_replaced = partly_replaced
-        self._anywhere: dict[str, dict[Import, int]] = {}
+        self._anywhere: dict[str, list[Import]] = {}
 
-    def for_file(self, document: Document, placed: list[Block], asked: list[Block]) -> Iterator[Request]:
-        """A block's own imports go with it. One that is named anywhere else goes only where new code needs it."""
-        for block in reversed([*placed, *asked]):
+    def for_file(self, document: Document, placed: list[Block]) -> dict[Import, int]:
+        """With the block that each is for. One from outside the placed blocks goes only where new code needs it."""
+        requests: dict[Import, int] = {}
+        for block in reversed(placed):
             rest, imports = block.without_imports(document)
-            imports = imports[:MOST_IMPORTS]
             may_be_stale = words(rest) if block.number in self._partly_replaced else set()
-            yield from ((block.number, each) for each in imports if each.name not in may_be_stale)
-            if family(document.language) == "c":
-                # Nothing shows whether a header is used, so the words next to the block must ask for it.
-                headers = _ASKS_FOR_HEADER.findall(f"{block.prose.sentence}\n{block.prose.reaction.partition('. ')[0]}")
-                yield from ((block.number, read([f"#include {header}"], "c")[0]) for header in headers)
-        for each, number in self._named_anywhere(document).items():
-            if each.name.partition(".")[0] in document.new_words and _is_needed(each, document):
-                yield number or placed[-1].number, each
+            requests |= {each: block.number for each in imports[:MOST_IMPORTS] if each.name not in may_be_stale}
+        new_words = words([document.new_code])
+        for each in self._named_anywhere(document) if placed else ():
+            if each.name.partition(".")[0] in new_words and _is_needed(each, document):
+                requests.setdefault(each, placed[-1].number)
+        return requests
 
-    def _named_anywhere(self, document: Document) -> dict[Import, int]:
-        """The latest first. An import that only the prose names has the number 0."""
+    def _named_anywhere(self, document: Document) -> list[Import]:
+        """In the other blocks, the latest first, and then in the prose."""
         if (language := document.language) not in self._anywhere:
-            named = self._anywhere[language] = {}
-            for block in reversed(self._blocks):
-                if block.draft.complete and not block.is_indented and suits(block.language, document.path):
-                    for each in split_off(block.lines, language)[1]:
-                        named.setdefault(each, block.number)
-            for each in _in_prose(self._prose, language):
-                named.setdefault(each, 0)
+            blocks = (each for each in reversed(self._blocks) if each.draft.complete and not each.is_indented)
+            suited = (each for each in blocks if suits(each.language, document.path))
+            in_code = (each for block in suited for each in split_off(block.lines, language)[1])
+            self._anywhere[language] = list(dict.fromkeys([*in_code, *_in_prose(self._prose, language)]))
         return self._anywhere[language]
 
     @cached_property
@@ -71,7 +53,7 @@ def _in_prose(prose: str, language: str) -> Iterator[Import]:
     """From "add `import os`", and from looser words such as "this needs the strings import"."""
     kind = family(language)
     for text in dict.fromkeys((*_QUOTED.findall(prose), *_UNQUOTED.findall(prose))):
-        ended = text + ";" * (kind in ("java", "rust") and not text.endswith(";"))
+        ended = f"{text.removesuffix(';')};" if kind in ("java", "rust") else text
         for statement in statements([ended], language) if kind != "javascript" or re.search("['\"]", text) else ():
             yield from statement.imports
     said = "\n".join(line for line in prose.split("\n") if "import" in line.lower())
@@ -81,8 +63,6 @@ def _in_prose(prose: str, language: str) -> Iterator[Import]:
         yield from (each for path in dict.fromkeys(paths) for each in read([f'import "{path}"'], kind))
     elif kind == "python":
         yield from (Import(word, f"import {word}") for word in WORD.findall(said) if word in sys.stdlib_module_names)
-    elif form := _QUALIFIED_FORMS.get(kind):
-        yield from (each for name in _QUALIFIED.findall(said) for each in read([form.format(name)], kind))
 
 
 def _is_needed(wanted: Import, document: Document) -> bool:

@@ -7,13 +7,13 @@ from midthought.salvage.code.definition import Definition, walk
 from midthought.salvage.code.document import Document, Splice
 from midthought.salvage.code.lines import (
     Lines,
+    dedented,
     distinctive,
     is_closer,
     is_elision,
     likeness,
     margin,
     moved,
-    squeezed,
     trimmed,
     words,
 )
@@ -22,7 +22,6 @@ from midthought.salvage.errors import CannotPlace
 from midthought.salvage.place.rewriting import is_stub, preamble, rewrite
 from midthought.salvage.place.scopes import NAMED, choose_scope, is_namespace, members_of, spot_for_new
 from midthought.salvage.place.snippets import Fit, locate
-from midthought.salvage.place.splicing import splices_for
 from midthought.salvage.thought.blocks import Block
 
 
@@ -85,20 +84,11 @@ class _Merger:
         for owner in twins if self.document.language == "rust" and twins else [container]:
             for old in members_of(owner, self.document):
                 present.setdefault(self._key(old), []).append(old)
-        pairs: dict[int, Definition] = {}
-        for index, new in enumerate(drafted):
-            options = [old for old in present.get(self._key(new), ())[:20] if old not in pairs.values()]
-            if len(present.get(self._key(new), ())) > 1 or "overload" in self.block.prose.intro.lower():
-                options = self._same_overload(new, options)
-            if options:
-                pairs[index] = options[0]
-        return pairs
-
-    def _same_overload(self, new: Definition, options: list[Definition]) -> list[Definition]:
-        same = [old for old in options if _signature(self.lines, new) == _signature(self.document.lines, old)]
-        if len(same) > 1 or (options and not same and not self.block.prose.only_adds):
-            raise CannotPlace(f"{self.document.path} has more than one {new.name}")
-        return same
+        namesakes = {index: present.get(self._key(new), []) for index, new in enumerate(drafted)}
+        for options in filter(None, namesakes.values()):
+            if len(options) > 1 or "overload" in self.block.prose.intro.lower():
+                raise CannotPlace(f"{options[0].name} may have more than one definition in {self.document.path}")
+        return {index: options[0] for index, options in namesakes.items() if options}
 
     def _key(self, definition: Definition) -> object:
         return definition.name if self.document.language in DATA else definition.key
@@ -109,7 +99,8 @@ class _Merger:
     def _replace(self, new: Definition, old: Definition) -> None:
         document = self.document
         if new.kind == old.kind == "container" and new.end - new.head > 1 and old.end - old.head > 1:
-            self.evidence += 0 if is_namespace(old, document) else 1 if document.language in DATA else 2
+            if not is_namespace(old, document):
+                self.evidence += 1 if document.language in DATA else 2
             self.splices += preamble(self.lines, new, old, document)
             self._merge_container(new, old)
             return
@@ -131,8 +122,8 @@ class _Merger:
         # A header that says less than the file's is shorthand.
         if not words([lines[new.head]]) <= words([old_header]):
             self.splices.append(Splice(old.head, old.head + 1, [margin(old_header) + lines[new.head].strip()]))
-        last = new.end - (is_closer(lines[new.end - 1]) and not (new.members and new.members[-1].end == new.end))
-        self.merge(new.members, range(body, last), old)
+        has_closer = is_closer(lines[new.end - 1]) and not (new.members and new.members[-1].end == new.end)
+        self.merge(new.members, range(body, new.end - 1 if has_closer else new.end), old)
 
     def _add(self, new: Definition, container: Definition | None, spot: int) -> None:
         lines = self.lines[new.start : new.end]
@@ -150,7 +141,8 @@ class _Merger:
         if container and container.end - container.head < 2:
             raise CannotPlace(f"{container.name} is written on one line")
         text = moved(lines, document.language, source, self._margin_in(container), document.step)
-        gap = [""] * (2 if document.language == "python" and not container else 1) if apart else []
+        usual = ["", ""] if document.language == "python" and not container else [""]
+        gap = usual if apart else []
         self.splices.append(Splice(spot, spot, [*gap, *text, *gap]))
 
     def _margin_in(self, container: Definition | None) -> str:
@@ -167,13 +159,7 @@ class _Merger:
         document, lines = self.document, trimmed(lines)
         scope = range(container.head + 1, container.end) if container else range(len(document.lines))
         if not {*document.keys[scope.start : scope.stop], "pass"}.issuperset(distinctive(lines)):
-            self.splices += splices_for(lines, document, locate(lines, document, scope)[0], self.block.prose)
-
-
-def _signature(lines: Lines, definition: Definition) -> str:
-    """Its name and parameters."""
-    text = squeezed("".join(lines[definition.head : definition.end]))
-    return text.partition(")" if definition.kind == "function" else "{")[0]
+            self.splices += locate(dedented(lines, document.language), document, scope, self.block.prose)
 
 
 def _spaced(splices: list[Splice], document: Document) -> list[Splice]:
@@ -182,9 +168,7 @@ def _spaced(splices: list[Splice], document: Document) -> list[Splice]:
     for (start, end), group in groupby(splices, key=lambda splice: splice[:2]):
         lines: list[str] = []
         for splice in group:
-            lines = (
-                [*lines, *splice.lines] if not lines or lines[-1] else [*lines, *_without_leading_blanks(splice.lines)]
-            )
+            lines += splice.lines if not lines or lines[-1] else _without_leading_blanks(splice.lines)
         if start == end and any(lines):
             above, below = document.lines[start - 1] if start else "", document.lines[start : start + 1]
             if not above.strip() or above.endswith("{"):

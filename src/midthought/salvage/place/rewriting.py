@@ -5,21 +5,24 @@ import re
 from midthought.salvage.code.definition import Definition
 from midthought.salvage.code.document import Document, Splice
 from midthought.salvage.code.lines import (
+    LEAVES,
     Lines,
+    balance,
     depth,
     distinctive,
     is_closer,
     is_comment,
+    is_distinctive,
     is_elision,
     margin,
+    masked,
     moved,
+    resembles,
     squeezed,
 )
-from midthought.salvage.errors import CannotPlace
-from midthought.salvage.place.alignment import alignments, is_rewording, without_doubtful_ends
-from midthought.salvage.place.splicing import LEAVES, splices_for
+from midthought.salvage.errors import CannotPlace, shown
+from midthought.salvage.place.snippets import fill
 from midthought.salvage.thought.blocks import Block
-from midthought.salvage.thought.prose import Prose
 
 _MOST_COMPARED = 200
 _PLACEHOLDER = re.compile(
@@ -28,26 +31,25 @@ _PLACEHOLDER = re.compile(
 
 
 def rewrite(lines: Lines, new: Definition, old: Definition, block: Block, document: Document) -> list[Splice]:
-    body = list(lines[new.head : new.end])
+    body = _moved_onto(lines[new.head : new.end], lines[new.head], old, document)
     old_body = document.lines[old.head : old.end]
     splices = preamble(lines, new, old, document)
-    if new.kind == "function" and is_stub(body) and not is_stub(old_body) and not any(map(is_elision, body)):
-        raise CannotPlace(f"its {new.name} is only an outline")
-    if not any(map(is_elision, body)):
-        body = _with_unsaid_marked(body, old_body, new, block.prose, document.language)
     if any(map(is_elision, body)):
-        return splices + _spliced_in(body, old, block.prose, document)
+        return splices + _filled(body, old, block, document)
+    if new.kind == "function" and is_stub(body) and not is_stub(old_body):
+        raise CannotPlace(f"its {new.name} is only an outline")
     if is_closer(old_body[-1]) and old_body[-1].strip().isalpha() and len(body) > 1 and not is_closer(body[-1]):
         raise CannotPlace(f"its {new.name} has no end")
-    text = _moved_onto(body, lines[new.head], old, document)
-    return [*splices, Splice(old.head, old.end, _with_docstring(text, old_body, document.language))]
+    if not block.prose.rearranges and (line := _unsaid_line(body, old_body, new, document.language)):
+        raise CannotPlace(f"it may drop {shown(line)}, or be only a part of {new.name}")
+    return [*splices, Splice(old.head, old.end, _with_docstring(body, old_body, document.language))]
 
 
 def preamble(lines: Lines, new: Definition, old: Definition, document: Document) -> list[Splice]:
-    """A draft that repeats no comment, or no annotation, keeps the file's."""
+    """A draft that has no new comment, or no annotation, keeps the file's."""
     drafted = _moved_onto(lines[new.start : new.head], lines[new.head], old, document)
     present = document.lines[old.start : old.head]
-    if not drafted:
+    if all(is_comment(line) and line in present for line in drafted):
         return []
     comments = [] if any(map(is_comment, drafted)) else [line for line in present if is_comment(line)]
     annotations = [line for line in present if not is_comment(line)] if all(map(is_comment, drafted)) else []
@@ -63,41 +65,41 @@ def _moved_onto(lines: Lines, head: str, old: Definition, document: Document) ->
     return moved(lines, document.language, margin(head), margin(document.lines[old.head]), document.step)
 
 
-def _with_unsaid_marked(body: list[str], old: Lines, new: Definition, prose: Prose, language: str) -> list[str]:
-    """Adds the elision that a partial draft leaves out."""
-    if len(body) < 2 or len(old) < 2:
-        return body
-    inner, old_inner = ([line for line in each[1:_MOST_COMPARED] if distinctive([line])] for each in (body, old))
-    elision = f"{margin(body[1])}..."
-    if new.kind in ("type", "value"):
-        kept = sum(_restates(line, inner) for line in old_inner)
-        drops_most = new.kind == "type" and kept * 2 < len(old_inner)
-        only_adds = prose.only_adds and kept < len(old_inner)
-        return [body[0], elision, *body[1:]] if drops_most or only_adds else body
-    if language != "python" or not 0 < len(inner) < len(old_inner) or LEAVES.match(body[-1]):
-        return body
-    # With no closing bracket, the top of a function looks like all of it.
-    stops_midway = squeezed(inner[-1]) in distinctive(old_inner[:-1]) and not prose.rearranges
-    loses_return = LEAVES.match(old[-1]) and depth(old[-1]) == depth(old[1]) and not any(map(LEAVES.match, inner[-3:]))
-    if stops_midway or loses_return:
-        return [*body, elision]
-    if len(inner) * 2 < len(old_inner) and not any(_restates(line, inner) for line in old_inner):
-        raise CannotPlace(f"it may be all of {new.name} or only a part")
-    return body
+def _unsaid_line(body: Lines, old: Lines, new: Definition, language: str) -> str | None:
+    """An old line which suggests that the draft shows only a part of the definition."""
+    if new.kind != "function":
+        members = (line for line in old[1:_MOST_COMPARED] if distinctive([line]) and line not in body)
+        drafted = body[:_MOST_COMPARED]
+        return next((line for line in members if not any(resembles(line, each) for each in drafted)), None)
+    if language != "python" or is_stub(old) or resembles(old[-1], body[-1]):
+        return None
+    # With no closing bracket, the top of a function looks like all of it. So the draft must end as a function does.
+    level = min(map(depth, filter(is_distinctive, body[1:])), default=0)
+    last = next((line for line in reversed(body) if depth(line) == level and is_distinctive(line)), "")
+    is_no_shorter = len(body) >= len(old) and not LEAVES.match(old[-1])
+    return None if is_no_shorter or LEAVES.match(last) or LEAVES.match(body[-1]) else old[-1]
 
 
-def _restates(old: str, lines: Lines) -> bool:
-    return any(squeezed(line).rstrip(",") == squeezed(old).rstrip(",") or is_rewording(old, line) for line in lines)
+def _filled(body: Lines, old: Definition, block: Block, document: Document) -> list[Splice]:
+    """The header is the draft's. What is under it goes by its context."""
+    header = _header_size(masked(body, document.language))
+    start = old.head + _header_size(document.code[old.head : old.end])
+    if not header or start == old.head or any(map(is_elision, body[:header])):
+        raise CannotPlace(f"it does not show where the body of {old.name} begins")
+    inner, end = body[header:], old.end
+    if balance(document.code[old.head : start]):
+        if squeezed(body[-1]) != document.keys[end - 1]:
+            raise CannotPlace(f"it does not show where {old.name} ends")
+        inner, end = inner[:-1], end - 1
+    return [Splice(old.head, start, body[:header]), *fill(inner, document, range(start, end), block.prose)]
 
 
-def _spliced_in(body: list[str], old: Definition, prose: Prose, document: Document) -> list[Splice]:
-    found = alignments(body, document, old.head, old.end)
-    links = without_doubtful_ends(found[0].chain(), body, document) if found else []
-    pairs = [(0, old.head), *((link.row, link.at) for link in links if link.row and link.at > old.head)]
-    splices = splices_for(body, document, pairs, prose)
-    if splices[-1].end > old.end:
-        raise CannotPlace(f"it does not fit inside {old.name}")
-    return splices
+def _header_size(code: Lines) -> int:
+    """How many lines it takes to open the body; 0 if none does."""
+    for size, line in enumerate(map(str.rstrip, code[:_MOST_COMPARED]), 1):
+        if (line[-1:], balance(code[:size])) in ((":", 0), ("{", 1), ("[", 1)) or line.endswith(("=> {", ") {")):
+            return size
+    return 0
 
 
 def _with_docstring(new: list[str], old: Lines, language: str) -> list[str]:

@@ -15,8 +15,6 @@ from midthought.salvage.thought.blocks import Block
 NAMED = 1.5
 """The evidence that a name in the prose is worth."""
 
-# More than a method of the same name in some other class is worth.
-_POINTED_AT = 5
 _NAMESPACE = re.compile(r"\s*(?:pub |export |declare )*(?:namespace|module|mod|defmodule) ")
 _OWN_MEMBER = re.compile(r"\b(?:self|this)(?:\.|->)(\w+)")
 _FILE_ENDING = re.compile(
@@ -55,14 +53,14 @@ def choose_scope(drafted: Sequence[Definition], lines: Lines, block: Block, docu
     keys = {each.key for each in drafted}
     holders = [each for each in allowed if keys & {member.key for member in members_of(each, document)}]
     if named and (named in holders or not holders or is_method or block.prose.adds):
-        return Scope(named, _POINTED_AT if is_method and block.prose.points_at(named.name) else NAMED)
+        return Scope(named, NAMED)
     if holders:
         return Scope(_most_alike(holders, keys, lines, document))
     for anchor in block.prose.anchors:
         for each in allowed:
             if any(member.name == anchor_name(anchor.text) for member in members_of(each, document)):
                 return Scope(each, NAMED)
-    return _by_habit([each for each in allowed if each], drafted[0], lines, block, document)
+    return _by_default([each for each in allowed if each], drafted[0], lines, block, document)
 
 
 def anchor_name(text: str) -> str:
@@ -72,37 +70,40 @@ def anchor_name(text: str) -> str:
 def _may_hold(container: Definition, drafted: Definition, block: Block, document: Document) -> bool:
     if is_namespace(container, document):
         return not drafted.needs_owner
-    is_suite = container.name.startswith(("describe ", "suite "))
     unsure = document.language not in GRAMMARS or document.language in ("rust", "cpp", "java") or block.is_indented
-    return not drafted.needs_owner if is_suite else drafted.needs_owner or unsure
+    return drafted.needs_owner or unsure
 
 
 def _named_in_prose(containers: list[Definition], block: Block) -> Definition | None:
-    named = max(containers, key=lambda each: block.prose.mention_of(each.name.removeprefix("describe ")), default=None)
-    return named if named and block.prose.mention_of(named.name.removeprefix("describe ")) else None
+    named = max(containers, key=lambda each: block.prose.mention_of(each.name), default=None)
+    return named if named and block.prose.mention_of(named.name) else None
 
 
 def _most_alike(
     holders: list[Definition | None], keys: set[tuple[str, str, bool]], lines: Lines, document: Document
 ) -> Definition | None:
-    def likeness(holder: Definition | None) -> tuple[int, int, int]:
+    """Of the scopes that define these names, the one whose definitions share most lines with the draft."""
+
+    def likeness(holder: Definition | None) -> tuple[int, int]:
         same = [each for each in members_of(holder, document) if each.key in keys]
         old = [line for each in same for line in document.lines[each.head : each.end]]
-        return len(same), len(set(distinctive(old)) & set(distinctive(lines))), len(words(old) & words(lines))
+        return len(same), len(set(distinctive(old)) & set(distinctive(lines)))
 
     best, *others = sorted(holders, key=likeness, reverse=True)
-    if best and others and likeness(best) == likeness(others[0]):
+    if others and likeness(best) == likeness(others[0]):
         raise CannotPlace(f"{document.path} defines that name more than once")
     return best
 
 
-def _by_habit(containers: list[Definition], first: Definition, lines: Lines, block: Block, document: Document) -> Scope:
-    """With no name to go by: tests join the tests, and a method joins the class whose members it uses."""
+def _by_default(
+    containers: list[Definition], first: Definition, lines: Lines, block: Block, document: Document
+) -> Scope:
+    """With no name to go by: tests join the tests, and a method joins the file's only class."""
     if document.language in DATA:
         if block.is_indented or document.language == "json":
             raise CannotPlace("the thought does not say which key it goes under")
         return Scope(None)
-    suites = [each for each in containers if re.search(r"^describe |[Tt]ests?$|^Test|Spec$", each.name)]
+    suites = [each for each in containers if re.search(r"[Tt]ests?$|^Test|Spec$", each.name)]
     if block.is_test and suites and first.kind != "container" and (len(suites) == 1 or not first.needs_owner):
         return Scope(suites[0])
     classes = [each for each in containers if not is_namespace(each, document) and " for " not in each.name]
@@ -113,14 +114,11 @@ def _by_habit(containers: list[Definition], first: Definition, lines: Lines, blo
     if not first.needs_owner and not (seems_member and classes):
         wrappers = [each for each in outline(document) if each in containers and is_namespace(each, document)]
         return Scope(wrappers[0] if len(wrappers) == len(outline(document)) == 1 else None)
-    used = set(_OWN_MEMBER.findall("\n".join(lines))) or words(lines[first.head + 1 :])
-    ranked = sorted(
-        ((len(used & words(document.lines[each.head : each.end])), each.head, each) for each in classes), reverse=True
-    )
-    if not ranked or (len(ranked) > 1 and ranked[0][0] == ranked[1][0]):
+    if len(classes) != 1:
         raise CannotPlace("it is a method, and the thought does not say of which class")
-    shared = ranked[0][0] if _OWN_MEMBER.search("\n".join(lines)) else 0
-    return Scope(ranked[0][2], 0.5 + shared * 0.5 if shared * 2 > len(used) else 0)
+    used = set(_OWN_MEMBER.findall("\n".join(lines)))
+    known = used & words(document.lines[classes[0].head : classes[0].end])
+    return Scope(classes[0], 0.5 + len(known) / 2 if len(known) * 2 > len(used) else 0)
 
 
 def spot_for_new(
@@ -154,7 +152,7 @@ def end_of(container: Definition | None, document: Document) -> int:
     lines = document.lines
     if container:
         has_closer = document.language not in ("python", "toml", "yaml", "ini") and is_closer(lines[container.end - 1])
-        return container.end - has_closer
+        return container.end - 1 if has_closer else container.end
     definitions = outline(document)
     if document.language == "json":
         return definitions[-1].end if definitions else len(lines) - 1

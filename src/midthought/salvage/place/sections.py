@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from midthought.salvage.code.document import Document, Splice
-from midthought.salvage.code.lines import Lines, distinctive, is_elision, outside_fences, trimmed
+from midthought.salvage.code.lines import Lines, is_elision, outside_fences, trimmed
 from midthought.salvage.errors import CannotPlace
 from midthought.salvage.place.snippets import Fit, by_context
 from midthought.salvage.thought.blocks import Block
@@ -31,55 +31,26 @@ def _sections(lines: Lines) -> list[Section]:
 
 
 def by_heading(block: Block, document: Document) -> Fit:
-    drafted = _sections(block.lines)
-    if not drafted or drafted[0].start:
-        return by_context(block.lines, block, document, range(len(document.lines)))
-    evidence, cursor, done = 0.0, None, []
-    for section in drafted:
-        lines = trimmed(block.lines[section.start : section.end])
-        present = _sections(document.lines)
-        same = [
-            each
-            for each in present
-            if each[:2] == section[:2] and (cursor is None or section.level < 3 or _is_near(each, cursor, present))
-        ]
-        if len(same) > 1:
-            raise CannotPlace(f"{document.path} has that heading more than once")
-        size = len(document.lines)
-        if same:
-            document = _rewritten(lines, same[0], block, document)
-            evidence, cursor = evidence + 1, same[0].end + len(document.lines) - size
-        else:
-            spot = (
-                _spot(section, present, block, size)
-                if cursor is None
-                else _end_of_family(cursor, section.level, present, size)
-            )
-            document = _inserted(lines, spot, block, document)
-            cursor = spot + len(document.lines) - size
-        done.append(f"{'rewrites' if same else 'adds'} the section {lines[0].lstrip('# ')}")
-    return Fit(document, evidence, done[0] + (f" and {len(done) - 1} more" if len(done) > 1 else ""))
-
-
-def _is_near(section: Section, cursor: int, present: list[Section]) -> bool:
-    """A changelog has `### Added` under every release, so a subsection counts only under the same parent."""
-    low, high = sorted((cursor, section.start))
-    return not any(low <= each.start < high and each.level < section.level for each in present)
-
-
-def _rewritten(lines: Lines, old: Section, block: Block, document: Document) -> Document:
-    present = trimmed(document.lines[old.start : old.end])
-    end = old.start + len(present)
-    if len(lines) == 1:
-        return document
-    is_ours = all(document.origins[old.start : end])
-    if is_ours or set(distinctive(present)) <= set(distinctive(lines)):
-        return document.spliced([Splice(old.start, end, lines)], block.number)
-    if block.is_elided or set(distinctive(present[1:])).intersection(distinctive(lines)):
-        return by_context(lines, block, document, range(old.start, old.end)).document
-    if not block.prose.only_adds:
+    """New sections go in together. One that the file has is replaced only if none of the file's text is lost."""
+    drafted, present = _sections(block.lines), _sections(document.lines)
+    size = len(document.lines)
+    same = [each for each in present if drafted and each[:2] == drafted[0][:2]]
+    if not drafted or drafted[0].start or len(same) > 1:
+        return by_context(block.lines, block, document, range(size))
+    if any(map(is_elision, outside_fences(block.lines))):
+        raise CannotPlace("its section is only an outline")
+    level, title = drafted[0].level, block.lines[0].lstrip("# ")
+    start = same[0].start if same else _spot(drafted[0], present, block, size)
+    end = start + len(trimmed(document.lines[start : same[0].end])) if same else start
+    others = {each[:2] for each in present if each.level <= level and not start <= each.start < end}
+    if others.intersection(each[:2] for each in drafted):
+        raise CannotPlace(f"{document.path} has some of its headings elsewhere")
+    if same and not all(document.origins[start:end]) and not set(document.lines[start:end]) <= {*block.lines, ""}:
         raise CannotPlace("it may be all of that section or only a part")
-    return _appended(trimmed(lines[1:]), end, block, document)
+    above = [""] if not same and start and document.lines[start - 1].strip() else []
+    below = [""] if not same and end < size else []
+    changed = document.spliced([Splice(start, end, [*above, *block.lines, *below])], block.number)
+    return Fit(changed, len(same), f"{'rewrites' if same else 'adds'} the section {title}")
 
 
 def _spot(section: Section, present: list[Section], block: Block, size: int) -> int:
@@ -96,16 +67,3 @@ def _spot(section: Section, present: list[Section], block: Block, size: int) -> 
 
 def _end_of_family(start: int, level: int, present: list[Section], size: int) -> int:
     return next((each.start for each in present if each.start >= start and each.level <= level), size)
-
-
-def _inserted(lines: Lines, spot: int, block: Block, document: Document) -> Document:
-    if any(map(is_elision, outside_fences(lines))):
-        raise CannotPlace("its new section is only an outline")
-    above = [""] if spot and document.lines[spot - 1].strip() else []
-    below = [""] if spot < len(document.lines) else []
-    return document.spliced([Splice(spot, spot, [*above, *lines, *below])], block.number)
-
-
-def _appended(lines: Lines, end: int, block: Block, document: Document) -> Document:
-    continues_list = lines[0][:2] in ("- ", "* ", "| ") and document.lines[end - 1][:2] == lines[0][:2]
-    return document.spliced([Splice(end, end, lines if continues_list else ["", *lines])], block.number)

@@ -3,19 +3,30 @@
 import re
 from collections import Counter
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 from midthought.core.drafts.names import definition_on
 from midthought.salvage.code.definition import Definition, walk
 from midthought.salvage.code.document import Document
 from midthought.salvage.code.grammars import breaks_syntax
 from midthought.salvage.code.imports import statements
-from midthought.salvage.code.lines import depth, distinctive, is_closer, is_comment, is_elision, trimmed
+from midthought.salvage.code.lines import (
+    LEAVES,
+    assigned,
+    depth,
+    distinctive,
+    is_closer,
+    is_comment,
+    is_elision,
+    squeezed,
+    trimmed,
+)
 from midthought.salvage.code.outline import DATA, outline
-from midthought.salvage.errors import CannotPlace
+from midthought.salvage.errors import CannotPlace, shown
 from midthought.salvage.thought.blocks import Block
 
-_READ = re.compile(r"\b(?:self|this)\.\w+\b(?!\()")
 _SET = re.compile(r"\b((?:self|this)\.\w+)(?:: [^=\n]+)? = ")
+_PRINTS = re.compile(r"\b(?:e?p?print(?:ln|f)?!?|fprintf|dbg!|breakpoint|console\.\w+|fmt\.Print\w*)\(|^\s*puts ")
 _NO_OVERLOADS = ("python", "go", "rust", "javascript", "ruby", "shell")
 
 
@@ -24,6 +35,10 @@ def verified(block: Block, before: Document, after: Document) -> Document:
     after = with_sound_syntax(before, after)
     if after.language != "markdown" and any(map(is_elision, Counter(after.lines) - Counter(before.lines))):
         raise CannotPlace("it would copy an elision into the file")
+    if _unreachable(after) > _unreachable(before):
+        raise CannotPlace("it would leave code after a return")
+    if before.lines:
+        _require_no_new_print(before, after)
     if before.lines and not block.draft.edits:
         _require_no_duplicate(before, after)
         if not (block.draft.whole_file or block.prose.gives_whole_file or before.source is None):
@@ -46,6 +61,21 @@ def with_sound_syntax(before: Document, after: Document) -> Document:
     raise CannotPlace(f"it would break the syntax of {after.path}")
 
 
+def _unreachable(document: Document) -> int:
+    pairs = pairwise(line for line in document.code if line.strip())
+    return sum(bool(LEAVES.match(above)) and depth(above) == depth(below) for above, below in pairs)
+
+
+def _require_no_new_print(before: Document, after: Document) -> None:
+    """Nothing in the code tells a print that is wanted from one that the model would have taken out again."""
+    old = _definitions(before)
+    new = (each for place, twins in _definitions(after).items() if place not in old for each in twins)
+    skipped = {row for each in new for row in range(each.start, each.end)}
+    prints = sum(row not in skipped for row, line in enumerate(after.code) if _PRINTS.search(line))
+    if prints > sum(1 for line in before.code if _PRINTS.search(line)):
+        raise CannotPlace("it makes existing code print, which may be only to debug")
+
+
 def _require_no_duplicate(before: Document, after: Document) -> None:
     """A new definition must not clash with an import or a sibling, nor be a redraft of one in another scope."""
     old = _definitions(before)
@@ -59,42 +89,44 @@ def _require_no_duplicate(before: Document, after: Document) -> None:
             raise CannotPlace(f"{after.path} would define {name} twice")
         if len(place) == 1 and name in imported and twins[0].kind != "container" and not twins[0].receiver:
             raise CannotPlace(f"{after.path} imports {name}, so it is defined elsewhere")
-        if place not in old and (row := _namesake_elsewhere(twins[0], before, after)) is not None:
-            raise CannotPlace(f"it may be a new {name}, or the one at line {row + 1} of {after.path}")
+        if place not in old and _has_namesake_elsewhere(twins[0], before, after):
+            raise CannotPlace(f"it may be a new {name}, or the one that {after.path} has in another scope")
 
 
-def _namesake_elsewhere(new: Definition, before: Document, after: Document) -> int | None:
-    """The line of one that is nested in a function, or that has mostly the same text in another class."""
+def _has_namesake_elsewhere(new: Definition, before: Document, after: Document) -> bool:
+    """Whether one is nested in a function, or has mostly the same text in another class."""
     text = set(distinctive(after.lines[new.head : new.end]))
     outlined = {each.head: each for _, each in walk(outline(before))}
     for row, line in enumerate(before.code):
-        if new.name in line and (definition_on(line) or ("", ""))[1] == new.name:
+        if new.name in line and new.name in (assigned(line), *(definition_on(line) or ())):
             other = outlined.get(row)
             own = distinctive(before.lines[row : other.end]) if other else []
             is_nested = not other and depth(line) > 0 and not line.endswith(";")
             if is_nested or (len(own) > 2 and len(text.intersection(own)) * 2 > len(own)):
-                return row
-    return None
+                return True
+    return False
 
 
 def _require_no_loss(block: Block, before: Document, after: Document) -> None:
     """Code goes only where other code takes its place, or where the prose speaks of removing it."""
     if block.prose.rearranges:
         return
-    lost = _definitions(before).keys() - _definitions(after).keys()
-    if gone := [each for place in lost for each in _definitions(before)[place] if not before.origins[each.head]]:
+    old = _definitions(before)
+    lost = old.keys() - _definitions(after).keys()
+    if gone := [each for place in lost for each in old[place] if not before.origins[each.head]]:
         raise CannotPlace(f"it would remove {gone[0].name}")
-    unset = set(_SET.findall("\n".join(before.code))) - set(_SET.findall("\n".join(after.code)))
-    if needed := sorted(unset.intersection(_READ.findall("\n".join(after.code)))):
-        raise CannotPlace(f"it drops the line that sets {needed[0]}, which is still used")
-    may_drop = block.prose.intends and Counter(distinctive(after.lines)) - Counter(distinctive(before.lines))
+    original = "\n".join(line for line, origin in zip(before.code, before.origins, strict=True) if not origin)
+    if unset := set(_SET.findall(original)) - set(_SET.findall("\n".join(after.code))):
+        raise CannotPlace(f"it drops the line that sets {min(unset)}")
+    kept = {squeezed(line) for line in block.lines}
     for kind, start, end, new_start, new_end in SequenceMatcher(None, before.keys, after.keys).get_opcodes():
-        if kind == "equal" or all(before.origins[start:end]) or not distinctive(before.lines[start:end]):
+        dropped = [line for line in before.lines[start:end] if not kept.issuperset(distinctive([line]))]
+        if kind == "equal" or all(before.origins[start:end]) or not dropped:
             continue
         new = trimmed(after.lines[new_start:new_end])
         # A comment such as "sum them as now" is an elision in other words.
-        if any(map(is_comment, new[-1:])) or not (may_drop or distinctive(new)):
-            raise CannotPlace(f"it has no code in the place of line {start + 1} of {after.path}")
+        if any(map(is_comment, new[-1:])) or not (block.prose.rewrites or distinctive(new)):
+            raise CannotPlace(f"it has no code in the place of {shown(dropped[0])}")
 
 
 def _definitions(document: Document) -> dict[tuple[object, ...], list[Definition]]:

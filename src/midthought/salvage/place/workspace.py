@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Collection
 
-from midthought.salvage.code.definition import Definition
-from midthought.salvage.code.document import Document, Splice
+from midthought.salvage.code.document import Document
+from midthought.salvage.code.excerpt import LONG_FILE, LongFile
 from midthought.salvage.code.lines import words
-from midthought.salvage.code.outline import DATA, outline
 from midthought.salvage.code.repository import Repository
 from midthought.salvage.errors import CannotPlace, Superseded
 from midthought.salvage.place.verification import verified
@@ -26,74 +25,50 @@ class Workspace:
         """For a block that lost lines, the later block that took them."""
         self._protected = {path for mention in written_later for path in repository.matching(mention)}
         self._written_later = written_later
-        self._named_by_thought: set[int] = set()
+        self._authors: dict[str, list[Block]] = {}
+        self._long_files: dict[tuple[str, bool], LongFile] = {}
 
     def document(self, path: str) -> Document:
         return self.changed.get(path) or self.repository.document(path)
+
+    def view(self, path: str, block: Block, *, as_on_disk: bool = False) -> Document:
+        """The file, or of a long one as much as the block has to do with."""
+        document = self.repository.document(path) if as_on_disk else self.document(path)
+        may_be_all = block.draft.whole_file or block.prose.gives_whole_file
+        if may_be_all or len(document.lines) < max(LONG_FILE, 4 * len(block.lines)):
+            return document
+        long_file = self._long_files.get((path, as_on_disk))
+        if long_file is None or long_file.document is not document:
+            long_file = self._long_files[path, as_on_disk] = LongFile(document)
+        mentioned = words([block.prose.intro, *(anchor.text for anchor in block.prose.anchors)])
+        return long_file.excerpt(tuple(block.all_lines), tuple(block.names), frozenset(mentioned))
+
+    def authors(self, path: str) -> list[Block]:
+        """The blocks that changed the file, and that no later one has replaced."""
+        return [block for block in self._authors.get(path, ()) if block.number not in self.replaced_by]
 
     def matching(self, mention: str) -> list[str]:
         created = (path for path, document in self.changed.items() if document.source is None)
         ours = [path for path in created if f"/{path}".endswith(f"/{mention}") or mention.endswith(f"/{path}")]
         return self.repository.matching(mention) or ours
 
-    def commit(self, block: Block, after: Document, *, is_named: bool) -> None:
+    def commit(self, block: Block, after: Document) -> None:
         """Raises `CannotPlace`, and changes nothing, unless the new text is safe to keep."""
-        path, before = after.path, self.document(after.path)
+        path, before = after.path, self.view(after.path, block)
         if path in self._protected or any(
             f"/{each}".endswith(f"/{path}") for each in self._written_later if before.source is None
         ):
             raise WrittenLater(f"the session wrote {path} after the cut")
         if any(other.startswith(f"{path}/") or path.startswith(f"{other}/") for other in self.changed):
             raise CannotPlace(f"{path} clashes with another new file")
-        losers = set(Counter(before.origins) - Counter(after.origins)) - {0}
+        losers = [number for number in Counter(before.origins) - Counter(after.origins) if number > 0]
         if later := [number for number in losers if number > block.number]:
             raise Superseded(later[0])
-        self.changed[path] = verified(block, before, after)
+        after = verified(block, before, after)
+        is_excerpt = before is not self.document(path)
+        self.changed[path] = self._long_files[path, False].update(before, after) if is_excerpt else after
+        self._authors.setdefault(path, []).append(block)
         self.replaced_by |= dict.fromkeys(losers, block.number)
-        if is_named:
-            self._named_by_thought.add(block.number)
-        self._drop_earlier_copies(block, self.changed[path])
-
-    def _drop_earlier_copies(self, block: Block, home: Document) -> None:
-        """A definition that was drafted before it had a file moves to the file that it is given later."""
-        others = [each for each in self.changed.values() if each is not home and each.language == home.language]
-        others = [each for each in others if each.new_words.intersection(block.names) and each.language not in DATA]
-        for other in others:
-            keys = {each.key for each in outline(home) if home.origins[each.head] == block.number}
-            same_package = other.language == "go" and other.path.rpartition("/")[0] == home.path.rpartition("/")[0]
-            copies = [
-                each
-                for each in self._added(other)
-                if each.key in keys and (same_package or other.origins[each.head] not in self._named_by_thought)
-            ]
-            self.replaced_by |= {other.origins[each.head]: block.number for each in copies}
-            self._remove(copies, other)
-
-    def drop_orphans(self, blocks: dict[int, Block]) -> None:
-        """Removes a helper that only a replaced draft called."""
-        used = Counter(word for document in self.changed.values() for line in document.lines for word in words([line]))
-        for document in list(self.changed.values()):
-            orphans = []
-            for each in self._added(document):
-                origin = document.origins[each.head]
-                own = sum(each.name in words([line]) for line in document.lines[each.start : each.end])
-                if origin in self.replaced_by and origin in blocks and used[each.name] == own:
-                    was_called = sum(each.name in words([line]) for line in blocks[origin].lines) > own
-                    orphans += [each] * was_called
-            self._remove(orphans, document)
-
-    def _added(self, document: Document) -> list[Definition]:
-        original = {each.key for each in outline(self.repository.document(document.path))}
-        return [each for each in outline(document) if document.origins[each.head] and each.key not in original]
-
-    def _remove(self, definitions: list[Definition], document: Document) -> None:
-        for each in reversed(definitions):
-            start, end, origin = each.start, each.end, document.origins[each.head]
-            while start and not document.lines[start - 1] and document.origins[start - 1]:
-                start -= 1
-            while start == each.start and document.origins[end : end + 1] == (origin,) and not document.lines[end]:
-                end += 1
-            document = self.changed[document.path] = document.spliced([Splice(start, end, [])], 0)
 
     def surviving_blocks(self) -> set[int]:
         documents = self.changed.values()

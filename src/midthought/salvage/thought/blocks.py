@@ -13,12 +13,14 @@ from midthought.salvage.code.lines import (
     dedented,
     depth,
     distinctive,
+    is_comment,
     is_elision,
     least_margin,
     margin,
     outside_fences,
     split,
     trimmed,
+    words,
 )
 from midthought.salvage.thought.prose import Prose
 
@@ -26,11 +28,11 @@ _ELIDED_BODY = re.compile(
     r"(?P<head>.*\S) ?\{ *(?:\.\.\.|…|/\* *(?:\.\.\.|unchanged|same|existing)[^*]*\*/) *\}(?P<rest>[);,]*)"
 )
 _ELIDED_SUITE = re.compile(r"(?P<head>\s*(?:async )?(?:def|class) .*:) *\.\.\.(?: *#.*)?")
-_DECLARES_STUBS = re.compile(r"Protocol\b|@overload|@(?:abc\.)?abstractmethod")
 _FILE_START = re.compile(
     r"package |class_name |#!|#pragma once|#ifndef |#include|<\?php"
     r"|import |from \S+ import |use |using |//!|\"\"\"|'use |require[ (_]"
 )
+_PIECE = re.compile(r"[A-Z]?[a-z]+")
 _TEST = re.compile(
     r"^\s*(?:@Test|#\[(?:\w+::)?test|\[(?:Fact|Test)|(?:async )?def test_|func Test|(?:it|test|describe)[( ]['\"])",
     re.M,
@@ -52,9 +54,7 @@ class Block:
     def lines(self) -> list[str]:
         """The text with no common margin, and with each elided body on a line of its own."""
         lines = trimmed(split(self.draft.text))
-        if self.language == "python" and _DECLARES_STUBS.search(self.draft.text):
-            lines = _with_stubs_folded(lines)
-        elif self.language != "markdown":
+        if self.language != "markdown":
             lines = [part for line in lines for part in _unfolded(line)]
         return dedented(lines, self.language)
 
@@ -73,7 +73,9 @@ class Block:
 
     @cached_property
     def top_names(self) -> list[str]:
-        return [found[1] for line in self.lines if not depth(line) and (found := definition_on(line))]
+        """What it defines at the left margin. A namespace is only reopened."""
+        found = filter(None, (definition_on(line) for line in self.lines if not depth(line)))
+        return [name for keyword, name in found if keyword != "namespace"]
 
     @cached_property
     def named_paths(self) -> list[str]:
@@ -82,12 +84,23 @@ class Block:
             return [self.draft.path.replace("\\", "/").removeprefix("./")]
         return [path for path in self.prose.named_paths if suits(self.language, path)]
 
+    @cached_property
+    def words(self) -> set[str]:
+        """Those outside its comments. Strings count, since they may interpolate code."""
+        return words(line for line in self.all_lines if not is_comment(line))
+
+    @property
+    def topic(self) -> set[str]:
+        """What later prose may call it, in lower case: what it defines, and words that its intro takes from it."""
+        pieces = {piece.lower() for word in self.words for piece in _PIECE.findall(word)}
+        said = {word.lower() for word in words([self.prose.sentence]) if len(word) > 4}
+        return {name.lower() for name in self.top_names} | (said & pieces)
+
     def without_imports(self, document: Document) -> tuple[list[str], list[Import]]:
         """Its code and its imports apart. An import that the file makes inside a function is only context."""
-        is_local = any(line[:1].isspace() and line.strip() in self.lines[:1] for line in document.lines)
-        if is_local or self.is_indented or self.draft.edits:
-            return self.lines, []
-        return split_off(self.lines, document.language)
+        rest, imports = split_off(self.lines, document.language)
+        is_local = imports and any(line[:1].isspace() and line.strip() == self.lines[0] for line in document.lines)
+        return (self.lines, []) if is_local or self.is_indented or self.draft.edits else (rest, imports)
 
     def names_file(self, path: str) -> bool:
         return any(f"/{path}".endswith(f"/{each}") or each.endswith(f"/{path}") for each in self.named_paths)
@@ -130,14 +143,3 @@ def _unfolded(line: str) -> list[str]:
     if len(line) < 300 and (found := _ELIDED_SUITE.fullmatch(line.rstrip())):
         return [found["head"], f"{margin(line)}    ..."]
     return [line]
-
-
-def _with_stubs_folded(lines: list[str]) -> list[str]:
-    """In a protocol `...` is the real body. On its header's line it no longer reads as an elision."""
-    folded: list[str] = []
-    for line in lines:
-        if line.strip() != "..." or not folded or not folded[-1].endswith((":", '"""')):
-            folded.append(line)
-        elif folded[-1].endswith(":"):
-            folded[-1] += " ..."
-    return folded

@@ -32,16 +32,9 @@ class Mentions:
     def before(self, block: Block) -> list[Mention]:
         """The nearest first, and only files in the block's language."""
         end = bisect_left(self._all, (block.draft.start + 1,))
-        return _suited(self._all[max(0, end - _REACH) : end][::-1], block)
-
-    def after(self, block: Block) -> list[Mention]:
-        start = bisect_left(self._all, (block.draft.end,))
-        return _suited(self._all[start : start + _REACH], block)
-
-
-def _suited(mentions: list[Mention], block: Block) -> list[Mention]:
-    wanted = {path for path in {each.path for each in mentions} if suits(block.language, path)}
-    return [each for each in mentions if each.path in wanted]
+        mentions = self._all[max(0, end - _REACH) : end][::-1]
+        wanted = {path for path in {each.path for each in mentions} if suits(block.language, path)}
+        return [each for each in mentions if each.path in wanted]
 
 
 def _in(blocks: Sequence[Block]) -> Iterator[Mention]:

@@ -1,11 +1,15 @@
 """Reads the words around a block: whether the model meant it, and where it said the block goes."""
 
 import re
+from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from midthought.core.drafts.names import paths_in
+from midthought.salvage.code.lines import WORD, words
 
 
 def _any_of(pattern: str) -> re.Pattern[str]:
@@ -17,17 +21,17 @@ _QUOTES = _any_of(
     r"|(?:^|^the |, the |at the |is the |'s the |in the )existing"
     r"|(?:file|code|it|function|method) (?:has|says|reads|contains|does)(?! to\b)|old (?:code|version)|^before(?=:)"
 )
-_RECALLS = _any_of(
-    r"from memory|(?:I|we) (?:recall|remember|believe)|if I recall|IIRC|upstream|under the hood|internally"
-    r"|(?:is|are|probably|presumably) (?:defined|declared|implemented) (?:as|like)"
-    r"|(?:defines|declares|implements) (?:it|this)|(?:has|does|is) (?:roughly|something like)"
-)
 _CHANGES = _any_of(
     r"add(?:s|ing)?|append|insert|change[sd]?|replac\w+|rewrit\w+|write|updat\w+|modif\w+|fix(?:ed)?|becomes?|new|final"
-    r"|corrected|refactor\w*|simplif\w+|remov\w+|delet\w+|drop|extend|make it|should be|gets|needs|edit|break|create"
-    r"|implement|wrap|rename|reformat"
+    r"|corrected|refactor\w*|restructure|simplify|remov\w+|delet\w+|drop|extend|make|should|gets|needs?|edit|break"
+    r"|create|implement|wrap|rename|reformat|must|ha(?:s|ve) to|design|build|give|put|use|register|move|goes"
 )
-_INTENDS = _any_of(r"let me|let's|(?:I|we)(?:'ll| will| need)|my")
+_LABELS = _any_of(
+    r"^(?:(?:and|then|now|next),? )?(?:in|for|on|the|an?)|^(?:and|then|now|next)|one more|another|my"
+    r"|try|attempt|draft|version|better|again|rather|struct|handler|implementation|tests?|imports?"
+)
+_STATES = _any_of(r"is|are|was|were|has|had|does|did|says|said|looks?|would|like")
+_REWRITES = _any_of(r"rewrit\w+|replac\w+|refactor\w*|restructur\w+")
 _REARRANGES = _any_of(r"remov\w+|delet\w+|drop\w*|without|reorder\w*|swap\w*|move|break|reformat|becomes")
 _ADDS = _any_of(r"add(?:s|ing)?|append|insert|one more|another|new|extra|overload|register")
 _SUBSTITUTES = _any_of(r"replac\w+|instead|rather|change[sd]?|rewrit\w+|new (?:version|code|body|logic)")
@@ -40,26 +44,32 @@ _WHOLE = _any_of(r"(?:full|whole|entire|complete) (?:new |updated )?(?:file|cont
 _TENTATIVE = _any_of(
     r"(?:I|we|one|you) (?:could|might)|alternatively|(?:one|another) (?:option|approach|way|idea|possibility)"
     r"|option \w|(?:approach|variant|alternative) [A-C1-3]|^[A-C](?=[:)])"
-    r"|what if|if (?:it|this|that|I|we) (?:were|was|did|wrote|used|had)|maybe|perhaps|tempting"
+    r"|for (?:example|instance)|suppose|imagine|pseudo-?code|roughly|essentially|write (?:down|out what)"
+    r"|what if|if (?:I|we)|if (?:it|this|that) (?:were|was|had)|maybe|perhaps|tempting"
 )
-_EXAMPLE = _any_of(
-    r"for example|for instance|example usage|usage|(?:callers?|users?) (?:would|will|can|could)|pseudo-?code|suppose"
-    r"|imagine|(?:output|error|traceback|result) (?:is|was|would be|will be|says)|prints"
+_EXPERIMENT = _any_of(
+    r"debug\w*|temporar\w+|throwaway|scratch (?:script|file|test)|repro(?:duc\w+)?|experiment"
+    r"|quick (?:script|check|test)"
+    r"|to (?:see|confirm|find out|understand|trace|inspect)|(?:let me|let's|I'll) (?:see|confirm|trace|verify)"
 )
-_ACCEPTED = _any_of(
-    r"go with (?:that|this|it)|(?:use|do|keep|take) (?:that|this)|that works|(?:that|this)(?:'s| is) (?:much )?"
-    r"(?:it|better|cleaner|simpler|good|fine|right)|^(?:good|yes|perfect|great)"
+_REJECTS = _any_of(
+    r"(?:^|(?<=[.!] ))(?:(?:hmm+|wait|actually|but|oh|ah)\W+){0,2}(?:no(?= ?[,.:;!—\u2013-])|nope|nah)"
+    r"|(?:drop|skip|ignore|delete) (?:that|this|it)(?: \w+)?(?=[.,;:!]|$)"
+    r"|scrap|scratch that|forget (?:it|that|the|about)|abandon|revert|undo|never ?mind|let's not|not worth"
+    r"|overkill|over-?engineer\w+|bad idea|unnecessary|not needed|out of scope|second thoughts?|after all"
+    r"|too (?:much|complex|complicated|invasive|clever|heavy|risky|slow)|(?:different|another) approach"
+    r"|(?:that|this|it)(?:'s| is| was) (?:still |also |the )?wrong|instead(?=[.,:])"
+    r"|(?:won't|wouldn't|can't|will not|doesn't|does not) (?:work|help)"
+    r"|(?:don't|do not|won't) (?:need|want|do) (?:that|this|it)"
+    r"|(?:leave|keep) [^.]{1,40} (?:alone|as is|as it (?:is|was))"
 )
-_REJECTED = _any_of(
-    r"^(?:(?:hmm+|wait|actually|but|oh|ah)\W+){0,2}(?:no(?= ?[,.:;!—\u2013-])|nope|nah)"
-    r"|(?:drop|scrap|scratch|forget|discard|abandon|skip|ignore) (?:that|this|it)"
-    r"(?: idea| approach| one| entirely)?(?=[.,;:!]|$)"
-    r"|never ?mind|(?:that|this|it)(?:'s| is| would be| seems| feels) (?:overkill|over-?engineer\w+|wrong|a bad idea"
-    r"|unnecessary|not needed|out of scope|too (?:much|complex|complicated|invasive|clever|heavy|risky|slow))"
-    r"|(?:that|this|it) (?:won't|wouldn't|can't|will not) work|let's not|not worth it"
-    r"|(?:that|this|it) (?:doesn't|does not|wouldn't|won't) help"
-    r"|(?:I|we) (?:don't|do not|won't) (?:need|want|do) (?:that|this|it)|leave (?:it|that|this) (?:alone|as is)"
+_DOUBTS = _any_of(r"but|(?:al)?though|however|hmm+|wait|oops|actually|if|whether|would")
+_PLANS = _any_of(r"^(?:\w+, )?(?:let me|let's|I'll|I will)")
+_APPROVES = _any_of(
+    r"good|fine|ok(?:ay)?|yes|great|perfect|correct|works|clean(?:er)?|acceptable|done|keep (?:it|that|this)"
+    r"|(?:let me|let's|I'll|I will)(?: now| just| also)? (?:write|edit|apply|implement|add|create|make|do|run|go with)"
 )
+_MOVES_ON = re.compile(r"^\W*(?:Now|Next|Finally)\b(?! that| I (?:see|real))|^#+ ", re.MULTILINE)
 _ANCHOR = re.compile(
     r"\b(after|below|under|before|above|next to|between) (?:the )?(?:existing )?"
     r"(?:`([^`\n]{2,80})`|\"([^\"\n]{2,80})\"|([\w.]+))",
@@ -74,6 +84,7 @@ _GOES_IN = re.compile(
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])|\n")
 _HEADING = re.compile(r"^(?:#{1,6} |\*\*|=== ?|File: ).{1,200}$", re.MULTILINE)
 _NEAR = 600
+_LONGEST_LABEL = 10
 
 
 class Anchor(NamedTuple):
@@ -98,13 +109,9 @@ class Prose:
         return _SENTENCE_END.split(self.intro)[-1]
 
     @cached_property
-    def reaction(self) -> str:
-        return self.sequel.lstrip()[:_NEAR].partition("\n\n")[0]
-
-    @cached_property
     def named_paths(self) -> list[str]:
         """The files named right above the block, or else in the heading that it stands under; the nearest first."""
-        afterthought = "".join(found[0] for found in [_GOES_IN.search(self.reaction[:200])] if found)
+        afterthought = "".join(_GOES_IN.findall(self.sequel.lstrip()[:200].partition("\n\n")[0])[:1])
         for text in (self.sentence, afterthought, self.intro, *_HEADING.findall(self.lead)[-1:]):
             if paths := [path for _, path in paths_in(text)]:
                 return paths[::-1]
@@ -125,11 +132,6 @@ class Prose:
         return bool(_QUOTES.search(self.sentence)) and not self._ends_on_a_change
 
     @property
-    def recalls(self) -> bool:
-        """Whether the block is given as code that exists somewhere, such as in a library."""
-        return bool(_RECALLS.search(self.sentence)) and not _CHANGES.search(self.sentence)
-
-    @property
     def _ends_on_a_change(self) -> bool:
         clause = re.split(r"[,;—] | and ", self.sentence)[-1]
         return bool(_CHANGES.search(clause) or (_CHANGES.search(self.sentence) and not _QUOTES.search(clause)))
@@ -138,19 +140,34 @@ class Prose:
     def changes(self) -> bool:
         return bool(_CHANGES.search(self.intro))
 
+    def announces(self, names: Container[str]) -> bool:
+        """Whether the block is brought in as a change, or under a label: a file, one of `names`, "Second try"."""
+        said = self.sentence if self.sentence.endswith(":") else self.intro
+        if self.quotes or self.experiments:
+            return False
+        if _CHANGES.search(said):
+            return True
+        is_named = any(paths_in(self.sentence)) or any(word in names for word in WORD.findall(self.sentence))
+        return self._is_label and (is_named or bool(_LABELS.search(self.sentence)))
+
     @property
-    def intends(self) -> bool:
-        """Whether the block is announced as the model's own work, and not merely shown."""
-        return not self.quotes and (self.changes or self._is_label or bool(_INTENDS.search(self.intro)))
+    def experiments(self) -> bool:
+        """Whether the code is written to learn something, and not to stay."""
+        return bool(_EXPERIMENT.search(self.intro))
 
     @property
     def _is_label(self) -> bool:
-        return bool(_HEADING.search(self.intro)) or len(self.sentence.split()) <= 3
+        is_phrase = len(self.sentence.split()) <= _LONGEST_LABEL and not _STATES.search(self.sentence)
+        return is_phrase or bool(_HEADING.search(self.intro))
 
     @property
     def rearranges(self) -> bool:
         """Whether a block with no new line can still be a change."""
         return bool(_REARRANGES.search(self.sentence)) and not self.sentence.endswith(("this:", "these:", "lines:"))
+
+    @property
+    def rewrites(self) -> bool:
+        return bool(_REWRITES.search(self.intro))
 
     def mention_of(self, name: str) -> int:
         """How late the intro names this as code; 0 if it does not. A plain word needs backticks or a noun."""
@@ -161,11 +178,6 @@ class Prose:
         plain = rf"{marked}|\b{word} (?:function|method|struct|class|has to|needs|must|should|gets)"
         pattern = plain if name.isalpha() and name.islower() else rf"\b{word}\b(?!\.[a-z]{{1,4}}\b(?!\())"
         return max((found.end() for found in re.finditer(pattern, self.intro)), default=0)
-
-    def points_at(self, name: str) -> bool:
-        """Whether the name is given as the block's place, as in "Circle:" or "add to `Circle`"."""
-        pattern = rf"(?:^\W*|\b(?:in|to|on|for|inside) (?:the |class )*\W?){re.escape(name)}\b(?!\.\w|'s)"
-        return name in self.sentence and re.search(pattern, self.sentence, re.IGNORECASE) is not None
 
     @property
     def adds(self) -> bool:
@@ -190,18 +202,43 @@ class Prose:
         return bool(_WHOLE.search(self.intro))
 
     @property
-    def is_example(self) -> bool:
-        return bool(_EXAMPLE.search(self.sentence)) and not _CHANGES.search(self.sentence)
-
-    @property
     def is_tentative(self) -> bool:
-        return bool(_TENTATIVE.search(self.sentence)) and not _ACCEPTED.search(self.reaction)
+        return bool(_TENTATIVE.search(self.sentence))
+
+    @cached_property
+    def discussion(self) -> str:
+        """What is said after the block, until the thought goes on to something else."""
+        said = _MOVES_ON.split(self.sequel, maxsplit=1)[0].strip()
+        rest, _, last = said.rpartition("\n\n")
+        leads_into_code = last.endswith(":") and not _DOUBTS.match(last) and not _REJECTS.search(last)
+        return rest if leads_into_code else said
 
     @property
     def rejection(self) -> str:
         """The words with which the model turned the block down, if it did."""
-        found = _REJECTED.search(" ".join(_SENTENCE_END.split(self.reaction)[:3]))
+        found = _REJECTS.search(self.discussion.replace("\n", " "))
         return found[0] if found else ""
+
+    def is_unsettled(self, names: set[str]) -> bool:
+        """Whether the model weighs the block and gives no approval. Plans, loops and a cut sentence weigh nothing."""
+        on_topic = takewhile(lambda paragraph: _may_concern(paragraph, names), self.discussion.split("\n\n"))
+        said = Counter(_SENTENCE_END.split(" ".join(on_topic).replace("\n", " ")))
+        remarks = [each for each, count in said.items() if count < 3 and each.endswith((".", "?", "!"))]
+        remarks = [each for each in remarks if len(each.split()) > 3 and not _PLANS.match(each)]
+        is_weighed = len(remarks) > 1 or any(map(_DOUBTS.search, remarks))
+        return is_weighed and not _APPROVES.search(self.discussion)
+
+
+def _may_concern(paragraph: str, names: set[str]) -> bool:
+    """Not if it names only other code, or another file, unless it opens with a doubt."""
+    named = words(re.findall(r"`[^`\n]+`", paragraph))
+    return bool(_DOUBTS.match(paragraph) or named & names) or not (named or any(paths_in(paragraph)))
+
+
+def rejected_words(text: str) -> dict[str, str]:
+    """Each word of a paragraph that turns something down, in lower case, with the phrase that does so."""
+    rejecting = (found for paragraph in text.split("\n\n") if (found := _REJECTS.search(paragraph)))
+    return {word.lower(): found[0] for found in rejecting for word in WORD.findall(found.string)}
 
 
 def _anchors(text: str) -> list[Anchor]:

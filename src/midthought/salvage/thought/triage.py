@@ -1,18 +1,18 @@
 """Tells a draft from a quotation, an example and an idea that was dropped."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from midthought.salvage.code.definition import walk
 from midthought.salvage.code.document import Document
-from midthought.salvage.code.lines import distinctive, is_comment, is_distinctive, masked, squeezed, words
-from midthought.salvage.code.outline import outline, outline_of_draft
-from midthought.salvage.errors import CannotPlace
+from midthought.salvage.code.lines import distinctive, is_comment, is_distinctive, squeezed
+from midthought.salvage.errors import Superseded
 from midthought.salvage.result import Reason, Salvaged
 from midthought.salvage.thought.blocks import Block
+from midthought.salvage.thought.prose import rejected_words
 
 Verdict = tuple[Reason, str]
+
+UNCONFIRMED: Verdict = "doubtful", "the thought does not settle on it as a change"
 
 _NOT_CODE = ("console", "output", "log", "mermaid", "pseudo", "pseudocode", "math")
 _NUMBERED = re.compile(r"\s*\d+(?:[:|→\t]| \|)")
@@ -20,18 +20,37 @@ _REMARK = re.compile(r"\s(?://|#|<-|←) .*")
 
 
 def by_the_thought(blocks: Sequence[Block], is_in_repository: Callable[[str], bool]) -> dict[int, Verdict]:
-    """The blocks that the model did not mean. A dropped idea is back in if later code cannot do without it."""
+    """The blocks that the model did not mean. One is back in if later code cannot do without it."""
     verdicts: dict[int, Verdict] = {}
     used_later: set[str] = set()
     defined_later: set[str] = set()
+    rejected: dict[str, str] = {}
+    unannounced = set(_unannounced(blocks))
     for block in reversed(blocks):
-        is_wanted = not all(map(is_in_repository, used_later.intersection(block.top_names) - defined_later))
-        if verdict := _alone(block, is_wanted=is_wanted):
+        rejected |= rejected_words(block.prose.sequel)
+        is_needed = not all(map(is_in_repository, used_later.intersection(block.top_names) - defined_later))
+        # A draft that is drafted again stays, for a check to fall back on.
+        is_unsettled = block.prose.is_unsettled(block.words) and defined_later.isdisjoint(block.names)
+        verdict = _by_its_text(block)
+        if not verdict and not is_needed:
+            is_unconfirmed = block.number in unannounced or is_unsettled
+            verdict = _by_the_prose(block, rejected) or (UNCONFIRMED if is_unconfirmed else None)
+        if verdict:
             verdicts[block.number] = verdict
         else:
-            used_later |= words(masked(block.lines, block.language))
+            used_later |= block.words
             defined_later.update(block.names)
     return verdicts
+
+
+def _unannounced(blocks: Sequence[Block]) -> Iterator[int]:
+    """A block with no words above it goes with the one before it."""
+    is_announced = True
+    for block in blocks:
+        if block.prose.intro:
+            is_announced = block.prose.announces(block.words)
+        if not is_announced and (block.prose.experiments or not (block.draft.edits or block.draft.path)):
+            yield block.number
 
 
 def repeats(blocks: Sequence[Block]) -> Iterator[tuple[int, int]]:
@@ -45,31 +64,59 @@ def repeats(blocks: Sequence[Block]) -> Iterator[tuple[int, int]]:
             yield block.number, later
 
 
-def outdated(blocks: Sequence[Block], result: Salvaged) -> Iterator[tuple[int, int]]:
-    """Each placed block that a later, doubtful one drafts again, with that one."""
-    doubtful = [blocks[each.block - 1] for each in result.unplaced if each.reason == "doubtful"]
-    for placement in result.placements:
-        early = blocks[placement.block - 1]
-        for late in doubtful:
-            is_same_file = not late.named_paths or late.names_file(placement.path)
-            if late.number > early.number and is_same_file and _redrafts(late, early):
-                yield early.number, late.number
+def withdrawn(
+    blocks: Sequence[Block], result: Salvaged, is_in_repository: Callable[[str], bool]
+) -> Iterator[tuple[int, Verdict]]:
+    """Each placed block that cannot stand, given what became of the others."""
+    placed = [(blocks[each.block - 1], each.path) for each in result.placements]
+    dropped = [blocks[each.block - 1] for each in result.unplaced if each.reason in ("doubtful", "abandoned")]
+    # A model that writes the file's own text as its last draft has gone back to it.
+    quotations = (blocks[each.block - 1] for each in result.unplaced if each.reason == "quotation")
+    reverts = [each for each in quotations if not each.prose.quotes]
+    defined = {name for block, _ in placed for name in block.names}
+    missing = {name for block in dropped for name in block.top_names if not is_in_repository(name)} - defined
+    # Both ways, so that a chain of helpers goes in one pass.
+    for block, path in (*placed, *reversed(placed)):
+        revised = (late for late in dropped if not late.keys <= block.keys)
+        redrafts = [late for late in (*revised, *reverts) if _redrafts(late, block, path)]
+        redrafts += [late for late, home in placed if home != path and _takes_over(late, block)]
+        redrafts += [late for late, home in placed if home == path and _orphans(late, block)]
+        if redrafts:
+            yield block.number, ("superseded", str(Superseded(redrafts[0].number)))
+        elif needed := missing & block.words - set(block.names):
+            missing.update(name for name in block.top_names if not is_in_repository(name))
+            yield block.number, ("doubtful", f"it uses {min(needed)}, whose draft is left out")
 
 
-def _redrafts(late: Block, early: Block) -> bool:
+def _takes_over(late: Block, early: Block) -> bool:
+    """A definition that was drafted before it had a file belongs in the file that it is given later."""
+    is_given_a_file = late.number > early.number and bool(late.named_paths) and not early.named_paths
+    return is_given_a_file and not set(early.top_names).isdisjoint(late.top_names)
+
+
+def _orphans(late: Block, early: Block) -> bool:
+    """Whether a redraft no longer calls a helper that the earlier block brought along."""
+    if late.number <= early.number or set(early.top_names).isdisjoint(late.top_names):
+        return False
+    return any(name not in late.words and early.draft.text.count(name) > 1 for name in early.top_names)
+
+
+def _redrafts(late: Block, early: Block, path: str) -> bool:
+    """An earlier draft does not stand in for a later one that is left out: the model had moved on from it."""
+    if late.number < early.number or (late.named_paths and not late.names_file(path)):
+        return False
     starts_alike = distinctive(late.lines[:1]) == distinctive(early.lines[:1]) != [] and not late.starts_a_file
-    has_same_names = late.names == early.names != []
     has_most_lines = len(early.keys & late.keys) * 2 > len(early.keys)
-    return not late.is_elided and (starts_alike or has_same_names or has_most_lines)
+    return starts_alike or has_most_lines or not set(early.names).isdisjoint(late.top_names)
 
 
-def of_unplaced(block: Block, error: CannotPlace) -> Verdict:
+def of_unplaced(block: Block, why: str) -> Verdict:
     if block.language == "shell" and not (block.starts_a_file or block.names or block.draft.path or block.is_indented):
         return "not_code", "it reads as a command to run"
-    return "doubtful", str(error)
+    return "doubtful", why
 
 
-def _alone(block: Block, *, is_wanted: bool) -> Verdict | None:
+def _by_its_text(block: Block) -> Verdict | None:
     prose, filled = block.prose, [line for line in block.lines if line.strip()]
     if not block.draft.complete:
         return "cut", "the cut interrupted it" if not prose.sequel.strip() else "its fence never closes"
@@ -77,14 +124,16 @@ def _alone(block: Block, *, is_wanted: bool) -> Verdict | None:
         return "not_code", "it is not source code"
     if sum(bool(_NUMBERED.match(line)) for line in filled) * 2 > len(filled):
         return "quotation", "it quotes a listing with line numbers"
-    if prose.rejection and not is_wanted:
-        return "abandoned", f'the thought turns it down ("{prose.rejection}")'
-    if prose.is_tentative and not is_wanted:
+    return None
+
+
+def _by_the_prose(block: Block, rejected: Mapping[str, str]) -> Verdict | None:
+    """`rejected` has the words of all later paragraphs that turn something down."""
+    later = (rejected[word] for word in sorted(block.topic) if word in rejected)
+    if rejection := block.prose.rejection or next(later, ""):
+        return "abandoned", f'the thought turns it down ("{rejection}")'
+    if block.prose.is_tentative:
         return "abandoned", "it is an idea that the thought does not take up"
-    if prose.recalls:
-        return "quotation", "it is given as code that exists already"
-    if prose.is_example and not block.draft.path:
-        return "not_code", "it is given as an example"
     return None
 
 
@@ -95,39 +144,23 @@ def quoted_file(block: Block, originals: Iterable[Document]) -> str | None:
     code = [line for line in block.lines if is_distinctive(line) and not is_comment(line)]
     is_prose = block.language == "markdown" or not code
     pieces = [_pieces(line) for line in (filter(is_distinctive, block.lines) if is_prose else code)]
-    # A draft can be made wholly of lines that the file has elsewhere, as when it borrows a check from a neighbour.
-    may_borrow = not block.prose.quotes and (len(block.names) == 1 or block.prose.changes)
     for document in originals if pieces else ():
         text = "".join(document.keys)
         known = sum(all(piece in text for piece in each) for each in pieces)
-        if known * 2 >= len(pieces) and block.prose.quotes:
-            return document.path
-        if (
-            known == len(pieces)
-            and not block.prose.rearranges
-            and not (may_borrow and _differs(block, pieces, document))
-        ):
+        is_mostly_known = block.prose.quotes and known * 2 >= len(pieces)
+        if is_mostly_known or (known == len(pieces) and _is_unchanged(block, document)):
             return document.path
     return None
 
 
+def _is_unchanged(block: Block, document: Document) -> bool:
+    """A draft can be made wholly of lines that the file has elsewhere, as when it borrows a check from a neighbour."""
+    if block.prose.rearranges:
+        return False
+    own = iter(document.keys)
+    is_in_order = all(key in own for key in distinctive(_REMARK.sub("", line) for line in block.lines))
+    return is_in_order or not (block.prose.changes or len(block.names) == 1)
+
+
 def _pieces(line: str) -> list[str]:
     return [squeezed(piece).rstrip(",;") for piece in re.split(r"\.\.\.|…", _REMARK.sub("", line[:2000]))]
-
-
-def _differs(block: Block, pieces: list[list[str]], document: Document) -> bool:
-    """Whether the lines are not the file's in order; for one whole function, not those of its namesake."""
-    drafted = outline_of_draft(block.lines, document.language)
-    is_one = len(drafted) == 1 and (drafted[0].start, drafted[0].end) == (0, len(block.lines))
-    spans = [(each.start, each.end) for _, each in walk(outline(document)) if is_one and each.key == drafted[0].key]
-    texts = ("".join(document.keys[start:end]) for start, end in spans or [(0, len(document.keys))])
-    return not any(_are_in_order(pieces, text) for text in texts)
-
-
-def _are_in_order(pieces: list[list[str]], text: str) -> bool:
-    at = 0
-    for piece in chain.from_iterable(pieces):
-        if (at := text.find(piece, at)) < 0:
-            return False
-        at += len(piece)
-    return True
