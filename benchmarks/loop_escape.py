@@ -37,7 +37,7 @@ from benchmarks.loop_prompts import PROMPTS
 from benchmarks.loop_replay import replaying
 from benchmarks.smollm import SMOLLM2, model_file
 from midthought.core.record import TurnRecord
-from midthought.core.servers.known import LLAMA_CPP
+from midthought.core.servers.known.self_hosted import LLAMA_CPP
 from tests.real.rig import installs
 from tests.real.rig.llama import serve
 from tests.support.client import events, read
