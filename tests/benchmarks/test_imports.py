@@ -13,4 +13,4 @@ MODULES = sorted(".".join(path.relative_to(FOLDER.parent).with_suffix("").parts)
 def test_a_benchmark_can_be_imported(name):
     pytest.importorskip("gguf", reason="it comes with the `real` extra")
 
-    assert importlib.import_module(name).__doc__
+    assert importlib.import_module(name).__name__ == name

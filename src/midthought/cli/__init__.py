@@ -1,5 +1,6 @@
 """The command line: one module per command, imported only when that command runs."""
 
+import gc
 import importlib
 from typing import Any
 
@@ -31,7 +32,11 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"midthought.cli.{cmd_name}").command
+        gc.disable()  # imports make many objects, and next to no garbage
+        try:
+            command: click.Command = importlib.import_module(f"midthought.cli.{cmd_name}").command
+        finally:
+            gc.enable()
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

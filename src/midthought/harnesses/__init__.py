@@ -7,6 +7,6 @@ redirected. To support another harness, add a module to `known/`.
 from midthought.harnesses.base import Harness, Limit, Limits, Provider
 from midthought.harnesses.invocation import Invocation
 from midthought.harnesses.registry import identify, known_harnesses
-from midthought.harnesses.route import Route
+lazy from midthought.harnesses.route import Route
 
 __all__ = ["Harness", "Invocation", "Limit", "Limits", "Provider", "Route", "identify", "known_harnesses"]

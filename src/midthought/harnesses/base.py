@@ -9,8 +9,8 @@ from typing import ClassVar
 import msgspec
 
 from midthought.base.errors import UsageError
-from midthought.core.servers.address import Address
 from midthought.harnesses.invocation import Invocation
+lazy from midthought.core.servers.address import Address
 
 SESSION_HEADER = "x-midthought-session"
 """For a client that has no session header of its own."""

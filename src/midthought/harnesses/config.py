@@ -4,11 +4,11 @@ import io
 import json
 import os
 import re
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 lazy import shutil
+lazy import tomllib
 
 lazy import json5
 lazy import yaml as pyyaml

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from midthought.base.errors import UsageError
-from midthought.core.servers.address import Address
 from midthought.harnesses.base import Harness, Provider
 from midthought.harnesses.invocation import Invocation
-from midthought.harnesses.route import is_at
+lazy from midthought.core.servers.address import Address
+lazy from midthought.harnesses.route import is_at
 
 # Each SDK's variables, under the URL that it uses without them.
 _VARIABLES = {

@@ -5,8 +5,8 @@ import pkgutil
 
 from midthought.harnesses import known
 from midthought.harnesses.base import Harness
-from midthought.harnesses.generic import Generic
 from midthought.harnesses.invocation import Invocation
+lazy from midthought.harnesses.generic import Generic
 
 
 def known_harnesses() -> list[type[Harness]]:

@@ -8,15 +8,15 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlsplit
+lazy from urllib.parse import urlsplit
 
 import msgspec
 
 from midthought.base.errors import UsageError
-from midthought.core.servers.address import Address
 from midthought.harnesses.base import Harness, Provider
 from midthought.harnesses.invocation import Invocation
-from midthought.harnesses.web_proxy import bypass_for
+lazy from midthought.core.servers.address import Address
+lazy from midthought.harnesses.web_proxy import bypass_for
 lazy from midthought.settings import route_url
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")

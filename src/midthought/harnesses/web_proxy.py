@@ -1,7 +1,7 @@
 """Keeps a harness from sending its requests for the guard to the user's HTTP proxy."""
 
 from collections.abc import Mapping
-from urllib.parse import urlsplit
+lazy from urllib.parse import urlsplit
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 _BYPASS_VARIABLES = ("no_proxy", "NO_PROXY")

@@ -47,6 +47,8 @@ class _Open:
 
 
 def fenced_blocks(thought: str) -> Iterator[Fenced]:
+    if "```" not in thought and "~~~" not in thought:
+        return
     block: _Open | None = None
     lines = thought.split("\n")
     end = 0

@@ -18,6 +18,7 @@ _PATH_COMMENT = re.compile(
     re.MULTILINE | re.IGNORECASE,
 )
 _BARE_EDIT = re.compile(r"^(?:(?:\S+\n)?<{5,9} SEARCH|diff --git |--- (?:a/|/dev/null))", re.MULTILINE)
+_SIGNS_OF_AN_EDIT = ("<<<<<", "--")
 _BARE_EDIT_END = re.compile(r"^>{5,9} REPLACE *\n?", re.MULTILINE)
 _BARE_DIFF_END = re.compile(r"^(?![-+ @\\\n]|diff |index |new file)", re.MULTILINE)
 _CALL_TAGS = ("", "json", "xml", "shell", "tool_call", "tool", "python")
@@ -63,8 +64,9 @@ def _calls_and_fences(thought: str) -> Iterator[Draft | Fenced]:
 
 
 def _in_prose(thought: str, start: int, end: int) -> Iterator[Draft]:
+    may_edit = any(thought.find(sign, start, end) >= 0 for sign in _SIGNS_OF_AN_EDIT)  # far quicker than the pattern
     while start < end:
-        edit = _BARE_EDIT.search(thought, start, end)
+        edit = _BARE_EDIT.search(thought, start, end) if may_edit else None
         stop = edit.start() if edit else end
         for first, last in unfenced_blocks(thought[start:stop]):
             text = thought[start + first : start + last].replace("\r\n", "\n")

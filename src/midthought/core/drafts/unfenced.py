@@ -27,7 +27,7 @@ def unfenced_blocks(prose: str) -> Iterator[tuple[int, int]]:
     lines = [line.rstrip()[:_LONGEST_LINE] for line in lines]
     number = floor = 0
     while number < len(lines):
-        if _opens(lines[number]):
+        if lines[number] and _opens(lines[number]):
             first, end = _with_comments(lines, number, floor), _end_of_code(lines, number)
         elif _is_set_off(lines, number):
             first, end = number, _end_of_indent(lines, number)
@@ -53,8 +53,10 @@ def _opens(line: str) -> bool:
 
 def _is_set_off(lines: list[str], number: int) -> bool:
     """An indented block, announced by a line that ends in a colon."""
+    if not lines[number].startswith(("    ", "\t")):
+        return False
     above = next((line for line in reversed(lines[max(0, number - 2) : number]) if line), "")
-    return lines[number].startswith(("    ", "\t")) and above.endswith(":") and not _margin(above)
+    return above.endswith(":") and not _margin(above)
 
 
 def _with_comments(lines: list[str], first: int, floor: int) -> int:

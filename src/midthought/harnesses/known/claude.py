@@ -7,11 +7,11 @@ from pathlib import Path
 from midthought.base import jsonio, system
 from midthought.base.errors import UsageError
 from midthought.base.jsonio import Json
-from midthought.harnesses import config
 from midthought.harnesses.base import Harness, Limit, Limits, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
-from midthought.harnesses.lasting_link import LastingLink
-from midthought.harnesses.web_proxy import bypass_for
+lazy from midthought.harnesses import config
+lazy from midthought.harnesses.lasting_link import LastingLink
+lazy from midthought.harnesses.web_proxy import bypass_for
 
 BASE_URL = "ANTHROPIC_BASE_URL"
 DEFAULT_URL = "https://api.anthropic.com"

@@ -8,9 +8,9 @@ from typing import Any
 
 from midthought.base.errors import UsageError
 from midthought.base.jsonio import Json
-from midthought.harnesses import config
 from midthought.harnesses.base import OTHER_PROTOCOL, Harness, Provider
 from midthought.harnesses.invocation import Invocation
+lazy from midthought.harnesses import config
 
 PATH_VARIABLE = "CLINE_PROVIDER_SETTINGS_PATH"
 COPY = "providers.json"

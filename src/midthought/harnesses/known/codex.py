@@ -1,19 +1,19 @@
 """Codex. Providers come from the user's TOML files and `-c` overrides; a project's own file cannot set them."""
 
 import json
-import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+lazy import tomllib
 
 from midthought.base import jsonio
 from midthought.base.errors import UsageError
 from midthought.base.jsonio import Json
-from midthought.harnesses import config
 from midthought.harnesses.base import Harness, Limit, Limits, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
+lazy from midthought.harnesses import config
 
 API_URL = "https://api.openai.com/v1"
 SUBSCRIPTION_URL = "https://chatgpt.com/backend-api/codex"

@@ -11,9 +11,9 @@ from typing import ClassVar
 from midthought.base import jsonio
 from midthought.base.errors import UsageError
 from midthought.base.jsonio import Json
-from midthought.harnesses import config
 from midthought.harnesses.base import OTHER_PROTOCOL, Harness, Limit, Limits, Provider, Traffic, partly_guarded
 from midthought.harnesses.invocation import Invocation
+lazy from midthought.harnesses import config
 
 DEFAULT_CAP = 32_000
 MASKED = "***"

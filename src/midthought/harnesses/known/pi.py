@@ -10,7 +10,6 @@ import msgspec
 from midthought.base import jsonio
 from midthought.base.errors import UsageError
 from midthought.base.jsonio import Json
-from midthought.harnesses import config
 from midthought.harnesses.base import (
     OTHER_PROTOCOL,
     SESSION_HEADER,
@@ -22,6 +21,7 @@ from midthought.harnesses.base import (
     partly_guarded,
 )
 from midthought.harnesses.invocation import Invocation
+lazy from midthought.harnesses import config
 
 GUARDED_APIS = ("openai-completions", "openai-responses", "anthropic-messages")
 DEFAULT_LIMITS = {"maxTokens": 16_384, "contextWindow": 128_000}

@@ -9,9 +9,9 @@ from pathlib import Path
 from midthought.base import system
 from midthought.base.errors import UsageError
 from midthought.base.jsonio import Json
-from midthought.harnesses import config
 from midthought.harnesses.base import OTHER_PROTOCOL, Harness, Provider, Traffic
 from midthought.harnesses.invocation import Invocation
+lazy from midthought.harnesses import config
 
 SYSTEM_VARIABLE, DEFAULTS_VARIABLE = "QWEN_CODE_SYSTEM_SETTINGS_PATH", "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
 URL_FLAG = "--openai-base-url"
