@@ -192,6 +192,8 @@ def _upstreams(given: object, table: object, where: str) -> dict[str, Any]:
     named = dict(entries)
     if not all(name is None or _ROUTE_NAME.fullmatch(name) for name in named):
         raise UsageError(f"An upstream's name {where} is wrong: use letters, digits, dots, dashes and underscores.")
+    for name in (name for name, url in table.items() if not isinstance(url, str)):
+        raise UsageError(f"upstreams.{name} {where} is no URL. If it is a setting, move it above [upstreams].")
     if len(named) < len(entries):
         raise UsageError(f"Two upstreams {where} have the same name, or none: write each as NAME=URL.")
     return {"upstream": named.pop(None, None), "upstreams": named}

@@ -1,5 +1,7 @@
 """A key that a harness takes up in mid-run must not go to the address that its provider had before."""
 
+import os
+
 import pytest
 
 from midthought.guard.launch.keys import KeyCheck
@@ -59,3 +61,13 @@ def test_a_renewed_key_for_the_same_address_passes(started):
     save(": ", ":\r\n  ")
 
     assert not check.objection("", NEW_KEY)
+
+
+def test_settings_from_a_pipe_are_not_read_twice(machine):
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb"):
+        os.write(writing, b'{"env": {"ANTHROPIC_BASE_URL": "http://local"}}')
+        os.close(writing)
+        check = KeyCheck(Route.find(machine.harness("claude", "-p", "--settings", f"/dev/fd/{reading}"), None))
+
+        assert not check.objection("", NEW_KEY)

@@ -1,6 +1,7 @@
 """What counts as a changed file, however long the folder takes to read."""
 
 import os
+import time
 
 import pytest
 
@@ -54,3 +55,19 @@ def test_a_link_changes_when_it_leads_elsewhere(tmp_path):
         link.unlink()
         link.symlink_to(target)
         assert workspace.changed_files() == changes
+
+
+def test_what_is_written_while_a_large_folder_is_still_being_listed_is_a_change(tmp_path, monkeypatch):
+    fill(tmp_path, MOST_FILES + 1)
+    workspace, scandir = Workspace(tmp_path), os.scandir
+
+    def slow_scandir(folder):
+        monkeypatch.undo()
+        time.sleep(0.05)
+        (tmp_path / "solution.py").write_text("done")
+        return scandir(folder)
+
+    monkeypatch.setattr(os, "scandir", slow_scandir)
+    workspace.remember_contents(even_if_large=True, seconds=0)
+
+    assert workspace.changed_files() == 1

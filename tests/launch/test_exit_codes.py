@@ -5,6 +5,7 @@ import pytest
 
 from midthought.archives.sessions.finding import recent_cuts
 from midthought.testing import Failure, Reply, ToolCall, prose, scenario, sequence
+from tests.real.rig.tap import tapped
 from tests.support.live import eventually
 
 pytestmark = pytest.mark.slow
@@ -199,3 +200,19 @@ def test_a_turn_is_listed_as_running_until_its_guard_is_killed(launcher, monkeyp
     process.kill()
 
     eventually(lambda: [cut.verdict for cut in recent_cuts()] == ["dropped"])
+
+
+@pytest.mark.parametrize(
+    ("key", "is_set", "is_sent"), [("sk-proj-1", False, False), ("sk-proj-1", True, True), ("sk-1", False, True)]
+)
+def test_a_key_that_openai_issued_goes_to_another_server_only_if_the_user_pointed_its_sdk_there(
+    launcher, key, is_set, is_sent
+):
+    server = launcher.serve(Reply("So.", "Done."))
+    with tapped(server.url) as tap:
+        launcher.env |= {"MIDTHOUGHT_UPSTREAM": tap.url} | ({"OPENAI_BASE_URL": f"{tap.url}/v1"} if is_set else {})
+
+        code, errors = launcher.run(f"turn(key='{key}')")
+
+    assert code == 0 and (key.encode() in b"".join(tap.connections)) == is_sent
+    assert ("set OPENAI_BASE_URL yourself" in errors) != is_sent

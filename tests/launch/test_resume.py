@@ -1,5 +1,6 @@
 """`run --resume` starts the first main turn from a lost thought."""
 
+import json
 import re
 
 import pytest
@@ -45,6 +46,9 @@ def test_the_account_prints_a_command_that_resumes_a_give_up(launcher):
     server = launcher.serve(GOES_ON, plays="llama.cpp")
 
     assert (code, launcher.run("turn()", "--resume", cut)[0], prefills(server)) == (3, 0, [LOST])
+    lost, resumed = json.loads(launcher.ask("runs", "--json"))
+    assert (lost["resume"], lost["resumed_by"], resumed["resumed_from"]) == (None, resumed["id"], cut)
+    assert "already resumed" in launcher.ask("runs", "--lost")
 
 
 @pytest.mark.parametrize(

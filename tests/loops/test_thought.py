@@ -145,9 +145,13 @@ def test_an_argument_that_keeps_bringing_new_matter_passes() -> None:
     assert final_loop(text) is None
 
 
-def test_the_guard_stops_a_swapped_word_at_the_limit_for_a_checklist() -> None:
-    loop, fed = first_alarm(OPENING + LOOSE_LOOPS["swapped word in a short sentence"], thresholds=LIVE)
-    assert LIVE.checklist - 500 < fed - loop.onset < LIVE.checklist + 2500
+def test_the_guard_stops_a_swapped_word_only_at_the_limit_for_a_trace() -> None:
+    loop, fed = first_alarm(OPENING + rows(4000, lambda _, rng: f"Maybe it is {_word(rng)}? No. "), thresholds=LIVE)
+    assert LIVE.trace - 500 < fed - loop.onset < LIVE.trace + 2500
+
+
+def _word(rng) -> str:
+    return "".join(rng.choices("abcdefghijklmnop", k=7))
 
 
 def test_the_guard_stops_bare_counting_at_the_limit_for_a_checklist() -> None:

@@ -148,6 +148,7 @@ def test_sigterm_lets_a_running_turn_finish_but_not_for_ever(scripted_model):
 
         assert client.read("chat", 200, quick.read()).text == "Done."
         assert guard.process.wait(30) == 0
+        assert guard.process.stderr.read().count("cut off by the stop") == 1
         endless.close()
 
     assert [record.outcome for record in journal()] == ["passed", "abandoned"]

@@ -100,7 +100,7 @@ def command(
         result = system.run_async(run.to_end(announce=_say))
     if settings.thoughts and (pointer := run.totals.pointer_to_thought()):
         _say(pointer)
-    if inherited and not run.totals.carried:
+    if inherited and not run.totals.resumed_from:
         _say(
             f"the thought from {inherited.source} was not used: no main turn came, or this service hides its thoughts."
         )

@@ -3,6 +3,7 @@
 import io
 import json
 import time
+from pathlib import PurePath
 
 import click
 lazy from defusedcsv import csv  # type: ignore[import-untyped]
@@ -40,7 +41,7 @@ def command(lost: bool, as_json: bool, as_csv: bool) -> None:
         click.echo(_csv(shown), nl=False)
     else:
         if shown:
-            click.echo(columns((*_HEADS, "resume"), list(map(_row, shown)), numeric=_HEADS[5:]) + "\n")
+            click.echo(columns((*_HEADS, "folder", "resume"), list(map(_row, shown)), numeric=_HEADS[5:]) + "\n")
         click.echo(f"{counted(len(runs), 'run')}, {number(len(bad))} lost.")
 
 
@@ -54,8 +55,15 @@ def _row(run: RunRecord) -> tuple[str, ...]:
         *map(number, (run.exit_code, run.turns, run.rescues, run.output_tokens)),
         duration(run.seconds),
         number(run.changed_files),
-        resume_command(run.cut, run.label) if run.cut else "",
+        PurePath(run.folder).name,
+        _next_step(run),
     )
+
+
+def _next_step(run: RunRecord) -> str:
+    if run.resumed_by:
+        return "already resumed"
+    return resume_command(run.cut, run.label) if run.cut else ""
 
 
 def _csv(runs: list[RunRecord]) -> str:

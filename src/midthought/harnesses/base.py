@@ -24,6 +24,8 @@ class Provider(msgspec.Struct, frozen=True):
     url: str
     obstacle: str = ""
     """Why it cannot be guarded, if it cannot."""
+    foreign_keys: tuple[str, ...] = ()
+    """How the keys begin that must not go there, since the user has not told their SDK to use this server."""
 
     @classmethod
     def of_models(cls, name: str, urls: Collection[str]) -> Provider:
@@ -217,6 +219,10 @@ class Harness(ABC):
     def tidy_up(self, urls: Mapping[str, str], scratch: Path) -> None:
         """After the command: leaves what it saved in its settings as it would be with no redirect."""
         return
+
+    def read_again(self) -> Harness:
+        """The same command, with the files that it reads as they now are."""
+        return type(self)(self.invocation)
 
     def addresses_on_disk(self) -> Mapping[str, object]:
         """What its files say of each provider's address, by id. Only for one that reads them again as it runs."""

@@ -14,6 +14,7 @@ _VARIABLES = {
     "https://api.openai.com/v1": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
     "https://api.anthropic.com": ("ANTHROPIC_BASE_URL",),
 }
+_KEY_STARTS = {"https://api.openai.com/v1": ("sk-proj-", "sk-svcacct-"), "https://api.anthropic.com": ("sk-ant-",)}
 
 
 class Generic(Harness):
@@ -43,8 +44,14 @@ class Generic(Harness):
             return current
         if there := [provider for provider in current if is_at(provider, Address.parse(upstream))]:
             return there
-        unset = [name for names in _VARIABLES.values() if not self._given(*names) for name in names]
-        return [Provider(name, upstream) for name in unset] or current
+        adopted = []
+        for default, names in _VARIABLES.items():
+            if not self._given(*names):
+                is_its_own = f".{Address.parse(upstream).host}".endswith(f".{Address.parse(default).host}")
+                adopted += [
+                    Provider(name, upstream, foreign_keys=() if is_its_own else _KEY_STARTS[default]) for name in names
+                ]
+        return adopted or current
 
     def redirect(self, urls: Mapping[str, str], scratch: Path) -> Invocation:
         return self.invocation.with_variables(self._variables(urls))

@@ -17,7 +17,7 @@ def report_of(run: RunRecord) -> Json:
     report = msgspec.structs.asdict(run)
     del report["process"]
     report["seconds"] = round(run.seconds, 1)
-    report["resume"] = resume_command(run.cut, run.label) if run.cut else None
+    report["resume"] = resume_command(run.cut, run.label) if run.cut and not run.resumed_by else None
     return report
 
 

@@ -29,6 +29,10 @@ class RunRecord(msgspec.Struct, kw_only=True, gc=False):
     changed_files: int | None = None
     cut: str | None = None
     """The turn whose thought can be resumed."""
+    resumed_from: str | None = None
+    """The thought that it went on from."""
+    resumed_by: str | None = None
+    """The later run that took its thought over. It is worked out on reading."""
     process: str = ""
 
 
@@ -51,4 +55,8 @@ def recorded_runs(journal: Path) -> list[RunRecord]:
             run.outcome, run.cause = "killed", "guard_killed"
         else:
             run.cut = None
+    # A run that went on from a thought and then failed with none of its own has not taken it over.
+    successors = {run.resumed_from: run.id for run in runs if run.resumed_from and (run.outcome == "ok" or run.cut)}
+    for run in runs if successors else ():
+        run.resumed_by = successors.get(run.cut or "")
     return runs

@@ -71,7 +71,7 @@ def _equal_steps(values: Sequence[int]) -> int:
 
 def swapped_word(text: str, end: int, thresholds: Thresholds) -> Loop | None:
     """The loop of a short sentence that returns with one word changed, and so shares no whole phrase with itself."""
-    shortest = max(_SHORTEST_SWAPPING, thresholds.checklist)
+    shortest = max(_SHORTEST_SWAPPING, thresholds.trace)  # a long list of words to check looks the same
     # Trying the far end early saves reading a run that is still too short.
     if len(text) < shortest or not (_swaps(text, 0) and _swaps(text, shortest - _PIECE)):
         return None

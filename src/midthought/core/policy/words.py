@@ -78,7 +78,7 @@ BROKEN_HISTORY = (
     "Start a new session, or take that message out."
 )
 STALLED = "stopped, because the run is making no progress. See the guard's log."
-LIMIT_REACHED = "stopped, because this run has used all that --token-limit allows. Raise it, and start the guard again."
+LIMIT_REACHED = "stopped, because all the output that --token-limit allows has been used. Raise it to go on."
 _SAVED = " Its thought is saved: run `midthought show`."
 OVERFLOW: Json = {
     "type": "invalid_request_error",

@@ -118,7 +118,7 @@ class Run:
 
         with tempfile.TemporaryDirectory(prefix="midthought-") as scratch:
             async with (
-                listening(guard, on_request, harness.environment, self._keys.objection) as url,
+                listening(guard, on_request, harness.environment, self._keys) as url,
                 monitor.watched(),
             ):
                 command = route.through(url, Path(scratch))
@@ -171,6 +171,7 @@ class Run:
             rescues=totals.rescues,
             output_tokens=totals.output_tokens,
             seconds=time.monotonic() - self._began,
+            resumed_from=totals.resumed_from,
             cut=cut.id if cut and not cut.sealed and self._settings.thoughts else None,
         )
 

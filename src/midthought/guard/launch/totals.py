@@ -30,7 +30,8 @@ class RunTotals(msgspec.Struct):
     """It has called a tool, or its harness needs none."""
     offers_no_tools: bool = False
     """Its main turns may look like side turns."""
-    carried: bool = False
+    resumed_from: str | None = None
+    """The first thought that a turn went on from."""
     last_turns: dict[Role, TurnRecord] = {}
     last_give_up: TurnRecord | None = None
     last_cut: Fault | None = None
@@ -50,7 +51,7 @@ class RunTotals(msgspec.Struct):
         self.kept_tokens += record.kept_tokens
         if record.outcome is Outcome.GAVE_UP:
             self._add_give_up(record)
-        self.carried |= bool(record.carried_from)
+        self.resumed_from = self.resumed_from or record.carried_from or None
         self.may_have_acted |= bool(record.tools)
         self.last_started = max(self.last_started, record.started)
         last = self.last_turns.get(record.role)
@@ -83,7 +84,7 @@ class RunTotals(msgspec.Struct):
     def pointer_to_thought(self) -> str:
         if (lost := self.lost_thought) is None:
             return ""
-        resume = "" if lost.sealed else f", and `{resume_command(lost.id)}` goes on from it"
+        resume = "" if lost.sealed else f", and `{resume_command(lost.id, lost.label)}` goes on from it"
         pointer = f"`midthought show {lost.id}` prints the lost thought{resume}."
         if holds_code(lost.thought):
             pointer += f" It holds code: `midthought salvage {lost.id}` rebuilds a patch."

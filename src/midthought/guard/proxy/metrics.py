@@ -21,7 +21,7 @@ class Metrics:
         self._wasted = self._counter("wasted_tokens", "Tokens generated that the client was not left with.")
         self._near_misses = self._counter("near_misses", "Healthy replies that used 80% or more of their cap.")
         self._unguarded = self._counter("unguarded_requests", "Requests that were only relayed.", "reason")
-        self._bad_frames = self._counter("bad_frames", "ServerProfile events that did not parse.")
+        self._bad_frames = self._counter("bad_frames", "Upstream events that did not parse.")
         self.stalls = self._counter("stalls", "Stall alarms.")
         self.open_turns = Gauge("midthought_open_turns", "Turns in progress.", registry=self._registry)
         self.added_latency = Histogram(

@@ -1,17 +1,21 @@
 """Listens, and sends each request to the driver, the relay or one of our own endpoints."""
 
 import errno
+import logging
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
+from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 from aiohttp import HttpVersion11, web
 
 from midthought.base.errors import UsageError
 from midthought.base.logs import library_log
 from midthought.base.system import keep_freed_memory, raise_descriptor_limit
+from midthought.core.record import Outcome
 from midthought.core.servers.address import is_loopback
 from midthought.core.wire.protocols import Wire, wire_for
 from midthought.guard.live.guard import Guard, Listener
@@ -24,11 +28,18 @@ from midthought.guard.proxy.routes import Destination, Routes
 from midthought.guard.proxy.upstream_client import LONGEST_HEADER
 from midthought.settings import Settings
 
+log = logging.getLogger("midthought")
+
 _BACKLOG = 4_096
 _BUFFER = 2**20  # a usual request arrives without a pause for flow control
 
-Objection = Callable[[str, Mapping[str, str]], str]
-"""Given a request's route and headers, says why it must not be sent on, if it must not."""
+
+class KeyRules(Protocol):
+    """What `run` knows of where a key may go. Both take a request's route and headers."""
+
+    def objection(self, route_name: str, headers: Mapping[str, str]) -> str: ...
+
+    def withheld(self, route_name: str, headers: Mapping[str, str]) -> list[str]: ...
 
 
 @asynccontextmanager
@@ -46,7 +57,7 @@ async def listening(
     guard: Guard,
     on_request: Callable[[bool], None] = lambda is_turn: None,
     environment: Mapping[str, str] = os.environ,
-    objection: Objection = lambda route, headers: "",
+    keys: KeyRules | None = None,
 ) -> AsyncIterator[str]:
     """Serves until the block ends, and yields the guard's URL. Running turns then get `settings.drain` to finish.
 
@@ -57,7 +68,7 @@ async def listening(
     if not one_run:  # a harness would inherit it
         raise_descriptor_limit()
     async with AsyncExitStack() as stack:
-        router = Router(guard, on_request, environment, objection)
+        router = Router(guard, on_request, environment, keys)
         stack.push_async_callback(router.close)
         server = web.Server(
             router.handle,
@@ -72,7 +83,7 @@ async def listening(
         # aiohttp waits this long twice: for handlers to end, then for them to notice that they are cancelled.
         runner = web.ServerRunner(server, shutdown_timeout=0.01 if one_run else settings.drain / 2 or 0.01)
         await runner.setup()
-        stack.push_async_callback(runner.cleanup)
+        stack.push_async_callback(runner.cleanup if one_run else partial(_drain, runner, guard))
         try:
             await web.TCPSite(runner, settings.host, settings.port, backlog=_BACKLOG).start()
         except OSError as error:
@@ -84,13 +95,23 @@ async def listening(
         yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+async def _drain(runner: web.ServerRunner, guard: Guard) -> None:
+    """Stops the server, and names each turn that did not finish in time."""
+    running = [turn.exchange.record for turn in guard.turns.values()]
+    await runner.cleanup()
+    for record in running:
+        if record.outcome is Outcome.ABANDONED:
+            hint = f"; see `midthought show {record.id}`" if record.thought and guard.settings.thoughts else ""
+            log.warning("%s %s: cut off by the stop%s", record.id, record.label or record.model, hint)
+
+
 class Router:
     def __init__(
-        self, guard: Guard, on_request: Callable[[bool], None], environment: Mapping[str, str], objection: Objection
+        self, guard: Guard, on_request: Callable[[bool], None], environment: Mapping[str, str], keys: KeyRules | None
     ) -> None:
         self._guard = guard
         self._on_request = on_request
-        self._objection = objection
+        self._keys = keys
         self._gate = Gate(guard.settings)
         self._routes = Routes(guard.upstreams, environment)
         self._metrics = Metrics(lambda: guard.journal.failures)
@@ -114,8 +135,13 @@ class Router:
         to, path = found
         wire = wire_for(request.path) if request.method == "POST" else None
         self._on_request(wire is not None)
-        if reason := self._objection(to.name, request.headers):
+        if self._keys and (reason := self._keys.objection(to.name, request.headers)):
             return refusal(400, reason)
+        if self._keys and (withheld := self._keys.withheld(to.name, request.headers)):
+            headers = request.headers.copy()
+            for name in withheld:
+                headers.popall(name, None)
+            request = request.clone(headers=headers)
         if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         if wire:

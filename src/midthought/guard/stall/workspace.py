@@ -5,6 +5,7 @@ import os
 import re
 import stat
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -58,15 +59,15 @@ class Workspace:
 
         It waits for `seconds`, and reads on in the background. `even_if_large` takes in a folder that is not visible.
         """
-        reader = threading.Thread(target=self._remember, args=(even_if_large,), daemon=True)
+        reader = threading.Thread(target=self._remember, args=(even_if_large, time.time_ns()), daemon=True)
         self._listed.clear()
         reader.start()
         reader.join(seconds)
 
-    def _remember(self, even_if_large: bool) -> None:
+    def _remember(self, even_if_large: bool, began: int) -> None:
         try:
             if self._first is None and even_if_large:
-                self._first = self._look(_MOST_FILES_COMPARED)
+                self._first = self._look_as_of(began)
         finally:
             self._listed.set()
         room = _MOST_BYTES_REMEMBERED
@@ -124,6 +125,11 @@ class Workspace:
         is_new = (path, digest) not in self._contents
         self._contents[path, digest] = True
         return is_new
+
+    def _look_as_of(self, began: int) -> Stamps | None:
+        """A large folder, less what was written while it was being listed: that is the run's work."""
+        files, ended = self._look(_MOST_FILES_COMPARED), time.time_ns()
+        return files and {path: stamp for path, stamp in files.items() if not began < stamp[1] <= ended}
 
     def _look(self, most: int = MOST_FILES) -> Stamps | None:
         files = dict(islice(self._files(), most + 1))

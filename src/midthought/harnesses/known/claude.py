@@ -1,5 +1,6 @@
 """Claude Code. Its settings files beat the process environment, so the redirect is a `--settings` file."""
 
+import json
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -114,6 +115,12 @@ class ClaudeCode(Harness):
 
     def tidy_up(self, urls: Mapping[str, str], scratch: Path) -> None:
         self._link.release(self._flag_file)
+
+    def read_again(self) -> Harness:
+        """It has only our copy of `--settings`, whose source may be a pipe."""
+        return type(self)(
+            self.invocation.without("--settings").with_arguments("--settings", json.dumps(self._flag_settings))
+        )
 
     def addresses_on_disk(self) -> Mapping[str, object]:
         return {BASE_URL: self._provider().url}
