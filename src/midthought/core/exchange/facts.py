@@ -91,7 +91,7 @@ def of_turn(verdict: Verdict, builder: RequestBuilder) -> AttemptFacts:
         structured=request.is_structured,
         alarmed_early=progress.facts.alarmed_early,
         sealed=builder.expects_seal,
-        window_is_tight=progress.retreat.window_is_tight,
+        window_is_tight=progress.rollback.window_is_tight,
         out_of_time=progress.out_of_time,
         out_of_room=progress.out_of_room,
         overflowed_before=verdict is Verdict.CONTEXT_FULL

@@ -8,14 +8,14 @@ from midthought.core.exchange import facts
 from midthought.core.exchange.attempt import Attempt
 from midthought.core.exchange.client_stream import ClientStream
 from midthought.core.exchange.commands import Ask, Command, Context, Finish, HangUp, Respond, Save, after
-from midthought.core.exchange.kept import Kept, text_without_markup
+from midthought.core.exchange.kept import KeptOutput, text_without_markup
 from midthought.core.exchange.progress import Carried, Progress, ThoughtForm
 from midthought.core.exchange.recorder import Recorder
 from midthought.core.exchange.requests import Outgoing, RequestBuilder
 from midthought.core.exchange.timers import Timers
 from midthought.core.policy import words
 from midthought.core.policy.facts import AttemptFacts
-from midthought.core.policy.refusals import Action, RequestEdit, Retreat, after_refusal
+from midthought.core.policy.refusals import Action, RequestEdit, Rollback, after_refusal
 from midthought.core.policy.steps import OUTAGE_WAITS, Plan, Step
 from midthought.core.policy.verdicts import cause_of_give_up, next_step
 from midthought.core.reading.loops import TurnLoopDetector
@@ -280,10 +280,10 @@ class GuardedExchange:
         turn = attempt.ended(context, builder.lessons)
         if attempt.error and not attempt.characters:
             return self._upstream_refused(attempt.error)
-        context.memory.learn_from_retreat(self.progress.retreat, self._timers.now)
+        context.memory.learn_from_rollback(self.progress.rollback, self._timers.now)
         tokens = self.progress.tokens.charged(attempt, builder.allowance.ceiling, keep=not attempt.ignored_prefill)
-        retreat = replace(self.progress.retreat, suspects=frozenset())
-        self.progress = replace(self.progress, tokens=tokens, retreat=retreat)
+        rollback = replace(self.progress.rollback, suspects=frozenset())
+        self.progress = replace(self.progress, tokens=tokens, rollback=rollback)
         if attempt.ignored_prefill:
             return self._next_step_down(is_lesson=True, note="the server ignored the prefill")
         verdict = attempt.judged(turn, builder.window)
@@ -352,9 +352,9 @@ class GuardedExchange:
             sent += client.mark_dead(TEXT if attempt.inline.seen else THOUGHT, kept.dead_thought)
         return after(sent, self._take(plan))
 
-    def _add_attempt(self, turn: Turn, verdict: Verdict, drops_text: bool = False) -> Kept:
+    def _add_attempt(self, turn: Turn, verdict: Verdict, drops_text: bool = False) -> KeptOutput:
         queue = self._client.queue
-        kept = Kept.of(self._attempt, turn, verdict, self._builder(), queue.held_text, drops_text)
+        kept = KeptOutput.of(self._attempt, turn, verdict, self._builder(), queue.held_text, drops_text)
         if kept.drops_held_text:
             queue.replace_text("")
         self.progress = kept.progress
@@ -401,7 +401,7 @@ class GuardedExchange:
         self.recorder.book(
             self._timers.now, Verdict.UNKNOWN, Step.RETRY, note="the stream may differ from a whole reply"
         )
-        self.progress = Progress(retreat=Retreat(undone=frozenset([RequestEdit.STREAM])))
+        self.progress = Progress(rollback=Rollback(undone=frozenset([RequestEdit.STREAM])))
         self._client = ClientStream(self.context)
         return self._ask()
 
@@ -411,8 +411,8 @@ class GuardedExchange:
         builder, plan, now, attempts = self._builder(), self.progress.plan, self._timers.now, self.record.attempts
         is_side_request, self._proof = self._proof is not None or self._attempt.sent.only_thinks, None
         found = facts.of_refusal(error, self._attempt, builder, attempts[-1].status if attempts else None)
-        reaction = after_refusal(found, self.progress.retreat)
-        self.progress = replace(self.progress, retreat=reaction.retreat)
+        reaction = after_refusal(found, self.progress.rollback)
+        self.progress = replace(self.progress, rollback=reaction.rollback)
         if error.window:
             self.context.memory.learn_window(error.window, now)
         match reaction.action:
@@ -436,12 +436,14 @@ class GuardedExchange:
 
     def _next_step_down(self, is_lesson: bool, note: str, status: int | None = 200) -> Command:
         """The server did not take the last step, so the turn goes on with the next one down the list."""
-        failed, retreat = self.progress.taken[-1].step, self.progress.retreat
+        failed, rollback = self.progress.taken[-1].step, self.progress.rollback
         if is_lesson:
             self.context.memory.learn_failed_prefill(failed, self._timers.now)
-        retreat = replace(retreat, failed_steps=retreat.failed_steps | {failed.ability})
-        retreat = replace(retreat, undone=retreat.undone - retreat.suspects, suspects=frozenset())  # they were not it
-        self.progress = replace(self.progress.before_last_step(), retreat=retreat)
+        rollback = replace(rollback, failed_steps=rollback.failed_steps | {failed.ability})
+        rollback = replace(
+            rollback, undone=rollback.undone - rollback.suspects, suspects=frozenset()
+        )  # they were not it
+        self.progress = replace(self.progress.before_last_step(), rollback=rollback)
         self._client.queue.release(lambda _: False)
         plan = self._choose(replace(self.progress.facts, has_token=False))
         if self.record.carried_from and not self.progress.taken and plan.step in (Step.REDO, Step.GIVE_UP):

@@ -15,7 +15,7 @@ from midthought.core.verdict import Verdict
 _KEPT_OF_A_FULL_WINDOW = 2 / 3
 
 
-class Kept(msgspec.Struct, frozen=True):
+class KeptOutput(msgspec.Struct, frozen=True):
     progress: Progress
     drops_held_text: bool = False
     dead_text: str = ""
@@ -25,7 +25,7 @@ class Kept(msgspec.Struct, frozen=True):
     @classmethod
     def of(
         cls, attempt: Attempt, turn: Turn, verdict: Verdict, builder: RequestBuilder, held_text: str, drops_text: bool
-    ) -> Kept:
+    ) -> KeptOutput:
         progress, said, dead = builder.progress, "" if attempt.stand_in else "".join(attempt.text), ""
         sent = said[: max(len(said) - len(held_text), 0)]
         is_unseen_loop = bool(turn.loop and progress.taken and not sent)
@@ -34,9 +34,9 @@ class Kept(msgspec.Struct, frozen=True):
             before_call = sent[: turn.leaked_call]
             progress = progress.without(len(said) - len(before_call))
             said, dead = before_call, sent[len(before_call) :]
-        retreat = progress.retreat
+        rollback = progress.rollback
         if facts.edits_in_doubt(verdict, attempt, progress.facts):
-            retreat = replace(retreat, undone=retreat.undone | attempt.sent.edits)
+            rollback = replace(rollback, undone=rollback.undone | attempt.sent.edits)
         progress = replace(
             progress,
             thought=progress.thought + turn.thought,
@@ -45,16 +45,16 @@ class Kept(msgspec.Struct, frozen=True):
             form=progress.form if progress.thought else ThoughtForm.of(attempt),
             signed=progress.signed or (attempt.signed and builder.context.profile.checks_signatures),
             token=attempt.reader.resumption_token,
-            retreat=retreat,
+            rollback=rollback,
         )
         return cls(progress, drops_text, dead)
 
-    def with_room_to_answer(self) -> Kept:
+    def with_room_to_answer(self) -> KeptOutput:
         """For a thought that has filled the window."""
         kept = replace(self, progress=replace(self.progress, out_of_room=True))
         return kept._rewound(int(len(self.progress.thought) * _KEPT_OF_A_FULL_WINDOW))
 
-    def without_waste(self, turn: Turn, found: AttemptFacts) -> Kept:
+    def without_waste(self, turn: Turn, found: AttemptFacts) -> KeptOutput:
         """Less the calls that cannot be delivered, and the loop."""
         progress = self.progress.without(sum(len(call.arguments) for call in turn.calls[found.whole_calls :]))
         if turn.loop and found.cut_in == "text" and not found.repeats_one_line:
@@ -65,7 +65,7 @@ class Kept(msgspec.Struct, frozen=True):
             return kept._rewound(turn.loop.onset)
         return kept
 
-    def _rewound(self, length: int) -> Kept:
+    def _rewound(self, length: int) -> KeptOutput:
         return replace(self, progress=self.progress.rewound(length), dead_thought=self.progress.thought[length:])
 
 

@@ -8,7 +8,7 @@ import msgspec
 from cachetools import LRUCache
 
 from midthought.base.jsonio import Json
-from midthought.core.policy.refusals import RequestEdit, Retreat
+from midthought.core.policy.refusals import RequestEdit, Rollback
 from midthought.core.policy.steps import Step
 from midthought.core.reading.reply import ReplyReading
 from midthought.core.record import Role
@@ -114,15 +114,15 @@ class Memory:
         if (is_whole := reply.shows_whole_thought) is not None:
             self._learn("shows_thought", is_whole, now)
 
-    def learn_from_retreat(self, retreat: Retreat, now: float) -> None:
+    def learn_from_rollback(self, rollback: Rollback, now: float) -> None:
         """The server took the request, so what we last took back was the cause, unless the error was a passing one."""
-        for edit in retreat.suspects - _ONE_CALLERS_OWN:
-            if retreat.was_named or now < self._suspected.get(edit, now):
-                self._learn(edit, True, now, _LESSON_SECONDS if retreat.was_named else _GUESS_SECONDS)
+        for edit in rollback.suspects - _ONE_CALLERS_OWN:
+            if rollback.was_named or now < self._suspected.get(edit, now):
+                self._learn(edit, True, now, _LESSON_SECONDS if rollback.was_named else _GUESS_SECONDS)
             self._suspected[edit] = now + _GUESS_SECONDS
-        if retreat.named_cap and not retreat.cap_is_callers:
-            self._learn("max_cap", retreat.named_cap, now)
-        if retreat.checks_signatures:
+        if rollback.named_cap and not rollback.cap_is_callers:
+            self._learn("max_cap", rollback.named_cap, now)
+        if rollback.checks_signatures:
             self._learn("signs", True, now)
 
     def doubt_edits(self, edits: frozenset[RequestEdit], now: float) -> None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from midthought.base.jsonio import Json
 from midthought.core.markup.thoughts import MARKERS
 from midthought.core.policy.facts import AttemptFacts
-from midthought.core.policy.refusals import Retreat
+from midthought.core.policy.refusals import Rollback
 from midthought.core.policy.steps import Plan, Step
 from midthought.core.reading.loops import loop_in_text
 from midthought.core.reading.reply import ReplyReading
@@ -111,7 +111,7 @@ class Progress(msgspec.Struct, frozen=True, kw_only=True):
     taken: tuple[Plan, ...] = ()
     facts: AttemptFacts = AttemptFacts(verdict=Verdict.UNKNOWN)
     """What last went wrong."""
-    retreat: Retreat = Retreat()
+    rollback: Rollback = Rollback()
 
     @property
     def plan(self) -> Plan | None:
@@ -151,7 +151,7 @@ class Progress(msgspec.Struct, frozen=True, kw_only=True):
         )
 
     def to_save(self) -> Progress:
-        """The thought and what goes with it. Steps and retreats belong to one request, and text is never stored."""
+        """The thought and what goes with it. Steps and rollbacks belong to one request, and text is never stored."""
         is_open = self.plan is None or self.plan.step.thinks_on
         asides = tuple(aside for aside in self.asides if is_open or aside[0] < len(self.thought))
         tokens = Tokens(spent=self.tokens.spent, held=self.tokens.held, characters=self.tokens.characters)

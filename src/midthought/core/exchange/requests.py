@@ -104,7 +104,7 @@ class RequestBuilder(msgspec.Struct, frozen=True):
 
     @property
     def signs(self) -> bool:
-        profile, has_signed = self.context.profile, self.lessons.signs or self.progress.retreat.checks_signatures
+        profile, has_signed = self.context.profile, self.lessons.signs or self.progress.rollback.checks_signatures
         return profile.hides_thought or (profile.checks_signatures and has_signed)
 
     @property
@@ -129,7 +129,7 @@ class RequestBuilder(msgspec.Struct, frozen=True):
 
     @property
     def abilities(self) -> Abilities:
-        failed = self.lessons.failed_prefills | self.progress.retreat.failed_steps
+        failed = self.lessons.failed_prefills | self.progress.rollback.failed_steps
         return Abilities(
             can_resume=self._prefill.resume and Step.RESUME not in failed,
             can_close=self._prefill.close and Step.CLOSE not in failed,
@@ -226,7 +226,7 @@ class RequestBuilder(msgspec.Struct, frozen=True):
         return context.request.streams or (is_proven and may_edit)
 
     def _may(self, edit: RequestEdit) -> bool:
-        return edit not in self.lessons.refused and edit not in self.progress.retreat.undone
+        return edit not in self.lessons.refused and edit not in self.progress.rollback.undone
 
     @property
     def _prefill(self) -> Prefill:
@@ -240,7 +240,7 @@ class RequestBuilder(msgspec.Struct, frozen=True):
 
         Never below the client's own, which the server has taken or will refuse by itself.
         """
-        most = self.progress.retreat.named_cap or self.lessons.max_cap or self.context.profile.max_cap
+        most = self.progress.rollback.named_cap or self.lessons.max_cap or self.context.profile.max_cap
         return most and max(most, self.context.request.cap or 0)
 
     def _cap(self, plan: Plan | None) -> int | None:
@@ -250,7 +250,7 @@ class RequestBuilder(msgspec.Struct, frozen=True):
             return None
         most = self._max_cap if may_raise else own
         may_lower = plan or self._may(RequestEdit.SMALLER_CAP)
-        limits = [cap, most, self.progress.retreat.fitting_cap if may_lower else None]
+        limits = [cap, most, self.progress.rollback.fitting_cap if may_lower else None]
         if plan and own and not self._streams:  # a loop in it could not be stopped
             needs_room = plan.step is Step.REDO and not (plan.less_effort or plan.vary_sampling)
             limits.append(max(own * (_MOST_CAPS_UNWATCHED if needs_room else 1), 2 * self.progress.facts.call_tokens))

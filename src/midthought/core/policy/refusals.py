@@ -11,7 +11,7 @@ from midthought.core.policy.steps import OUTAGE_WAITS, Step
 from midthought.core.servers.errors import UpstreamError
 
 _LONGEST_WAIT = 120.0
-_MOST_SINGLE_RETREATS = 3
+_MOST_SINGLE_ROLLBACKS = 3
 """After this many, every edit goes at once."""
 _LEAST_CAP_TO_SHRINK = 4_096
 _ABOUT_THE_REQUEST = (400, 402, 413, 422)
@@ -46,7 +46,7 @@ _NAMED_BY = {
 }
 
 
-class Retreat(msgspec.Struct, frozen=True, kw_only=True):
+class Rollback(msgspec.Struct, frozen=True, kw_only=True):
     """What a turn has taken back so far."""
 
     undone: frozenset[RequestEdit] = frozenset()
@@ -107,11 +107,11 @@ class Action(Enum):
 
 class Reaction(msgspec.Struct, frozen=True):
     action: Action
-    retreat: Retreat
+    rollback: Rollback
     delay: float = 0
 
 
-def after_refusal(facts: RefusalFacts, retreat: Retreat) -> Reaction:
+def after_refusal(facts: RefusalFacts, rollback: Rollback) -> Reaction:
     """The first row that applies. No error reaches the client while the request has an edit of ours in it."""
     error, step = facts.error, facts.step
     adds_history = step is not None and (step.prefills or step is Step.HAND_BACK)
@@ -120,39 +120,39 @@ def after_refusal(facts: RefusalFacts, retreat: Retreat) -> Reaction:
 
     is_our_stream = step is None and RequestEdit.STREAM in facts.edits
     if error.broken_call and not (facts.history_has_broken_call or is_our_stream):
-        return Reaction(Action.RECOVER_CALL, retreat)
+        return Reaction(Action.RECOVER_CALL, rollback)
     if error.refusal:
-        return Reaction(Action.FAIL, retreat)
+        return Reaction(Action.FAIL, rollback)
     if facts.names_prefill:
-        return Reaction(Action.NEXT_STEP, retreat)
-    if facts.history_has_unsigned and not retreat.checks_signatures:
-        return Reaction(Action.ASK_AGAIN, replace(retreat, checks_signatures=True))
-    if may_pass and retreat.waits < len(OUTAGE_WAITS) and not facts.repeated_server_error:
-        wait = OUTAGE_WAITS[retreat.waits] if error.retry_after is None else error.retry_after
-        return Reaction(Action.ASK_AGAIN, replace(retreat, waits=retreat.waits + 1), min(wait, _LONGEST_WAIT))
-    if RequestEdit.SMALLER_CAP not in retreat.undone and (smaller := _cap_that_may_fit(facts)):
-        return Reaction(Action.ASK_AGAIN, replace(retreat, fitting_cap=smaller, window_is_tight=error.overflow))
-    if further := undo_edit(facts, retreat):
-        return Reaction(Action.ASK_AGAIN, replace(further, count=retreat.count + 1))
+        return Reaction(Action.NEXT_STEP, rollback)
+    if facts.history_has_unsigned and not rollback.checks_signatures:
+        return Reaction(Action.ASK_AGAIN, replace(rollback, checks_signatures=True))
+    if may_pass and rollback.waits < len(OUTAGE_WAITS) and not facts.repeated_server_error:
+        wait = OUTAGE_WAITS[rollback.waits] if error.retry_after is None else error.retry_after
+        return Reaction(Action.ASK_AGAIN, replace(rollback, waits=rollback.waits + 1), min(wait, _LONGEST_WAIT))
+    if RequestEdit.SMALLER_CAP not in rollback.undone and (smaller := _cap_that_may_fit(facts)):
+        return Reaction(Action.ASK_AGAIN, replace(rollback, fitting_cap=smaller, window_is_tight=error.overflow))
+    if further := undo_edit(facts, rollback):
+        return Reaction(Action.ASK_AGAIN, replace(further, count=rollback.count + 1))
     if adds_history and (facts.blames_request or error.overflow or facts.repeated_server_error or error.status == 404):
-        return Reaction(Action.NEXT_STEP, retreat)
-    return Reaction(Action.OVERFLOW if error.overflow else Action.FAIL, retreat)
+        return Reaction(Action.NEXT_STEP, rollback)
+    return Reaction(Action.OVERFLOW if error.overflow else Action.FAIL, rollback)
 
 
-def undo_edit(facts: RefusalFacts, retreat: Retreat) -> Retreat | None:
+def undo_edit(facts: RefusalFacts, rollback: Rollback) -> Rollback | None:
     """Takes back whatever of ours may have caused the error. None if nothing is left to take back."""
     error, raised = facts.error, RequestEdit.CAP in facts.edits
-    one_at_a_time = retreat.count < _MOST_SINGLE_RETREATS
+    one_at_a_time = rollback.count < _MOST_SINGLE_ROLLBACKS
     if error.overflow and one_at_a_time and (raised or facts.step):
-        return _make_room(facts, retreat, raised)
+        return _make_room(facts, rollback, raised)
     allowed = (facts.cap or 0) - error.excess if error.excess else error.max_cap
     if raised and one_at_a_time and allowed and (facts.own_cap or 0) < allowed < (facts.cap or 0):
-        return replace(retreat, named_cap=allowed, cap_is_callers=error.status != 400)
+        return replace(rollback, named_cap=allowed, cap_is_callers=error.status != 400)
     named = RequestEdit.CAP if raised and allowed else facts.named_edit
     suspects = frozenset([named]) if named and one_at_a_time else facts.edits
     if not suspects:
         return None
-    return replace(retreat, undone=retreat.undone | suspects, suspects=suspects, was_named=suspects == {named})
+    return replace(rollback, undone=rollback.undone | suspects, suspects=suspects, was_named=suspects == {named})
 
 
 def _cap_that_may_fit(facts: RefusalFacts) -> int | None:
@@ -169,14 +169,14 @@ def _cap_that_may_fit(facts: RefusalFacts) -> int | None:
     return half if error.overflow and error.counts_cap and half >= _LEAST_CAP_TO_SHRINK and not facts.step else None
 
 
-def _make_room(facts: RefusalFacts, retreat: Retreat, raised: bool) -> Retreat | None:
+def _make_room(facts: RefusalFacts, rollback: Rollback, raised: bool) -> Rollback | None:
     """Takes back what made the request too large. An overflow that our own cap or notes caused is no full context."""
     is_news = not facts.knew_window and facts.error.window is not None
     if raised and is_news:
-        return retreat
+        return rollback
     if raised:
-        return replace(retreat, undone=retreat.undone | {RequestEdit.CAP}, suspects=frozenset())
+        return replace(rollback, undone=rollback.undone | {RequestEdit.CAP}, suspects=frozenset())
     cap = facts.cap or 0
     if facts.accepts_any_cap or cap < _LEAST_CAP_TO_SHRINK:
         return None
-    return replace(retreat, fitting_cap=cap if is_news else cap // 4)
+    return replace(rollback, fitting_cap=cap if is_news else cap // 4)

@@ -42,7 +42,7 @@ class _Match(Enum):
     GO_ON = "the same, and then more from the user"
 
 
-class _Kept(msgspec.Struct, frozen=True):
+class _Interrupted(msgspec.Struct, frozen=True):
     """A row that this process has in hand."""
 
     row: Row
@@ -101,7 +101,7 @@ class Carrier:
         self._key = hash_key(journal.path)
         self._inherited = inherited
         self._one_agent = one_agent
-        self._kept: LRUCache[str, list[_Kept]] = LRUCache(_MOST_CALLERS)
+        self._kept: LRUCache[str, list[_Interrupted]] = LRUCache(_MOST_CALLERS)
         self._latest: LRUCache[str, object] = LRUCache(_MOST_CALLERS)
         """The token of each session's newest turn."""
         self._lock = threading.Lock()
@@ -135,7 +135,7 @@ class Carrier:
         written = self._journal.write_unfinished(row) if caller.session else None
         with self._lock:
             others = self._kept.get(row.caller, [])[: _MOST_FOR_A_CALLER - 1]
-            kept = _Kept(row, rest, time.monotonic(), caller.retries, conversation.exactly, written)
+            kept = _Interrupted(row, rest, time.monotonic(), caller.retries, conversation.exactly, written)
             self._kept[row.caller] = [kept, *others]
 
     def _row(self, conversation: Conversation, turn: str, progress: Progress, start: int, owner: str) -> Row:
