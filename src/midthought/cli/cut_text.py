@@ -14,6 +14,7 @@ from midthought.core.drafts import holds_code
 from midthought.core.record import AttemptRecord, Outcome, TurnRecord, resume_command
 
 _LABEL_WIDTH = 11
+_RUNNING = "running"
 
 
 def render(cut: Cut, findings: Findings) -> str:
@@ -23,13 +24,14 @@ def render(cut: Cut, findings: Findings) -> str:
     sections = {"Evidence": findings.evidence, "Classic": [describe_classic(findings.classic)]}
     sections |= _from_journal(cut.record) if cut.record else _from_file(cut)
     sections["Drafts"] = [f"line {line:,}: {text}" for line, text in _outline(cut, findings)]
-    if cut.can_be_resumed:
+    if cut.can_be_resumed and not cut.is_running:
         sections["Resume"] = [f"`{resume_command(cut.id)}` starts a run from this thought"]
     if holds_code(cut.thought):
         sections["Salvage"] = [f"the thought holds code: `midthought salvage {cut.id}` rebuilds a patch from it"]
+    kind = _RUNNING if cut.is_running else kind_of_cut(cut.verdict, reply.wall)
     lines = [
         "  ".join(filter(None, (cut.id, when, reply.model))),
-        f"{kind_of_cut(cut.verdict, reply.wall)}: {findings.meaning}",
+        f"{kind}: {findings.meaning}",
     ]
     lines.append("")
     for label, entries in sections.items():
@@ -49,14 +51,15 @@ def as_json(cut: Cut, findings: Findings) -> Json:
     fields = msgspec.structs.asdict(cut)
     del fields["reply"], fields["record"]
     fields |= {name: getattr(reply, name) for name in ("model", "started", "seconds", "cap", "wall", "loop", "error")}
-    fields |= {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
+    fields |= {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens, "inexact": reply.inexact}
     fields["window"] = cut.window and cut.window.tokens
     if cut.record:
         fields |= msgspec.structs.asdict(cut.record) | {"billed": _billed(cut.record), "reported": _told(cut.record)}
     else:
         fields |= {"text": reply.text, "calls": reply.calls}
     drafts = [{k: getattr(d, k) for k in ("start", "end", "language", "title", "complete")} for d in findings.drafts]
-    fields |= {"verdict": cut.verdict, "evidence": findings.evidence, "classic": findings.classic, "drafts": drafts}
+    fields["verdict"] = _RUNNING if cut.is_running else cut.verdict
+    fields |= {"evidence": findings.evidence, "classic": findings.classic, "drafts": drafts}
     return fields | {"loop_spans": findings.loops, "holds_code": holds_code(cut.thought), "thought": cut.thought}
 
 
@@ -85,7 +88,8 @@ def _from_journal(record: TurnRecord) -> dict[str, list[str]]:
         why = "the turn is still running" if record.is_running else "the guard was killed, or runs elsewhere"
         outcome = f"unfinished: {why}. This is its last checkpoint"
     billed, told = _billed(record), _told(record)
-    usage = [f"billed: {number(billed['input_tokens'])} in, {number(billed['output_tokens'])} out"]
+    about = "about " if billed["estimated"] else ""
+    usage = [f"billed: {number(billed['input_tokens'])} in, {about}{number(billed['output_tokens'])} out"]
     if told:
         usage.append(f"the client was told: {number(told['input_tokens'])} in, {number(told['output_tokens'])} out")
     if record.kept_tokens:

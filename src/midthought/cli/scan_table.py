@@ -13,8 +13,8 @@ from midthought.archives.audit import words
 from midthought.archives.audit.figures import Figures
 from midthought.archives.audit.rows import Row, cuts_in_order, rows_of
 from midthought.archives.audit.scan import Grouping, Scan, Total
-from midthought.archives.sessions.model import kind_of_cut
-from midthought.base.wording import counted, duration, number, share
+from midthought.archives.sessions.model import kind_of_cut, token_count
+from midthought.base.wording import counted, number
 from midthought.cli.terminal import one_line
 
 _MOST_ROWS = 20
@@ -38,7 +38,6 @@ _COUNTS = {
 _ONLY_IF_WIDE = ("drafts", "largest_share_of_cap", "tokens_lost", "seconds_lost")
 _ONLY_IF_MIDDLING = ("reasoning_only", "context_full", "silent", "near_misses")
 _WROTE = {True: "yes", False: "no", None: "?"}
-_FORMATS = {"largest_share_of_cap": share, "seconds_lost": duration}
 
 
 def print_scan(scan: Scan, by: Grouping | None, everything: bool) -> None:
@@ -84,7 +83,7 @@ def _figure_names(parts: Sequence[Figures]) -> list[str]:
 
 
 def _cells(figures: Figures, names: list[str]) -> list[str]:
-    return [_FORMATS.get(name, number)(getattr(figures, name)) for name in names]
+    return [words.figure(figures, name) for name in names]
 
 
 def _print_sessions(sessions: list[Row], most: int | None) -> None:
@@ -97,8 +96,10 @@ def _print_sessions(sessions: list[Row], most: int | None) -> None:
     if rows:
         headers = ["session", *map(_COUNTS.__getitem__, names), "cap", "run\nwrote", ""]
         print_table(headers, rows, range(1, len(names) + 3), name=0)
-    legend = {"~": "~ is inferred (see --cap).", "?": "? cannot be told from the file."}
+    legend = {"~": "~ is inferred (see --cap) or estimated.", "?": "? cannot be told from the file."}
     notes = [text for sign, text in legend.items() if any(cell.startswith(sign) for row in rows for cell in row[1:])]
+    if any((row.session.figures.largest_share_of_cap or 0) > 1 for row in shown):
+        notes.append("The cap is the harness's own: a reply can pass it if the guard raised it.")
     if len(shown) < len(sessions):
         notes.append(f"Showing {len(shown)} of {len(sessions):,} sessions, lost runs first (see --all).")
     if notes:
@@ -118,7 +119,7 @@ def _print_groups(by: Grouping, groups: list[Total]) -> None:
 def _print_cuts(sessions: list[Row], most: int | None) -> None:
     cuts = cuts_in_order(sessions)
     rows = [
-        [cut.id, kind_of_cut(cut.verdict, cut.wall), number(cut.tokens), f"{cut.turn:,}", row.name]
+        [cut.id, kind_of_cut(cut.verdict, cut.wall), token_count(cut.tokens, cut.inexact), f"{cut.turn:,}", row.name]
         for cut, row in cuts[:most]
     ]
     if rows:

@@ -6,7 +6,7 @@ import msgspec
 
 from midthought.archives.audit.evidence import examine
 from midthought.archives.sessions.finding import find_cut, recent_cuts
-from midthought.base.wording import number
+from midthought.archives.sessions.model import token_count
 from midthought.cli.cut_text import as_json, render
 from midthought.cli.terminal import plain
 lazy from midthought.cli.scan_table import print_table
@@ -41,12 +41,15 @@ def command(source: str | None, listing: bool, count: int, only_thought: bool, w
 def _list(count: int, prefix: str, wants_json: bool) -> None:
     cuts = recent_cuts(count, prefix)
     if wants_json:
-        names = ("id", "time", "verdict", "tokens", "model", "file")
+        names = ("id", "time", "verdict", "tokens", "inexact", "model", "file")
         click.echo(json.dumps([{name: getattr(cut, name) for name in names} for cut in cuts]))
     elif not cuts:
         click.echo("No cut is on record.")
     else:
-        rows = [[cut.id, _when(cut.time), cut.verdict, number(cut.tokens), cut.model, cut.file or "-"] for cut in cuts]
+        rows = [
+            [cut.id, _when(cut.time), cut.verdict, token_count(cut.tokens, cut.inexact), cut.model, cut.file or "-"]
+            for cut in cuts
+        ]
         print_table(["cut", "time", "verdict", "tokens", "model", "from"], rows, range(3, 4), name=5)
 
 

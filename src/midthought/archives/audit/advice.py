@@ -18,6 +18,8 @@ class Advice(msgspec.Struct):
     why: str
     was_enough: bool = False
     """It is the cap that the runs had."""
+    cap_unknown: bool = False
+    """No reply was cut and the files record no cap, so the runs' own may be larger or smaller."""
 
 
 def recommend_cap(sessions: Sequence[Summary]) -> Advice | None:
@@ -36,7 +38,7 @@ def recommend_cap(sessions: Sequence[Summary]) -> Advice | None:
         advice = Advice(_round_up(2 * cut_at), f"replies were cut at {cut_at:,} tokens")
     else:
         why = f"the largest whole reply, {counted(largest, 'token')}, stays under {NEAR_MISS:.0%} of it"
-        advice = Advice(_round_up(largest / NEAR_MISS + 1), why)
+        advice = Advice(_round_up(largest / NEAR_MISS + 1), why, cap_unknown=not (caps or cuts))
     if any(cut.verdict is Verdict.LOOP for cut in cuts):
         advice.why += "; no cap cures a loop"
     window = min((session.window.tokens for session in sessions if session.window), default=None)

@@ -10,6 +10,8 @@ from midthought.archives.audit.summary import Summary
 
 _COMPARED = ("turns", "cap_hits", "context_full", "largest_reply_tokens")
 _CLOCK_SLACK_SECONDS = 5
+_GIVEN_UP = -1
+"""Stands for the size of a turn that was given up, since a harness is told none."""
 
 
 class Disagreement(msgspec.Struct):
@@ -52,13 +54,16 @@ def drop_journal_repeats(sessions: list[Summary]) -> tuple[list[Summary], list[S
     """The sessions that count; the journal's that a harness's files repeat; and those that count but may be repeats.
 
     The harness's own are kept, since only they show what was written. The journal holds no id of theirs, so a repeat
-    is known by its time and the sizes of its replies.
+    is known by its time, the sizes of its replies and the turns that were given up.
     """
     files = [each for each in sessions if each.format != "journal" and not each.textless]
     repeats, doubtful = [], []
     for guarded in (each for each in sessions if each.format == "journal"):
         beside = [each for each in files if _overlap(guarded, each)]
-        sizes, recorded = _sizes([guarded]), _sizes(beside)
+        sizes, recorded = Counter(guarded.told_sizes), _sizes(beside)
+        recorded.update(cut.tokens for each in beside for cut in each.cuts if cut.wall and cut.tokens)
+        sizes.update(_give_ups([guarded]))
+        recorded.update(_give_ups([each for each in beside if not each.model or _same_model(guarded, each)]))
         same_model = [each for each in beside if each.span and _same_model(guarded, each)]
         if 2 * (sizes & recorded).total() > sizes.total() or (same_model and not (sizes and recorded)):
             repeats.append(guarded)
@@ -68,6 +73,10 @@ def drop_journal_repeats(sessions: list[Summary]) -> tuple[list[Summary], list[S
     repeats = [each for each in sessions if not mains.isdisjoint([(each.source, each.id), (each.source, each.parent)])]
     dropped = set(map(id, repeats))
     return [each for each in sessions if id(each) not in dropped], repeats, doubtful
+
+
+def _give_ups(sessions: list[Summary]) -> list[int]:
+    return [_GIVEN_UP for session in sessions for cut in session.cuts if cut.given_up]
 
 
 def _overlap(one: Summary, other: Summary) -> bool:

@@ -3,6 +3,7 @@
 import msgspec
 
 from midthought.archives.sessions.cut import Cut
+from midthought.archives.sessions.formats.journal import first_attempt
 from midthought.archives.sessions.model import Wall
 from midthought.base.wording import counted, duration
 from midthought.core.drafts import Draft, find_drafts
@@ -24,9 +25,8 @@ def examine(cut: Cut) -> Findings:
     tokens = cut.record.billed_tokens if cut.record else reply.output_tokens
     only_thought = not reply.has_content and not reply.delivered  # or the count covers more than the thought
     classic = classic_measures(cut.thought, tokens if only_thought else None)
-    capped = reply.verdict is Verdict.UNKNOWN and reply.wall is Wall.CAP
     return Findings(
-        meaning="the cap ended the reply, and a server's log keeps no text" if capped else reply.verdict.meaning,
+        meaning=_meaning(cut),
         evidence=list(filter(None, (_size(cut), _window(cut), _content(cut), _loop(cut), reply.error))),
         classic=classic,
         drafts=find_drafts(cut.thought),
@@ -49,15 +49,28 @@ def describe_draft(draft: Draft) -> str:
     return ", ".join(filter(None, parts)) + ("" if draft.complete else " (unfinished)")
 
 
+def _meaning(cut: Cut) -> str:
+    if cut.is_running:
+        return "the turn has not ended yet"
+    if cut.verdict is Verdict.UNKNOWN and cut.reply.wall is Wall.CAP:
+        return "the cap ended the reply, and a server's log keeps no text"
+    return cut.verdict.meaning
+
+
 def _size(cut: Cut) -> str:
     reply = cut.reply
     if not reply.output_tokens:
         return "no token count is recorded" if reply.generated else ""
+    attempt = first_attempt(cut.record) if cut.record else None
     text = counted(reply.output_tokens, "token")
+    if attempt.estimated if attempt else reply.inexact:
+        text = f"about {text}"
     if reply.seconds and not cut.record:
         text += f" in {duration(reply.seconds)}"
     if reply.cap:
         text += f", {reply.output_tokens / reply.cap:.0%} of the {cut.cap_source} cap of {reply.cap:,}"
+        if attempt and attempt.cap and attempt.cap > reply.cap:
+            text += f", which the guard had raised to {attempt.cap:,}"
     return text
 
 

@@ -15,9 +15,10 @@ from midthought.base.jsonio import Json
 _NAMES = ("source", "id", "parent", "harness", "format", "model", "folder")
 _LIMITS = ("cap", "cap_source", "window", "window_source")
 _STATES = ("recovered", "wrote", "killed")
-_SESSION_COLUMNS = (*_NAMES, *Figures.__struct_fields__, *_LIMITS, *_STATES, "damaged_records", "damage", "cuts")
+_FIGURES = [name for name in Figures.__struct_fields__ if name != "inexact_turns"]  # a newer column comes last
+_SESSION_COLUMNS = (*_NAMES, *_FIGURES, *_LIMITS, *_STATES, "damaged_records", "damage", "cuts")
 _RUN_COLUMNS = [f"runs_{name}" for name in Runs.__struct_fields__ if name not in ("lost", "causes")]
-_GROUP_COLUMNS = ("name", "sessions", *Figures.__struct_fields__, *_RUN_COLUMNS)
+_GROUP_COLUMNS = ("name", "sessions", *_FIGURES, *_RUN_COLUMNS)
 
 
 def as_json(scan: Scan, by: Grouping | None) -> Json:
@@ -42,7 +43,9 @@ def as_csv(scan: Scan, by: Grouping | None) -> str:
     rows += [{columns[0]: file.source, "unread": file.reason} for file in scan.unread if file.suspect]
     text = io.StringIO()
     # Unlike the standard writer, this one lets no model's or file's name become a spreadsheet formula.
-    writer = csv.DictWriter(text, (*columns, "unread", *last), extrasaction="ignore", lineterminator="\n")
+    writer = csv.DictWriter(
+        text, (*columns, "unread", *last, "inexact_turns"), extrasaction="ignore", lineterminator="\n"
+    )
     writer.writeheader()
     writer.writerows(rows)
     return text.getvalue()

@@ -28,6 +28,8 @@ class Figures(msgspec.Struct, kw_only=True):
     output_tokens: int | None = None
     tokens_lost: int | None = None
     seconds_lost: float | None = None
+    inexact_turns: int = 0
+    """Turns whose tokens are estimated, or were lost in attempts that the file does not show."""
 
 
 _MAY_BE_CAPPED = (Verdict.UNKNOWN, Verdict.CUT_CALL)
@@ -49,6 +51,7 @@ def count(session: Session) -> Figures:
         unknown=sum(reply.generated and reply.verdict is Verdict.UNKNOWN for reply in odd),
         largest_reply_tokens=max(sizes, default=None),
         output_tokens=sum(sizes) if sizes else None,
+        inexact_turns=sum(reply.inexact for reply in (session.replies if session.judged else odd)),
     )
     if not session.textless:
         _count_content(figures, session, odd, [reply for reply in unlabelled if not reply.has_content])
@@ -58,16 +61,17 @@ def count(session: Session) -> Figures:
 def _count_content(figures: Figures, session: Session, odd: list[Reply], doubtful: list[Reply]) -> None:
     """`doubtful` replies hold nothing usable, and have no recorded ending to say why."""
     thinking = [reply for reply in odd if reply.wall is Wall.CAP and not reply.has_content]
-    hidden = [] if session.judged else [reply for reply in thinking + doubtful if not reply.thought]
-    drafts = [reply for reply in thinking if reply.verdict is Verdict.CUT_DRAFT and (reply.thought or session.judged)]
+    hidden = [] if session.judged else [r for r in thinking + doubtful if not (r.thought or r.given_up)]
+    drafts = [r for r in thinking if r.verdict is Verdict.CUT_DRAFT and (r.thought or r.given_up or session.judged)]
     silent = [reply for reply in odd if reply.verdict in (Verdict.SILENT, Verdict.LEAKED_CALL)]
-    lost = [reply for reply in odd if reply.lost_tokens]
+    lost = [reply for reply in odd if reply.lost_tokens != 0]
+    sizes = [reply.lost_tokens for reply in lost]
     times = [reply.seconds for reply in lost if not reply.delivered]
     figures.reasoning_only = if_told(len(thinking), not doubtful)
     figures.drafts = if_told(len(drafts), not (doubtful or hidden))
     figures.loops = if_told(sum(reply.verdict is Verdict.LOOP for reply in odd), not hidden)
     figures.silent = if_told(len(silent), not doubtful)
-    figures.tokens_lost = if_told(sum(reply.lost_tokens or 0 for reply in lost), not doubtful)
+    figures.tokens_lost = if_told(sum(filter(None, sizes)), not doubtful and None not in sizes)
     figures.seconds_lost = if_told(round(sum(filter(None, times)), 3), not doubtful and None not in times)
 
 

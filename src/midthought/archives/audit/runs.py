@@ -115,4 +115,4 @@ def _last_thought(run: Run) -> Verdict | None:
     """None if that thought was hidden."""
     cuts = (cut for cut in run.cuts if cut.wall is Wall.CAP and cut.reasoning_only)
     last = max(cuts, key=lambda cut: (cut.time or 0, cut.turn))
-    return last.verdict if last.thought_characters else None
+    return last.verdict if last.thought_characters or last.given_up else None

@@ -18,7 +18,7 @@ from midthought.archives.audit.summary import Summary, summarise
 from midthought.archives.audit.workers import OnProgress, read_files
 from midthought.archives.sessions import index
 from midthought.archives.sessions.files import STDIN, read_file
-from midthought.archives.sessions.model import Limit, Unread
+from midthought.archives.sessions.model import Limit, OwnReport, Unread
 from midthought.archives.sessions.reader import Detail
 from midthought.base.wording import in_natural_order
 lazy from midthought.archives.audit.exhibits import Exhibit, Exhibits, exhibit_of
@@ -147,6 +147,8 @@ def _read(
     is_pipe = file == STDIN or not Path(file).is_file()  # its cuts are copied whole, for `show`
     detail = Detail.TEXT if for_page or cap or is_pipe else Detail.COUNTS
     for found in read_file(file, cap, window, on_progress, detail):
+        if isinstance(found, OwnReport):
+            continue
         if isinstance(found, Unread):
             yield found
             continue

@@ -25,6 +25,9 @@ class CutSummary(msgspec.Struct, kw_only=True):
     wall: Wall | None
     reasoning_only: bool | None
     tokens: int | None
+    inexact: bool
+    cap: int | None
+    given_up: bool
     thought_characters: int
     time: float | None
     seconds: float | None
@@ -57,6 +60,8 @@ class Summary(msgspec.Struct, kw_only=True):
     cuts: list[CutSummary]
     sizes: list[tuple[int, int | None]]
     """Each reply that the model ended itself: its tokens, and its own cap if it has one."""
+    told_sizes: list[int]
+    """Only the journal has these: the replies' sizes as the harness was told them."""
     textless: bool
     last_turn: Fault | None
     """What was wrong with the last turn that ended, if anything was."""
@@ -88,10 +93,15 @@ class Summary(msgspec.Struct, kw_only=True):
             self.figures.near_misses, self.figures.largest_share_of_cap = whole.near_misses, whole.largest_share_of_cap
             return
         shares = [tokens / cap for tokens, cap in self.sizes_and_caps() if cap]
-        capped = any(cut.wall is Wall.CAP for cut in self.cuts)
+        capped = [_share_at_cut(cut) for cut in self.cuts if cut.wall is Wall.CAP]
         if shares or capped:
             self.figures.near_misses = sum(NEAR_MISS <= share <= 1 for share in shares)
-            self.figures.largest_share_of_cap = round(max([*shares, 1.0] if capped else shares), 3)
+            self.figures.largest_share_of_cap = round(max(shares + capped), 3)
+
+
+def _share_at_cut(cut: CutSummary) -> float:
+    """It is over 1 where the guard had raised the harness's cap."""
+    return max(cut.tokens / cut.cap, 1.0) if cut.tokens and cut.cap else 1.0
 
 
 def summarise(session: Session) -> Summary:
@@ -120,6 +130,7 @@ def summarise(session: Session) -> Summary:
         ends_damaged=session.ends_damaged,
         cuts=cuts,
         sizes=_whole_sizes(replies),
+        told_sizes=[reply.told_tokens for reply in replies if reply.told_tokens] if session.judged else [],
         textless=session.textless,
         last_turn=last.fault if last else None,
         last_cut=faults[-1] if faults else None,
@@ -171,6 +182,9 @@ def _summarise_cut(session: Session, position: int, may_be_fatal: bool) -> CutSu
         wall=reply.wall,
         reasoning_only=None if session.textless else reply.wall is Wall.CAP and not reply.has_content,
         tokens=reply.output_tokens,
+        inexact=reply.inexact,
+        cap=reply.cap,
+        given_up=bool(reply.given_up),
         thought_characters=len(reply.thought),
         time=reply.ended or reply.started,
         seconds=reply.seconds and round(reply.seconds, 3),

@@ -5,12 +5,14 @@ from collections import defaultdict
 
 from midthought.archives.audit.advice import Advice
 from midthought.archives.audit.crosscheck import CrossCheck
+from midthought.archives.audit.figures import Figures
 from midthought.archives.audit.runs import Runs
 from midthought.archives.audit.scan import Scan
-from midthought.archives.sessions.model import Limit
-from midthought.base.wording import UNKNOWN, counted, duration, number
+from midthought.archives.sessions.model import Limit, token_count
+from midthought.base.wording import UNKNOWN, counted, duration, number, share
 
 _MOST_NAMED = 3
+_FORMATS = {"largest_share_of_cap": share, "seconds_lost": duration}
 _PLACE_IN_FILE = re.compile(r"(?<=perhaps cut short): .*")
 """It differs between files that have the same fault."""
 
@@ -19,6 +21,13 @@ def limit(value: Limit | None) -> str:
     if value is None:
         return UNKNOWN
     return f"~{value.tokens:,}" if value.source == "inferred" else f"{value.tokens:,}"
+
+
+def figure(figures: Figures, name: str) -> str:
+    value = getattr(figures, name)
+    if name in ("largest_reply_tokens", "tokens_lost"):
+        return token_count(value, bool(figures.inexact_turns))
+    return _FORMATS.get(name, number)(value)
 
 
 def headline(scan: Scan) -> list[str]:
@@ -33,7 +42,9 @@ def headline(scan: Scan) -> list[str]:
     )
     if figures.tokens_lost:
         time = f" and {duration(figures.seconds_lost)}" if figures.seconds_lost else ""
-        lines.append(f"Spent on turns that gave nothing: {counted(figures.tokens_lost, 'token')}{time}.")
+        lines.append(f"Spent on turns that gave nothing: {figure(figures, 'tokens_lost')} tokens{time}.")
+    if figures.inexact_turns:
+        lines.append(f"Tokens are estimated, or not recorded, for {counted(figures.inexact_turns, 'turn')}.")
     if blind := total.not_counted.get("cap_hits"):
         lines.append(f"Cap hits could not be counted in {counted(blind, 'session')}: no stop reasons are recorded.")
     return lines
@@ -68,6 +79,8 @@ def advice(scan: Scan) -> list[str]:
 def _advice(model: str, cap: Advice) -> str:
     if cap.was_enough:
         return f"For {model}, a cap of {cap.tokens:,} was enough ({cap.why})."
+    if cap.cap_unknown:
+        return f"For {model}, a cap of {cap.tokens:,} would be enough ({cap.why}). The files do not record the cap."
     return f"Recommended cap for {model}: {cap.tokens:,} or more ({cap.why})."
 
 

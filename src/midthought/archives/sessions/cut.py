@@ -40,6 +40,11 @@ class Cut(msgspec.Struct, kw_only=True):
         return self.reply.thought
 
     @property
+    def is_running(self) -> bool:
+        """Only the journal can tell."""
+        return bool(self.record and self.record.is_running)
+
+    @property
     def can_be_resumed(self) -> bool:
         return bool(self.thought.strip()) and not (self.record and self.record.sealed)
 

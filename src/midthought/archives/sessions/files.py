@@ -12,10 +12,11 @@ from typing import IO
 from midthought.archives.sessions import databases, packing
 from midthought.archives.sessions.judging import judge_session
 from midthought.archives.sessions.lines import lines_of, sniff
-from midthought.archives.sessions.model import Session, Unread
+from midthought.archives.sessions.model import OwnReport, Session, Unread
 from midthought.archives.sessions.reader import (
     Detail,
     NotASessionError,
+    OwnReportError,
     UnreadableError,
     database_readers,
     line_readers,
@@ -93,6 +94,8 @@ def _guarded(name: str, reading: Found, passing: type[Exception] | tuple[()] = (
         yield from reading
     except passing:
         raise
+    except OwnReportError as error:
+        yield OwnReport(name, str(error), suspect=False)
     except NotASessionError as error:
         named_like_one = any(suffix in _SUSPECT_SUFFIXES for suffix in Path(name).suffixes)
         yield Unread(name, str(error), suspect=named_like_one and not error.harmless)
@@ -136,10 +139,12 @@ class _Reading:
         elif head.startswith(SQLITE):
             yield from self._database(name, databases.open_image(databases.load(stream)))
         else:
-            yield from self._text(name, lines_of(stream, head))
+            yield from self._text(name, lines_of(stream, head), is_on_disk=not depth and name != STDIN)
 
-    def _text(self, name: str, lines: Iterator[bytes]) -> Found:
+    def _text(self, name: str, lines: Iterator[bytes], is_on_disk: bool = False) -> Found:
         kind, lines = sniff(lines)
+        if is_on_disk:
+            lines = kind.with_side_file(name, lines)
         reader, failure = kind(self._detail), None
         try:
             reader.feed(lines)

@@ -57,6 +57,7 @@ def recent_cuts(count: int = 20, prefix: str = "") -> list[index.Entry]:
             model=record.model,
             time=record.started,
             tokens=reply.output_tokens,
+            inexact=reply.inexact,
             noted=noted,
         )
     return sorted(entries.values(), key=lambda entry: -entry.noted)[:count]

@@ -26,6 +26,7 @@ class Entry(msgspec.Struct, kw_only=True):
     model: str
     time: float | None
     tokens: int | None
+    inexact: bool = False
     cap: int | None = None
     """The user's `--cap`, as `window` is their `--window`: the verdict may rest on them."""
     window: int | None = None
@@ -43,6 +44,7 @@ def entry_for(session: Session, position: int, cap: int | None, window: int | No
         model=reply.model,
         time=reply.ended or reply.started,
         tokens=reply.output_tokens,
+        inexact=reply.inexact,
         cap=cap,
         window=window,
     )

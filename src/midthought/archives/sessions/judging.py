@@ -4,7 +4,7 @@ from collections import Counter
 
 from midthought.archives.sessions.model import Limit, Reply, Session, Wall
 from midthought.core.loops import OutputLoopDetector, final_loop
-from midthought.core.turn import Ending, estimate_tokens
+from midthought.core.turn import Call, Ending, estimate_tokens
 from midthought.core.verdict import Verdict, filled_window, hit_cap, is_round, judge, suggests_window
 lazy from midthought.core.markup.calls import leaked_call
 lazy from midthought.core.markup.thoughts import is_debris
@@ -60,10 +60,15 @@ class Judging:
             self._infer_limits(session, reply, largest, window)
             _find_loop(reply)
         reply.verdict = judge(reply, reply.cap, window)
-        if reply.verdict is not _ANSWERED:
-            _name_wall(reply, window)
-            if reply.verdict not in _KEPT:
-                reply.lost_tokens = reply.output_tokens or estimate_tokens(len(reply.thought) + len(reply.text))
+        if reply.verdict is _ANSWERED:
+            return
+        if reply.given_up:
+            _rule_on_give_up(reply, reply.given_up)
+            return
+        _name_wall(reply, window)
+        if reply.verdict not in _KEPT:
+            reply.lost_tokens = reply.output_tokens or estimate_tokens(len(reply.thought) + len(reply.text))
+            reply.inexact = bool(reply.lost_tokens) and not reply.output_tokens
 
     def _infer_limits(self, session: Session, reply: Reply, largest: int, window: int | None) -> None:
         tokens = reply.output_tokens
@@ -107,6 +112,18 @@ class Judging:
 def _is_usual_cap(tokens: int) -> bool:
     """Stricter than a round size, since a reply that has content may well be whole."""
     return tokens >= 1_024 and (tokens.bit_count() == 1 or tokens % 4_000 == 0)
+
+
+def _rule_on_give_up(reply: Reply, cause: Verdict) -> None:
+    """The guard's error names what ended its last attempt. A loop that shows in the reply came before that."""
+    reply.verdict = Verdict.LOOP if reply.loop else cause
+    reply.lost_tokens, reply.inexact = None, True
+    if reply.verdict is Verdict.CUT_DRAFT:
+        reply.wall = Wall.CAP
+    elif reply.verdict is Verdict.CONTEXT_FULL:
+        reply.wall = Wall.WINDOW
+    elif reply.verdict is Verdict.CUT_CALL:  # the cap or the server's parser may have done it
+        reply.ending, reply.calls = Ending.UNKNOWN, reply.calls or [Call("", whole=False)]
 
 
 def _name_wall(reply: Reply, window: int | None) -> None:

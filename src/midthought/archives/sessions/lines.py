@@ -9,7 +9,13 @@ from typing import IO
 
 import msgspec
 
-from midthought.archives.sessions.reader import LineReader, NotASessionError, UnreadableError, line_readers
+from midthought.archives.sessions.reader import (
+    LineReader,
+    NotASessionError,
+    OwnReportError,
+    UnreadableError,
+    line_readers,
+)
 from midthought.base import jsonio
 
 LONGEST_LINE = 64 * 2**20
@@ -18,6 +24,7 @@ LONGEST_PREAMBLE = 4 * 2**20
 MOST_PREAMBLE_LINES = 5_000
 
 _TOO_LONG = f"a line or JSON document is longer than the limit of {LONGEST_LINE >> 20} MB"
+_REPORT_KEYS = {"outcome", "cause", "exit_code", "rescues", "changed_files", "cut"}
 _ARRAY = re.compile(rb"\s*\[\s*\{")
 
 
@@ -80,10 +87,12 @@ def _explain(lines: list[bytes]) -> UnreadableError:
         return NotASessionError("the file is empty")
     if first.lstrip()[:1] == b"{":
         try:
-            jsonio.loads(first.decode(errors="replace"))
+            record = jsonio.loads(first.decode(errors="replace"))
         except ValueError as error:
             reason = f"not valid JSON, perhaps cut short: {error}"
             return UnreadableError(reason) if b"ession" in first else NotASessionError(reason)
+        if record.keys() >= _REPORT_KEYS:
+            return OwnReportError()
     return NotASessionError()
 
 

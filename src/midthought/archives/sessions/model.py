@@ -7,6 +7,7 @@ import msgspec
 
 from midthought.archives.sessions.actions import Action, changes_files
 from midthought.archives.sessions.outcome import Fault
+from midthought.base.wording import number
 from midthought.core.turn import Turn
 from midthought.core.verdict import Verdict, stands_in
 
@@ -66,6 +67,12 @@ class Reply(Turn, kw_only=True):
     wall: Wall | None = None
     """The limit that ended the reply."""
     lost_tokens: int | None = 0
+    inexact: bool = False
+    """Its token counts are estimates, or leave out attempts that the harness never saw."""
+    given_up: Verdict | None = None
+    """The cause for which the guard gave the turn up."""
+    told_tokens: int | None = None
+    """Only the journal has this: the size that the harness was told of."""
     delivered: bool | None = None
     """Only the journal has this: whether the harness got something usable, by a rescue or otherwise."""
     cut_short: bool = False
@@ -187,6 +194,14 @@ class Unread(msgspec.Struct, frozen=True):
     reason: str
     suspect: bool = True
     """False for a file in a folder or an archive that shows no sign of being a session, such as source code."""
+
+
+class OwnReport(Unread, frozen=True):
+    """A file that `run --report` wrote. It holds nothing to count, so a scan passes over it."""
+
+
+def token_count(tokens: float | None, inexact: bool) -> str:
+    return f"~{number(tokens)}" if tokens and inexact else number(tokens)
 
 
 def kind_of_cut(verdict: Verdict, wall: Wall | None) -> str:

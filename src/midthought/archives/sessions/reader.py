@@ -20,6 +20,7 @@ from midthought.base import jsonio
 from midthought.base.errors import MidthoughtError
 from midthought.base.jsonio import Json
 from midthought.core.turn import Call, Ending
+lazy from midthought.core.policy.words import given_up_on
 lazy from midthought.core.servers.errors import from_event
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**48)]
@@ -41,6 +42,11 @@ class NotASessionError(UnreadableError):
         """`harmless`: we know what the file is, and that nothing in it needs counting."""
         super().__init__(reason)
         self.harmless = harmless
+
+
+class OwnReportError(NotASessionError):
+    def __init__(self) -> None:
+        super().__init__("a report of `midthought run`, not a session file", harmless=True)
 
 
 class Detail(Enum):
@@ -102,6 +108,11 @@ class LineReader(Reader):
     def members(names: list[str]) -> list[str] | None:
         """Where the format is a zip: which of its members to read. None for any other zip."""
         return None
+
+    @staticmethod
+    def with_side_file(path: str, lines: Iterator[bytes]) -> Iterator[bytes]:
+        """A file's lines, and those that its harness keeps in a file beside it."""
+        return lines
 
     @abstractmethod
     def read(self, line: bytes) -> None:
@@ -244,9 +255,19 @@ def fail(reply: Reply, message: str, overflow: bool = False) -> Reply:
     """Ends a reply in the error that the harness recorded."""
     reply.error = message[:_LONGEST_ERROR]
     reply.ending = Ending.WINDOW if overflow or from_event(message).overflow else Ending.DROPPED
-    reply.generated = bool(reply.thought or reply.text or reply.calls or reply.output_tokens)
+    reply.given_up = given_up_on(message)
+    reply.generated = bool(reply.thought or reply.text or reply.calls or reply.output_tokens or reply.given_up)
     reply.unfinished = False
     return reply
+
+
+def add_error(session: Session, reply: Reply, message: str) -> None:
+    """Adds an error that has a record of its own. A give-up belongs to the reply before it, if that never ended."""
+    last = session.replies[-1] if session.replies and not session.waiting else None
+    if last and not (last.output_tokens or last.error or last.released) and given_up_on(message):
+        fail(last, message)
+    else:
+        session.replies.append(fail(reply, message))
 
 
 def place(variable: str, under_home: str) -> Path:

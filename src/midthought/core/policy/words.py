@@ -1,6 +1,7 @@
 """Every sentence that the guard sends, to a model or to a harness."""
 
 from midthought.base.jsonio import Json
+from midthought.core.verdict import Verdict
 
 # Put at the end of a prefilled thought, in the model's own voice. A small model does what the last words say, and
 # shows its code in prose unless they name the call. Try any change to these with `python -m benchmarks.rescue`.
@@ -79,6 +80,17 @@ BROKEN_HISTORY = (
 )
 STALLED = "stopped, because the run is making no progress. See the guard's log."
 LIMIT_REACHED = "stopped, because this run has used all that --token-limit allows. Raise it, and start the guard again."
+# Session files hold these for good, and `given_up_on` knows each by its first sentence. So do not reword that one.
+_VERDICTS = {
+    KEPT_THINKING: Verdict.CUT_DRAFT,
+    SMALL_CAP: Verdict.CUT_DRAFT,
+    OUT_OF_TIME: Verdict.CUT_DRAFT,
+    KEPT_REPEATING: Verdict.LOOP,
+    CALL_CUT: Verdict.CUT_CALL,
+    CALL_AS_TEXT: Verdict.LEAKED_CALL,
+    SAID_NOTHING: Verdict.SILENT,
+    NO_ROOM: Verdict.CONTEXT_FULL,
+}
 _SAVED = " Its thought is saved: run `midthought show`."
 OVERFLOW: Json = {
     "type": "invalid_request_error",
@@ -99,3 +111,9 @@ def final(reason: str) -> Json:
 
 def give_up(cause: str, saved: bool = False) -> Json:
     return final(f"midthought: {cause}{_SAVED if saved else ''}")
+
+
+def given_up_on(error: str) -> Verdict | None:
+    """The verdict that a give-up names, from the error as a harness recorded it: perhaps wrapped, and escaped."""
+    said = error.partition("midthought: ")[2].replace("\\u0027", "'").replace("\\", "")
+    return next((verdict for cause, verdict in _VERDICTS.items() if said.startswith(cause.partition(". ")[0])), None)

@@ -9,9 +9,8 @@ from midthought.archives.sessions import index
 from midthought.archives.sessions.actions import Action
 from midthought.archives.sessions.followed_file import Origin, Update
 from midthought.archives.sessions.judging import Judging
-from midthought.archives.sessions.model import Reply, Session, Wall, kind_of_cut
+from midthought.archives.sessions.model import Reply, Session, Wall, kind_of_cut, token_count
 from midthought.base.jsonio import Json
-from midthought.base.wording import counted
 from midthought.core.turn import estimate_tokens
 from midthought.core.verdict import Verdict
 from midthought.guard.stall import Stall, StallAlarm
@@ -115,10 +114,12 @@ class Watcher:
 
     def _cut(self, seat: _Seat, session: Session, position: int) -> Event:
         reply, entry = session.replies[position], index.entry_for(session, position, self._cap, self._window)
-        message = f"{seat.name}: {kind_of_cut(reply.verdict, reply.wall)}, {counted(reply.output_tokens, 'token')}"
+        tokens = token_count(reply.output_tokens, reply.inexact)
+        message = f"{seat.name}: {kind_of_cut(reply.verdict, reply.wall)}, {tokens} tokens"
         details = {"id": entry.id, "verdict": reply.verdict, "wall": reply.wall, "tokens": reply.output_tokens}
         details["reasoning_only"] = None if session.textless else reply.wall is Wall.CAP and not reply.has_content
         details |= {"seat": seat.name, "session": session.id, "file": entry.file, "model": reply.model}
+        details["inexact"] = reply.inexact
         return Event("cut", f"{message}; see `midthought show {entry.id}`", details, entry, seat.is_live)
 
 

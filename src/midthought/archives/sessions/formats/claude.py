@@ -9,7 +9,17 @@ from pathlib import Path
 import msgspec
 
 from midthought.archives.sessions.model import Reply, Session
-from midthought.archives.sessions.reader import Count, Detail, LineReader, decoder, epoch, fail, place, text_of
+from midthought.archives.sessions.reader import (
+    Count,
+    Detail,
+    LineReader,
+    add_error,
+    decoder,
+    epoch,
+    fail,
+    place,
+    text_of,
+)
 from midthought.base.jsonio import Json
 from midthought.core.turn import Ending
 from midthought.core.verdict import is_round
@@ -202,14 +212,15 @@ class Claude(LineReader):
 
     def _harness_error(self, record: _Line, message: _Message) -> None:
         session, text = self._session(record), _text(message)
-        session.waiting, self._skipped = False, b""
+        session.waiting |= bool(self._skipped)
         cap = _CAP_IN_ERROR.search(text)
         if cap or record.error == "max_output_tokens":
             _was_capped(session, int(cap[1]) if cap else None)
         elif session.replies and session.replies[-1].ending is Ending.WINDOW and session.replies[-1].generated:
             session.replies[-1].error = text  # the same stop, reported again
         elif record.error or text.startswith(("API Error", "Prompt is too long")):
-            session.replies.append(fail(Reply(id=message.id, ended=epoch(record.timestamp)), text))
+            add_error(session, Reply(id=message.id, ended=epoch(record.timestamp)), text)
+        session.waiting, self._skipped = False, b""
 
     def _user(self, record: _Line, message: _Message) -> None:
         session, text = self._session(record), _text(message)

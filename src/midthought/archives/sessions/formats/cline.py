@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from midthought.archives.sessions.model import Reply, Session
-from midthought.archives.sessions.reader import Count, LineReader, Milliseconds, decoder, fail, place, text_of
+from midthought.archives.sessions.reader import Count, LineReader, Milliseconds, add_error, decoder, place, text_of
 from midthought.base.jsonio import Json
 from midthought.core.turn import Ending
 from midthought.core.verdict import is_round
@@ -144,7 +144,7 @@ class Cline(LineReader):
         if message.text.startswith(_WAS_CUT) and session.replies:
             session.replies[-1].ending = Ending.LENGTH
         elif message.metadata.displayRole == "error":
-            session.replies.append(fail(Reply(id=message.id, ended=message.ts / 1000 or None), message.text))
+            add_error(session, Reply(id=message.id, ended=message.ts / 1000 or None), message.text)
         session.waiting = message.role == "user" and all(block.name != _FINISHING_TOOL for block in message.blocks)
         for block in message.blocks:
             if block.tool_use_id in self.awaited:

@@ -7,7 +7,7 @@ from midthought.archives.journal.store import APPLICATION_ID, JournalError, Stor
 from midthought.archives.sessions.actions import Action, changes_files
 from midthought.archives.sessions.model import Limit, Reply, Session, Wall
 from midthought.archives.sessions.reader import DatabaseReader, UnreadableError
-from midthought.core.turn import Call, Ending
+from midthought.core.turn import Call, Ending, estimate_tokens
 from midthought.core.verdict import Verdict, is_round
 lazy from midthought.core.record import AttemptRecord, TurnRecord
 
@@ -34,6 +34,8 @@ class Journal(DatabaseReader):
                 latest_main[record.label] = name
             elif record.role == "delegate":  # its session is a hash of its own, which does not name the parent
                 name, parent = f"{name}/delegates", latest_main.get(record.label, name)
+            if record.repeated and name in sessions and not sessions[name].replies[-1].usable:
+                continue  # a retry that was failed at once: only the original has the cause
             if name not in sessions:
                 sessions[name] = session_of(record, name, parent)
             sessions[name].replies.append(reply)
@@ -49,9 +51,27 @@ def _name(record: TurnRecord) -> str:
 def records(connection: Connection, clause: str, *values: object) -> Iterator[TurnRecord]:
     """The rows that an SQL clause selects, with their thoughts."""
     try:
-        yield from Store(connection).records(clause, *values)
+        for record in Store(connection).records(clause, *values):
+            if record.outcome == "unfinished":
+                _add_open_attempt(record, connection)
+            yield record
     except (JournalError, UnicodeError) as error:
         raise UnreadableError(str(error)) from None
+
+
+def _add_open_attempt(record: TurnRecord, connection: Connection) -> None:
+    """An attempt is entered only as it ends. Until then its size is in the turn's status, or shows in its thought."""
+    characters = max(len(record.thought) - sum(attempt.thought_characters for attempt in record.attempts), 0)
+    tokens, cap = estimate_tokens(characters), None
+    if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'live'").fetchone():
+        query = "SELECT json_extract(record, '$.turn_tokens'), json_extract(record, '$.cap') FROM live WHERE id = ?"
+        status = connection.execute(query, (record.id,)).fetchone()
+        if status and status[0] > record.billed_tokens:
+            tokens, cap = status[0] - record.billed_tokens, status[1]
+    if tokens:
+        attempt = AttemptRecord(verdict=Verdict.UNKNOWN, cap=cap, output_tokens=tokens, estimated=True)
+        attempt.note, attempt.thought_characters = "it had not ended", characters
+        record.attempts.append(attempt)
 
 
 def session_of(record: TurnRecord, name: str, parent: str = "") -> Session:
@@ -63,8 +83,7 @@ def session_of(record: TurnRecord, name: str, parent: str = "") -> Session:
 
 def reply_of(record: TurnRecord) -> Reply:
     """The turn as its first troubled attempt went, since that is what an unguarded harness would have got."""
-    attempts = record.attempts
-    first = next((attempt for attempt in attempts if attempt.verdict is record.verdict), None)
+    first = first_attempt(record)
     reply = Reply(id=record.id, model=record.model, thought=record.thought, verdict=record.verdict, cap=record.cap)
     reply.started, reply.ended, reply.seconds = record.started, record.started + record.seconds, record.seconds
     reply.side, reply.unfinished = record.role == "side", record.outcome == "unfinished"
@@ -75,7 +94,14 @@ def reply_of(record: TurnRecord) -> Reply:
     reply.actions = [Action(name, "{}", "") for name in record.tools if changes_files(name, "{}")]
     if first:
         reply.input_tokens, reply.output_tokens = first.input_tokens, first.output_tokens or None
-        reply.cap, reply.wall, reply.loop = first.cap or record.cap, _wall(first, record), first.loop
+        reply.wall, reply.loop = _wall(first, record), first.loop
+    reply.inexact = any(attempt.estimated for attempt in record.attempts)
+    if record.outcome == "gave_up" and record.judged_faulty:
+        reply.given_up = record.verdict
+    elif reply.delivered:
+        reply.told_tokens = record.delivered_tokens
+    elif record.outcome == "empty":
+        reply.told_tokens = record.billed_tokens
     if record.verdict is Verdict.CUT_CALL:
         reply.calls = [Call("", whole=False)]
     elif record.verdict is Verdict.CUT_TEXT:
@@ -85,6 +111,12 @@ def reply_of(record: TurnRecord) -> Reply:
     if record.troubled:
         reply.lost_tokens = max(record.billed_tokens - record.delivered_tokens, 0)
     return reply
+
+
+def first_attempt(record: TurnRecord) -> AttemptRecord | None:
+    """The attempt that gave the turn its verdict. The entry for a thought that was carried in has no output."""
+    alike = [attempt for attempt in record.attempts if attempt.verdict is record.verdict]
+    return min(alike, key=lambda attempt: not attempt.output_tokens, default=None)
 
 
 def _wall(attempt: AttemptRecord, record: TurnRecord) -> Wall | None:

@@ -3,11 +3,15 @@
 It records no stop reason. A reply that it discards and asks for again leaves only a line of telemetry, with its size.
 """
 
+import heapq
 import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
+from midthought.archives.sessions.lines import lines_of
 from midthought.archives.sessions.model import Reply, Session
 from midthought.archives.sessions.reader import (
     Count,
@@ -27,6 +31,7 @@ from midthought.core.verdict import is_round
 
 _MAIN_PROMPT = "########"
 """In the id of the agent's own requests, and not in that of a summary or another side request."""
+_TIME = re.compile(rb'"timestamp": ?"([^"]*)')
 _EVENTS_UNREAD = "Qwen Code's JSON output does not show where a reply ends: use its file in .qwen/projects/*/chats"
 
 
@@ -112,6 +117,12 @@ class Qwen(LineReader):
         is_usage_log = "localMonth" in record or "totalLatencyMs" in record  # it holds no conversation
         return "qwen_code_version" in record or ("sessionId" in record and (is_chat or is_usage_log))
 
+    @staticmethod
+    def with_side_file(path: str, lines: Iterator[bytes]) -> Iterator[bytes]:
+        """Newer versions keep the telemetry, and so every error, in a file of its own."""
+        telemetry = Path(path).with_suffix(".telemetry.json")
+        return _merged(telemetry, lines) if telemetry.is_file() else lines
+
     def read(self, line: bytes) -> None:
         record = _decode(line)
         if record.qwen_code_version:
@@ -164,6 +175,16 @@ class Qwen(LineReader):
         session = self._session(record)
         session.replies.append(reply)
         session.waiting = False
+
+
+def _merged(telemetry: Path, chat: Iterator[bytes]) -> Iterator[bytes]:
+    with telemetry.open("rb") as file:
+        yield from heapq.merge(lines_of(file, file.peek()), chat, key=_time)
+
+
+def _time(line: bytes) -> bytes:
+    found = _TIME.search(line)
+    return found[1] if found else b""
 
 
 def _reply(record: _Line, model: str, prompt: int, total: int) -> Reply:
