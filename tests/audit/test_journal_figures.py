@@ -50,16 +50,20 @@ def test_a_killed_turn_is_billed_for_the_attempt_that_never_ended(so_far, billed
 
 
 @pytest.mark.parametrize(
-    ("verdict", "tokens", "sent_cap", "share"),
-    [(Verdict.ANSWERED, 67, 65_536, 0.016), (Verdict.ANSWERED, 67, 4_096, 0.016), (Verdict.CUT_DRAFT, 8_192, 8_192, 2)],
+    ("verdict", "tokens", "sent_cap", "share", "shown"),
+    [
+        (Verdict.ANSWERED, 67, 65_536, "0%", "4,096->65,536"),
+        (Verdict.ANSWERED, 67, 4_096, "2%", "4,096"),
+        (Verdict.CUT_DRAFT, 8_192, 8_192, "100%", "4,096->8,192"),
+    ],
 )
-def test_the_share_is_of_the_cap_that_the_row_shows(verdict, tokens, sent_cap, share):
+def test_the_share_is_of_the_cap_that_the_row_shows(verdict, tokens, sent_cap, share, shown):
     write_turn(outcome=Outcome.PASSED, attempts=[AttemptRecord(verdict=verdict, output_tokens=tokens, cap=sent_cap)])
 
-    (session,) = scan(default_path())["sessions"]
+    table = run("scan", default_path()).stdout
 
-    assert (session["cap"], session["largest_share_of_cap"]) == (4_096, share)
-    assert ("guard raised it" in run("scan", default_path()).stdout) == (share > 1)
+    assert {share, shown} <= set(table.splitlines()[3].split())
+    assert ("a cap that the guard raised" in table) == ("->" in shown)
 
 
 def test_an_estimated_attempt_is_marked_in_every_view():

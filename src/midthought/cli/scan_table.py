@@ -90,7 +90,7 @@ def _print_sessions(sessions: list[Row], most: int | None) -> None:
     shown = [row for row in sessions if row.is_troubled][:most] if most and len(sessions) > most else sessions
     names = _figure_names([row.session.figures for row in shown])
     rows = [
-        [row.name, *_cells(row.session.figures, names), words.limit(row.session.cap), _WROTE[row.run.wrote], row.ending]
+        [row.name, *_cells(row.session.figures, names), words.caps(row.session), _WROTE[row.run.wrote], row.ending]
         for row in shown
     ]
     if rows:
@@ -98,8 +98,8 @@ def _print_sessions(sessions: list[Row], most: int | None) -> None:
         print_table(headers, rows, range(1, len(names) + 3), name=0)
     legend = {"~": "~ is inferred (see --cap) or estimated.", "?": "? cannot be told from the file."}
     notes = [text for sign, text in legend.items() if any(cell.startswith(sign) for row in rows for cell in row[1:])]
-    if any((row.session.figures.largest_share_of_cap or 0) > 1 for row in shown):
-        notes.append("The cap is the harness's own: a reply can pass it if the guard raised it.")
+    if any(row.session.raised_cap for row in shown):
+        notes.append(words.RAISED)
     if len(shown) < len(sessions):
         notes.append(f"Showing {len(shown)} of {len(sessions):,} sessions, lost runs first (see --all).")
     if notes:

@@ -69,8 +69,6 @@ def _size(cut: Cut) -> str:
         text += f" in {duration(reply.seconds)}"
     if reply.cap:
         text += f", {reply.output_tokens / reply.cap:.0%} of the {cut.cap_source} cap of {reply.cap:,}"
-        if attempt and attempt.cap and attempt.cap > reply.cap:
-            text += f", which the guard had raised to {attempt.cap:,}"
     return text
 
 

@@ -63,6 +63,7 @@ def _session(session: Summary) -> Json:
         row |= {name: limit and limit.tokens, f"{name}_source": limit and limit.source}
     row |= {name: getattr(session, name) for name in _STATES}
     return row | {
+        "raised_cap": session.raised_cap,
         "damaged_records": session.damage.records,
         "damage": session.damage.first_reason,
         "cuts": session.cuts,

@@ -26,7 +26,6 @@ class CutSummary(msgspec.Struct, kw_only=True):
     reasoning_only: bool | None
     tokens: int | None
     inexact: bool
-    cap: int | None
     given_up: bool
     thought_characters: int
     time: float | None
@@ -50,6 +49,8 @@ class Summary(msgspec.Struct, kw_only=True):
     """The path under which it was found, as the user gave it."""
     figures: Figures
     cap: Limit | None
+    raised_cap: int | None
+    """Only the journal has this: the largest cap that the guard sent in place of the harness's."""
     window: Limit | None
     recovered: bool | None
     """Whether something usable followed the last cut. None if nothing was cut."""
@@ -93,15 +94,10 @@ class Summary(msgspec.Struct, kw_only=True):
             self.figures.near_misses, self.figures.largest_share_of_cap = whole.near_misses, whole.largest_share_of_cap
             return
         shares = [tokens / cap for tokens, cap in self.sizes_and_caps() if cap]
-        capped = [_share_at_cut(cut) for cut in self.cuts if cut.wall is Wall.CAP]
+        capped = any(cut.wall is Wall.CAP for cut in self.cuts)
         if shares or capped:
             self.figures.near_misses = sum(NEAR_MISS <= share <= 1 for share in shares)
-            self.figures.largest_share_of_cap = round(max(shares + capped), 3)
-
-
-def _share_at_cut(cut: CutSummary) -> float:
-    """It is over 1 where the guard had raised the harness's cap."""
-    return max(cut.tokens / cut.cap, 1.0) if cut.tokens and cut.cap else 1.0
+            self.figures.largest_share_of_cap = round(max([*shares, 1.0] if capped else shares), 3)
 
 
 def summarise(session: Session) -> Summary:
@@ -122,6 +118,7 @@ def summarise(session: Session) -> Summary:
         model=model,
         figures=count(session),
         cap=session.cap,
+        raised_cap=_raised_cap(session) if session.judged else None,
         window=session.window,
         recovered=cuts[-1].recovered if cuts else None,
         wrote=wrote,
@@ -139,6 +136,11 @@ def summarise(session: Session) -> Summary:
     if len(models) > 1:
         summary.parts = [_part(summary, session, name) for name in models]
     return summary
+
+
+def _raised_cap(session: Session) -> int | None:
+    largest = max((reply.cap or 0 for reply in session.replies), default=0)
+    return largest if largest > (session.cap.tokens if session.cap else 0) else None
 
 
 def _wrote(session: Session) -> bool | None:
@@ -183,7 +185,6 @@ def _summarise_cut(session: Session, position: int, may_be_fatal: bool) -> CutSu
         reasoning_only=None if session.textless else reply.wall is Wall.CAP and not reply.has_content,
         tokens=reply.output_tokens,
         inexact=reply.inexact,
-        cap=reply.cap,
         given_up=bool(reply.given_up),
         thought_characters=len(reply.thought),
         time=reply.ended or reply.started,

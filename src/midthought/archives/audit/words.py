@@ -8,9 +8,11 @@ from midthought.archives.audit.crosscheck import CrossCheck
 from midthought.archives.audit.figures import Figures
 from midthought.archives.audit.runs import Runs
 from midthought.archives.audit.scan import Scan
+from midthought.archives.audit.summary import Summary
 from midthought.archives.sessions.model import Limit, token_count
 from midthought.base.wording import UNKNOWN, counted, duration, number, share
 
+RAISED = "-> is a cap that the guard raised, and a share is of the cap that the reply had."
 _MOST_NAMED = 3
 _FORMATS = {"largest_share_of_cap": share, "seconds_lost": duration}
 _PLACE_IN_FILE = re.compile(r"(?<=perhaps cut short): .*")
@@ -21,6 +23,11 @@ def limit(value: Limit | None) -> str:
     if value is None:
         return UNKNOWN
     return f"~{value.tokens:,}" if value.source == "inferred" else f"{value.tokens:,}"
+
+
+def caps(session: Summary) -> str:
+    """The harness's cap and, if the guard raised it, the one that the replies had."""
+    return f"{limit(session.cap)}->{session.raised_cap:,}" if session.raised_cap else limit(session.cap)
 
 
 def figure(figures: Figures, name: str) -> str:

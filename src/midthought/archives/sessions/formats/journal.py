@@ -94,7 +94,7 @@ def reply_of(record: TurnRecord) -> Reply:
     reply.actions = [Action(name, "{}", "") for name in record.tools if changes_files(name, "{}")]
     if first:
         reply.input_tokens, reply.output_tokens = first.input_tokens, first.output_tokens or None
-        reply.wall, reply.loop = _wall(first, record), first.loop
+        reply.cap, reply.wall, reply.loop = first.cap or record.cap, _wall(first, record), first.loop
     reply.inexact = any(attempt.estimated for attempt in record.attempts)
     if record.outcome == "gave_up" and record.judged_faulty:
         reply.given_up = record.verdict
