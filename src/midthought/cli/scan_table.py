@@ -13,8 +13,8 @@ from midthought.archives.audit import words
 from midthought.archives.audit.figures import Figures
 from midthought.archives.audit.rows import Row, cuts_in_order, rows_of
 from midthought.archives.audit.scan import Grouping, Scan, Total
-from midthought.archives.sessions.model import kind_of_cut
-from midthought.base.wording import counted, duration, number, share
+from midthought.archives.sessions.model import kind_of_cut, token_count
+from midthought.base.wording import counted, number
 from midthought.cli.terminal import one_line
 
 _MOST_ROWS = 20
@@ -38,7 +38,6 @@ _COUNTS = {
 _ONLY_IF_WIDE = ("drafts", "largest_share_of_cap", "tokens_lost", "seconds_lost")
 _ONLY_IF_MIDDLING = ("reasoning_only", "context_full", "silent", "near_misses")
 _WROTE = {True: "yes", False: "no", None: "?"}
-_FORMATS = {"largest_share_of_cap": share, "seconds_lost": duration}
 
 
 def print_scan(scan: Scan, by: Grouping | None, everything: bool) -> None:
@@ -84,21 +83,23 @@ def _figure_names(parts: Sequence[Figures]) -> list[str]:
 
 
 def _cells(figures: Figures, names: list[str]) -> list[str]:
-    return [_FORMATS.get(name, number)(getattr(figures, name)) for name in names]
+    return [words.figure(figures, name) for name in names]
 
 
 def _print_sessions(sessions: list[Row], most: int | None) -> None:
     shown = [row for row in sessions if row.is_troubled][:most] if most and len(sessions) > most else sessions
     names = _figure_names([row.session.figures for row in shown])
     rows = [
-        [row.name, *_cells(row.session.figures, names), words.limit(row.session.cap), _WROTE[row.run.wrote], row.ending]
+        [row.name, *_cells(row.session.figures, names), words.caps(row.session), _WROTE[row.run.wrote], row.ending]
         for row in shown
     ]
     if rows:
         headers = ["session", *map(_COUNTS.__getitem__, names), "cap", "run\nwrote", ""]
         print_table(headers, rows, range(1, len(names) + 3), name=0)
-    legend = {"~": "~ is inferred (see --cap).", "?": "? cannot be told from the file."}
+    legend = {"~": "~ is inferred (see --cap) or estimated.", "?": "? cannot be told from the file."}
     notes = [text for sign, text in legend.items() if any(cell.startswith(sign) for row in rows for cell in row[1:])]
+    if any(row.session.raised_cap for row in shown):
+        notes.append(words.RAISED)
     if len(shown) < len(sessions):
         notes.append(f"Showing {len(shown)} of {len(sessions):,} sessions, lost runs first (see --all).")
     if notes:
@@ -118,7 +119,7 @@ def _print_groups(by: Grouping, groups: list[Total]) -> None:
 def _print_cuts(sessions: list[Row], most: int | None) -> None:
     cuts = cuts_in_order(sessions)
     rows = [
-        [cut.id, kind_of_cut(cut.verdict, cut.wall), number(cut.tokens), f"{cut.turn:,}", row.name]
+        [cut.id, kind_of_cut(cut.verdict, cut.wall), token_count(cut.tokens, cut.inexact), f"{cut.turn:,}", row.name]
         for cut, row in cuts[:most]
     ]
     if rows:

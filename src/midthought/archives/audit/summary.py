@@ -25,6 +25,8 @@ class CutSummary(msgspec.Struct, kw_only=True):
     wall: Wall | None
     reasoning_only: bool | None
     tokens: int | None
+    inexact: bool
+    given_up: bool
     thought_characters: int
     time: float | None
     seconds: float | None
@@ -47,6 +49,8 @@ class Summary(msgspec.Struct, kw_only=True):
     """The path under which it was found, as the user gave it."""
     figures: Figures
     cap: Limit | None
+    raised_cap: int | None
+    """Only the journal has this: the largest cap that the guard sent in place of the harness's."""
     window: Limit | None
     recovered: bool | None
     """Whether something usable followed the last cut. None if nothing was cut."""
@@ -57,6 +61,8 @@ class Summary(msgspec.Struct, kw_only=True):
     cuts: list[CutSummary]
     sizes: list[tuple[int, int | None]]
     """Each reply that the model ended itself: its tokens, and its own cap if it has one."""
+    told_sizes: list[int]
+    """Only the journal has these: the replies' sizes as the harness was told them."""
     textless: bool
     last_turn: Fault | None
     """What was wrong with the last turn that ended, if anything was."""
@@ -112,6 +118,7 @@ def summarise(session: Session) -> Summary:
         model=model,
         figures=count(session),
         cap=session.cap,
+        raised_cap=_raised_cap(session) if session.judged else None,
         window=session.window,
         recovered=cuts[-1].recovered if cuts else None,
         wrote=wrote,
@@ -120,6 +127,7 @@ def summarise(session: Session) -> Summary:
         ends_damaged=session.ends_damaged,
         cuts=cuts,
         sizes=_whole_sizes(replies),
+        told_sizes=[reply.told_tokens for reply in replies if reply.told_tokens] if session.judged else [],
         textless=session.textless,
         last_turn=last.fault if last else None,
         last_cut=faults[-1] if faults else None,
@@ -128,6 +136,11 @@ def summarise(session: Session) -> Summary:
     if len(models) > 1:
         summary.parts = [_part(summary, session, name) for name in models]
     return summary
+
+
+def _raised_cap(session: Session) -> int | None:
+    largest = max((reply.cap or 0 for reply in session.replies), default=0)
+    return largest if largest > (session.cap.tokens if session.cap else 0) else None
 
 
 def _wrote(session: Session) -> bool | None:
@@ -171,6 +184,8 @@ def _summarise_cut(session: Session, position: int, may_be_fatal: bool) -> CutSu
         wall=reply.wall,
         reasoning_only=None if session.textless else reply.wall is Wall.CAP and not reply.has_content,
         tokens=reply.output_tokens,
+        inexact=reply.inexact,
+        given_up=bool(reply.given_up),
         thought_characters=len(reply.thought),
         time=reply.ended or reply.started,
         seconds=reply.seconds and round(reply.seconds, 3),
