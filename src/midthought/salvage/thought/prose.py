@@ -30,7 +30,7 @@ _LABELS = _any_of(
     r"^(?:(?:and|then|now|next),? )?(?:in|for|on|the|an?)|^(?:and|then|now|next)|one more|another|my"
     r"|try|attempt|draft|version|better|again|rather|struct|handler|implementation|tests?|imports?"
 )
-_STATES = _any_of(r"is|are|was|were|has|had|does|did|says|said|looks?|would|like")
+_STATES = _any_of(r"(?<!\bhere )(?:is|are)|was|were|has|had|does|did|says|said|looks?|would|like")
 _REWRITES = _any_of(r"rewrit\w+|replac\w+|refactor\w*|restructur\w+")
 _REARRANGES = _any_of(r"remov\w+|delet\w+|drop\w*|without|reorder\w*|swap\w*|move|break|reformat|becomes")
 _ADDS = _any_of(r"add(?:s|ing)?|append|insert|one more|another|new|extra|overload|register")
