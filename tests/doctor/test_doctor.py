@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -140,3 +141,99 @@ def test_it_says_what_it_is_doing_apart_from_the_report(scripted_model):
     result = CliRunner().invoke(main, ["doctor", "--upstream", scripted_model(THINKS, "vllm").url, "--json"])
 
     assert "Measuring the speed...\n" in result.stderr and json.loads(result.stdout)["server"] == "vllm"
+
+
+def write_pi_models(providers, settings):
+    folder = Path.home() / ".pi" / "agent"
+    folder.mkdir(parents=True)
+    (folder / "models.json").write_text(json.dumps({"providers": providers}))
+    (folder / "settings.json").write_text(json.dumps(settings))
+
+
+def install(folder, program, answers):
+    """A stand-in that prints the answer for its first two arguments."""
+    (folder / program).write_text(
+        f"#!{sys.executable} -S\nimport sys\nprint({answers!r}.get(' '.join(sys.argv[1:3]), ''))\n"
+    )
+    (folder / program).chmod(0o755)
+
+
+def caps(report):
+    return {client["model"]: client["limits"]["cap"]["tokens"] for client in report["clients"]}
+
+
+def unnamed(model):
+    return json.loads(CliRunner().invoke(main, ["doctor", "--upstream", model.url, "--json"]).stdout)
+
+
+@pytest.mark.parametrize("settings", [{}, {"defaultProvider": "far", "defaultModel": "m"}])
+def test_it_reads_each_model_that_pi_has_there_and_not_only_its_default(scripted_model, settings):
+    model, chat = scripted_model(THINKS, "llama.cpp"), {"api": "openai-completions"}
+    models = [{"id": "scripted", "maxTokens": 4096}, {"id": "big", "maxTokens": 32_768}]
+    far = chat | {"baseUrl": "http://127.0.0.1:1/v1", "models": [{"id": "m", "maxTokens": 100}]}
+    write_pi_models({"far": far, "local": chat | {"baseUrl": f"{model.url}/v1", "models": models}}, settings)
+
+    report = unnamed(model)
+
+    assert (caps(report), report["ok"]) == ({"local/scripted": 4096, "local/big": 32_768}, False)
+    assert "providers.local.models[id=scripted].maxTokens" in report["findings"][0]["fix"]
+    assert caps(doctor(model, "--model", "big")) == {"local/big": 32_768}
+
+
+def test_of_a_catalogue_it_reads_the_model_that_is_named_or_else_one(scripted_model, tmp_path):
+    model = scripted_model(THINKS, "llama.cpp")
+    listed = [{"provider": "lab", "id": name, "baseUrl": model.url, "maxTokens": 4096} for name in "abc"]
+    install(tmp_path, "pi", {"--mode rpc": json.dumps({"command": "get_available_models", "data": {"models": listed}})})
+
+    assert (caps(unnamed(model)), caps(doctor(model, "--model", "c"))) == ({"lab/a": 4096}, {"lab/c": 4096})
+
+
+def test_it_reads_another_provider_of_opencode_and_of_codex(scripted_model, tmp_path):
+    model, far = scripted_model(THINKS, "llama.cpp"), "http://127.0.0.1:1/v1"
+    local = {"options": {"baseURL": f"{model.url}/v1"}, "models": {"small": {"limit": {"output": 4096}}}}
+    config = {"model": "far/m", "provider": {"far": {"options": {"baseURL": far}}, "local": local}}
+    install(tmp_path, "opencode", {"debug config": json.dumps(config)})
+    (Path.home() / ".codex").mkdir()
+    (Path.home() / ".codex/config.toml").write_text(
+        f'model_provider = "far"\nmodel_providers.far.base_url = "{far}"\n'
+        f'model_providers.local.base_url = "{model.url}/v1"\n'
+    )
+
+    report = doctor(model)
+
+    assert [client["name"] for client in report["clients"]] == ["Codex", "OpenCode"]
+    assert (caps(report)["local/small"], report["levels"]) == (4096, {"cap_low": "error"})
+
+
+def test_it_takes_an_upstream_from_the_settings_by_its_name(scripted_model, tmp_path):
+    url, file = scripted_model(THINKS, "vllm").url, tmp_path / "settings.toml"
+
+    def run(text, *options):
+        file.write_text(text)
+        return CliRunner().invoke(main, ["doctor", "--config", str(file), "--json", *options])
+
+    one = f'[upstreams]\nlocal = "{url}"\n'
+    two = f'{one}far = "http://127.0.0.1:1"\n'
+    for result in (run(one), *(run(two, "--upstream", each) for each in ("local", url, f"other={url}"))):
+        assert json.loads(result.stdout)["server"] == "vllm"
+    for result in (run(two), run(two, "--upstream", "lokal")):
+        assert (result.exit_code, "one of local, far" in result.stderr) == (2, True)
+    with_unnamed = f'upstream = "http://127.0.0.1:1"\nwindow = 4096\n{one}'
+    assert json.loads(run(with_unnamed, "--upstream", "local").stdout)["window"] == 262_144
+    assert json.loads(run(with_unnamed, "--upstream", "local", "--window", "99000").stdout)["window"] == 99_000
+
+
+@pytest.mark.parametrize("thinks", [5, 60, 300])
+def test_the_scripted_llama_server_applies_a_budget_as_the_real_one_does(scripted_model, thinks):
+    report = doctor(scripted_model(Reply(prose(thinks), calls=(WRITE,)), "llama.cpp"))
+
+    assert (report["budget"], report["findings"]) == ("honoured", [])
+
+
+@pytest.mark.parametrize("plays", ["unknown", "vllm", "anthropic"])
+def test_an_untested_budget_has_its_reason(scripted_model, plays):
+    model = scripted_model("healthy", plays)
+
+    printed = CliRunner().invoke(main, ["doctor", "--upstream", model.url, "--model", "scripted"]).stdout
+
+    assert printed.count("untested") == printed.count("untested: ") > 0

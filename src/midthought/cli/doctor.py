@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -28,14 +29,21 @@ _RECOVERIES = {
 
 
 @click.command("doctor")
-@settings_options(("upstream", "server", "window", "deadline"))
+@click.option("--upstream", metavar="URL|NAME", help="The model server's URL, or its name in the settings.")
+@settings_options(("server", "window", "deadline"))
 @click.option("--model", metavar="NAME", help="The model to test. Default: the first that the server lists.")
 @click.option("--api-key-env", metavar="NAME", help="The variable that holds the key for a hosted server.")
 @click.option("--cap", type=click.IntRange(1), metavar="N", help="Check this cap, in place of each harness's own.")
 @click.option("--budget", type=click.IntRange(1), metavar="N", help="Check this thinking budget, likewise.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 def command(
-    settings: Settings, model: str | None, api_key_env: str | None, cap: int | None, budget: int | None, as_json: bool
+    settings: Settings,
+    upstream: str | None,
+    model: str | None,
+    api_key_env: str | None,
+    cap: int | None,
+    budget: int | None,
+    as_json: bool,
 ) -> None:
     """Check that a cap, budget, window and time limit will work, before a run depends on them.
 
@@ -47,6 +55,7 @@ def command(
       midthought doctor --upstream http://localhost:8080 --deadline 40m
     """
 
+    settings = _for_one_upstream(settings, upstream)
     key = os.environ.get(api_key_env, "").strip() if api_key_env else None
     if api_key_env and not key:
         raise UsageError("The variable that --api-key-env names is empty: give its name, and export the key in it.")
@@ -58,6 +67,23 @@ def command(
     else:
         _print(report)
     sys.exit(0 if report.ok else 1)
+
+
+def _for_one_upstream(settings: Settings, wanted: str | None) -> Settings:
+    """The settings for the server that `--upstream` names, or else for the unnamed or only one."""
+    each, names = settings.by_upstream(), ", ".join(settings.upstreams)
+    if not wanted:
+        if "" not in each and len(each) > 1:
+            raise UsageError(f"Several upstreams are set: pass --upstream with one of {names}.")
+        return next(iter(each.values()))
+    if wanted in each:
+        # A named upstream may not inherit these from the file, but as flags they describe the one that is checked.
+        flags = click.get_current_context().params
+        given = {name: getattr(settings, name) for name in ("server", "window") if flags[name]}
+        return msgspec.structs.replace(each[wanted], **given)
+    if names and "/" not in wanted:
+        raise UsageError(f"No upstream has that name: pass --upstream with a URL, or with one of {names}.")
+    return msgspec.structs.replace(settings, upstream=re.sub(r"^[\w.-]+=", "", wanted), upstreams={})
 
 
 @contextmanager
@@ -96,6 +122,10 @@ def _rows(report: Report) -> list[tuple[str, str]]:
     def tokens(count: int | None, otherwise: str) -> str:
         return f"{count:,}" if count else otherwise
 
+    def budget_row(name: str) -> str:
+        reason = facts.why_untested.get(name)
+        return f"untested: {reason}" if reason else str(getattr(facts, name))
+
     facts = report.facts
     caps = [f"the request's own is {'honoured' if facts.honours_cap else 'ignored'}"]
     caps += [f"at most {facts.max_cap:,}"] if facts.max_cap else []
@@ -108,9 +138,9 @@ def _rows(report: Report) -> list[tuple[str, str]]:
         ("Cap", "; ".join(caps)),
         (
             "Thinking budget",
-            facts.budget + (f" by the server's {facts.server_budget:,}" if facts.server_budget else ""),
+            budget_row("budget") + (f" by the server's {facts.server_budget:,}" if facts.server_budget else ""),
         ),
-        *([("Budget on Messages", facts.messages_budget)] if "messages" in facts.recoveries else []),
+        *([("Budget on Messages", budget_row("messages_budget"))] if "messages" in facts.recoveries else []),
         *((f"Recovery on {wire.title()}", _RECOVERIES[step]) for wire, step in facts.recoveries.items()),
         ("Speed", f"{facts.tokens_per_second:,.1f} tokens a second" if facts.tokens_per_second else "unknown"),
         ("Full cap", time + (f", against a deadline of {duration(report.deadline)}" if report.deadline else "")),
@@ -119,7 +149,7 @@ def _rows(report: Report) -> list[tuple[str, str]]:
         cap, window, budget = (limit.tokens for limit in msgspec.structs.astuple(client.limits))
         rows.append(
             (
-                client.name,
+                client.label,
                 f"cap {tokens(cap, 'not set')}, window {tokens(window, 'not set')}, budget {tokens(budget, 'not set')}",
             )
         )

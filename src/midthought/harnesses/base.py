@@ -1,7 +1,7 @@
 """What every harness module provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
@@ -66,11 +66,21 @@ class Limit(msgspec.Struct, frozen=True):
 
 
 class Limits(msgspec.Struct, frozen=True, kw_only=True):
-    """The harness's own figures for the model that it would start with."""
+    """The harness's own figures for a model."""
 
     cap: Limit
     window: Limit
     thinking_budget: Limit
+
+
+class ModelLimits(msgspec.Struct, frozen=True):
+    """A harness's limits for one model. The names are empty if all of its models have the same."""
+
+    limits: Limits
+    provider: str = ""
+    model: str = ""
+    is_chosen: bool = True
+    """The user declared or selected it. Any other is only in the harness's catalogue."""
 
 
 class Traffic(msgspec.Struct, frozen=True, kw_only=True):
@@ -239,6 +249,11 @@ class Harness(ABC):
         """What the user must know about that redirect, if anything."""
         return ""
 
+    def limits_at(self, is_there: Callable[[Provider], bool]) -> list[ModelLimits]:
+        """Those of each model that it has at one server, whether or not it would start with it."""
+        return [ModelLimits(self.limits())] if any(map(is_there, self.providers(None))) else []
+
     def limits(self) -> Limits:
+        """Those of the model that it would start with."""
         unknown = Limit(None, "")
         return Limits(cap=unknown, window=unknown, thinking_budget=unknown)

@@ -31,6 +31,10 @@ class Dialect(msgspec.Struct, frozen=True, kw_only=True):
     prefill_needs: tuple[str, ...] = ()
     """Fields of a Chat request, or of its last message, without which a prefill is ignored."""
     cap_fields: tuple[str, ...] = ("max_completion_tokens", "max_tokens", "max_output_tokens")
+    budget_fields: dict[str, tuple[str, ...]] = {}
+    """The path to a thinking budget that it applies, by protocol."""
+    takes_bias: bool = False
+    """`logit_bias` can forbid the marker that ends a thought."""
     default_cap: int | None = None
     max_cap: int | None = None
     cap_error: str = "max_tokens is too large."
@@ -65,6 +69,8 @@ _LLAMA = Dialect(
     pages={"/props": {"default_generation_settings": {"n_ctx": WINDOW}}, **_models("llamacpp")},
     prefill="resumes",
     renders="prompt",
+    budget_fields={"chat": ("thinking_budget_tokens",), "messages": ("thinking", "budget_tokens")},
+    takes_bias=True,
     opens_thought=True,
     reports_usage="always",
     labels_responses=False,

@@ -15,14 +15,12 @@ from midthought.core.wire.protocols import wire_for
 from midthought.testing import checks, template
 from midthought.testing.dialects import DIALECTS, WINDOW
 from midthought.testing.prompt import Prompt
-from midthought.testing.script import Failure, Reply, Script
-from midthought.testing.sentences import tokens
+from midthought.testing.script import SERVER_CAP, Failure, Reply, Script
+from midthought.testing.sentences import prose, tokens
 from midthought.testing.streams import STREAMS, Block, Generated
 
 _AFTER_NOTES = "My notes above settle it."
 _RENDERS_AT = {"prompt": "/apply-template", "tokens": "/tokenize", "debug": "/v1/chat/completions"}
-_SERVER_CAP = 1_024
-"""What a reply that ends on `cap` reports when the request named none."""
 
 
 class Response(msgspec.Struct):
@@ -126,7 +124,7 @@ class Model:
         if spent < wanted:
             blocks, end = _first(blocks, spent), "limit"
         elif end == "cap":
-            spent = min(cap or _SERVER_CAP, room)
+            spent = min(cap or SERVER_CAP, room)
         thinking = sum(len(block.tokens) for block in blocks if block.kind == "thought")
         if end in ("cap", "limit"):
             if blocks and blocks[-1].kind == "call" and self.dialect.drops_cut_call:
@@ -141,15 +139,31 @@ class Model:
     def _blocks(self, reply: Reply, prompt: Prompt) -> list[Block]:
         thought, text = reply.thought, reply.text
         if prefilled := self._prefilled(prompt):
-            thought = thought.removeprefix(prefilled[0]) if prefilled[1] is None else ""
+            is_open = prefilled[1] is None or reply.reopens_thought
+            thought = thought.removeprefix(prefilled[0]) if is_open else ""
             text = text.removeprefix(prefilled[1] or "")
         elif reply.reads_notes and len(thought) > 40 and thought[:40] in prompt.text:
             thought = _AFTER_NOTES
-        blocks = [Block("thought", tokens(thought)), Block("text", tokens(text))]
+        blocks = [Block("thought", self._within_budget(tokens(thought), prompt)), Block("text", tokens(text))]
         for call in reply.calls:
             arguments = call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments)
             blocks.append(Block("call", tokens(arguments), call.name))
         return [block for block in blocks if block.tokens or block.kind == "call"]
+
+    def _within_budget(self, thought: list[str], prompt: Prompt) -> list[str]:
+        """The thought, ended at the request's thinking budget. With its closing marker forbidden, it runs that far."""
+        budget: Any = prompt.body
+        for name in self.dialect.budget_fields.get(prompt.wire, ()):
+            budget = (budget or {}).get(name)
+        if not thought or not isinstance(budget, int):
+            return thought
+        if prefilled := self._prefilled(prompt):
+            budget -= len(tokens(prefilled[0]))
+        if budget < 0:  # as on llama-server, a prefill that is longer than the budget turns it off
+            return thought
+        if self.dialect.takes_bias and "</think>" in str(prompt.body.get("logit_bias")):
+            thought = thought + tokens(prose(min(budget, self.dialect.window)))
+        return thought[:budget]
 
     def _dressed(self, blocks: list[Block], prompt: Prompt) -> list[Block]:
         """Adds what the server sends but the model did not generate."""

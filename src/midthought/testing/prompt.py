@@ -46,6 +46,11 @@ class Prompt(msgspec.Struct):
         return [tool.get("function", tool).get("name", "") for tool in self.body.get("tools") or ()]
 
     @property
+    def has_system_prompt(self) -> bool:
+        in_messages = any(message.role in ("system", "developer") for message in self.messages)
+        return in_messages or bool(self.body.get("system") or self.body.get("instructions"))
+
+    @property
     def results(self) -> int:
         """How many tool results the model has been given."""
         return sum(message.role == "tool" for message in self.messages)

@@ -3,15 +3,17 @@
 import itertools
 import json
 from collections.abc import Callable
+from functools import partial
 
 from midthought.base.errors import UsageError
 from midthought.testing.prompt import Prompt
-from midthought.testing.script import Failure, Reply, Script, ToolCall
-from midthought.testing.sentences import prose
+from midthought.testing.script import SERVER_CAP, Failure, Reply, Script, ToolCall
+from midthought.testing.sentences import prose, tokens
 
 COMMAND = "echo hello > hello.txt"
 LOOP = "Wait, I should check the offset again. The offset looks right, but the cursor may be stale.\n\n"
 _SHELLS = {"Bash": "command", "bash": "command", "exec_command": "cmd", "shell": "command"}
+_LONGEST_REPLY = 262_144
 _DONE = Reply("The work is done.", "Done: hello.txt is written.")
 
 
@@ -30,17 +32,36 @@ def _thought(number: int, size: int = 600) -> str:
     return prose(size, seed=100 + number)
 
 
+def _cap(prompt: Prompt) -> int:
+    return min(prompt.cap or SERVER_CAP, _LONGEST_REPLY)
+
+
+def _healthy(prompt: Prompt, number: int) -> Reply:
+    return Reply(_thought(number, 60), calls=(shell_call(prompt),)) if prompt.tools else _DONE
+
+
+def _loop(prompt: Prompt, number: int) -> Reply:
+    repeats = max(_cap(prompt) // len(tokens(LOOP)) + 1, 300)
+    return Reply(_thought(number, 100) + "\n\n" + LOOP * repeats, end="limit", reads_notes=False, reopens_thought=True)
+
+
+def _cut_call(prompt: Prompt, number: int, mislabelled: bool = False) -> Reply:
+    """A thought that leaves room for only part of the call."""
+    call = _half_call(prompt)
+    size = max(_cap(prompt) - len(tokens(str(call.arguments))), 100)
+    return Reply(_thought(number, size), calls=(call,), end="limit", mislabelled=mislabelled)
+
+
+# Those that are cut at the cap say enough to fill it, so that what is billed is what was sent.
 SCENARIOS: dict[str, Callable[[Prompt, int], Reply | Failure]] = {
-    "healthy": lambda prompt, n: Reply(_thought(n, 60), calls=(shell_call(prompt),)),
-    "cut-thought": lambda _, n: Reply(_thought(n), end="cap"),
-    "cut-early": lambda _, n: Reply(_thought(n), end="limit"),
-    "loop": lambda _, n: Reply(_thought(n, 100) + "\n\n" + LOOP * 300, end="cap", reads_notes=False),
+    "healthy": _healthy,
+    "cut-thought": lambda prompt, n: Reply(_thought(n, _cap(prompt)), end="limit", reopens_thought=True),
+    "cut-early": lambda _, n: Reply(_thought(n), end="limit", reopens_thought=True),
+    "loop": _loop,
     "silent": lambda _, n: Reply(_thought(n, 100)),
-    "cut-call": lambda prompt, n: Reply(_thought(n, 100), calls=(_half_call(prompt),), end="cap"),
-    "cut-call-mislabelled": lambda prompt, n: Reply(
-        _thought(n, 100), calls=(_half_call(prompt),), end="cap", mislabelled=True
-    ),
-    "cut-text": lambda _, n: Reply(_thought(n, 100), _thought(n + 50), end="cap"),
+    "cut-call": _cut_call,
+    "cut-call-mislabelled": partial(_cut_call, mislabelled=True),
+    "cut-text": lambda prompt, n: Reply(_thought(n, 100), _thought(n + 50, _cap(prompt)), end="limit"),
     "dropped": lambda _, n: Reply(_thought(n, 100), end="drop"),
     "no-terminal": lambda _, n: Reply(_thought(n, 100), end="eof"),
     "overflow": lambda _, n: Failure(400, "prompt is too long", fields={"code": "context_length_exceeded"}),
@@ -51,15 +72,19 @@ SCENARIOS: dict[str, Callable[[Prompt, int], Reply | Failure]] = {
 def scenario(name: str, times: int | None = 1) -> Script:
     """The named failure `times` times, or for ever if that is None. Then a call that writes hello.txt, then an answer.
 
-    A request with no tools, such as one for a title, gets a short answer and does not count.
+    These do not fail and do not count: `doctor`'s probes, and a harness's side requests, as for a title, which have
+    a system prompt and no tools.
     """
     if name not in SCENARIOS:
         raise UsageError(f"There is no scenario {name!r}: choose from {', '.join(SCENARIOS)}.")
     numbers = itertools.count()
 
     def script(prompt: Prompt) -> Reply | Failure:
-        if not prompt.tools or prompt.results:
+        needs_tools = prompt.has_system_prompt or name.startswith("cut-call")
+        if prompt.results or (needs_tools and not prompt.tools):
             return _DONE
+        if prompt.headers.get("user-agent") == "midthought-doctor":
+            return _healthy(prompt, 0)
         number = next(numbers)
         return SCENARIOS[name if times is None or number < times else "healthy"](prompt, number)
 

@@ -8,6 +8,8 @@ import msgspec
 from midthought.testing.prompt import Prompt
 
 End = Literal["stop", "cap", "limit", "drop", "eof", "error", "refusal", "repetition"]
+SERVER_CAP = 1_024
+"""Where a reply that runs to its cap ends, if the request named none."""
 
 
 class ToolCall(msgspec.Struct, frozen=True):
@@ -31,6 +33,8 @@ class Reply(msgspec.Struct, frozen=True):
     """A cut thought is sent again as the text."""
     reads_notes: bool = True
     """Handed its thought back, the model thinks for one sentence and acts."""
+    reopens_thought: bool = False
+    """After a prefill that closes its thought, the model starts another."""
     error: str = "The server had an error."
     pace: float = 0
     """Seconds between frames."""

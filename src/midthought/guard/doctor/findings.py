@@ -94,7 +94,7 @@ def _of_server_budget(facts: ServerFacts, checkup: Checkup, clients: list[Client
 
 
 def _of_client(client: Client, facts: ServerFacts, checkup: Checkup) -> Iterator[Finding]:
-    name, (cap, window, budget) = client.name, (client.limits.cap, client.limits.window, client.limits.thinking_budget)
+    name, (cap, window, budget) = client.label, (client.limits.cap, client.limits.window, client.limits.thinking_budget)
     applied = applied_cap(facts, cap.tokens)
     if budget.tokens and applied and leaves_no_room(budget.tokens, applied):
         yield _no_room(budget.tokens, applied, cap.setting or checkup.default_cap_setting, budget.setting, name)

@@ -31,7 +31,7 @@ async def check_up(
     settings: Settings, model: str | None, key: str | None, cap: int | None, budget: int | None, on_progress: OnProgress
 ) -> Report:
     address = settings.address()
-    clients = [client_limits.described(cap, budget)] if cap or budget else client_limits.configured_for(address)
+    clients = [client_limits.described(cap, budget)] if cap or budget else client_limits.configured_for(address, model)
     upstream_client = UpstreamClient(address)
     try:
         largest = max([THINKING_CEILING, *(client.limits.cap.tokens or 0 for client in clients)])

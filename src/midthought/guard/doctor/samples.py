@@ -62,7 +62,9 @@ class Sampler(msgspec.Struct):
 
     async def take(self, purpose: str, cap: int | None, enough: Enough, fields: Json | None = None) -> Sample:
         self.on_progress(purpose, 0)
-        headers = CIMultiDict(self.credentials | {"Content-Type": "application/json"})
+        headers = CIMultiDict(
+            self.credentials | {"Content-Type": "application/json", "User-Agent": "midthought-doctor"}
+        )
         body = self._body(cap, fields or {})
         try:
             async with asyncio.timeout(_LONGEST_SECONDS):

@@ -27,6 +27,8 @@ _TINY_BUDGET = 32
 _LEAST_HOSTED_BUDGET = 1_024
 _LONGEST_BUDGET_SECONDS = 60
 _NOT_SERVED = (404, 405, 501)
+_NO_THOUGHT = "the model showed no thought"
+_SHORT_THOUGHT = "the model's thought was too short to tell"
 
 
 class ServerFacts(msgspec.Struct, kw_only=True):
@@ -48,6 +50,8 @@ class ServerFacts(msgspec.Struct, kw_only=True):
     """Where that budget was too large to reach, the longest thought that it allowed."""
     messages_budget: Literal["honoured", "ignored", "untested"] = "untested"
     """The same for `thinking.budget_tokens`, which some servers take and do not apply."""
+    why_untested: dict[str, str] = {}
+    """The reason for `budget` and for `messages_budget`, where that is `untested`."""
     refuses_cap_above_window: bool = False
     recovery: Step = Step.HAND_BACK
     """On `protocol`."""
@@ -191,12 +195,17 @@ class _Examination(msgspec.Struct):
     async def _try_budget(self, unbudgeted: Sample, cap: int) -> None:
         checkup, facts = self._profile.checkup, self.facts
         would_think_on = bool(checkup.think_on) or unbudgeted.thought_tokens > 3 * _TINY_BUDGET
-        if self.sampler.wire is not CHAT or not checkup.budget_field or not would_think_on:
+        if self.sampler.wire is not CHAT or not checkup.budget_field:
+            facts.why_untested["budget"] = "no field for one is known on this server's Chat"
+            return
+        if not would_think_on:
+            facts.why_untested["budget"] = _SHORT_THOUGHT if unbudgeted.thought_tokens else _NO_THOUGHT
             return
         fields = jsonio.nested(checkup.budget_field, _TINY_BUDGET) | checkup.think_on
         enough = Enough(4 * _TINY_BUDGET, seconds=20 if checkup.think_on else 0)
         sample = await self.sampler.take("Checking that a thinking budget binds", cap, enough, fields)
         if sample.status == 200 and not (sample.thought_tokens or unbudgeted.thought_tokens):
+            facts.why_untested["budget"] = _NO_THOUGHT
             return
         near = abs(sample.thought_tokens - _TINY_BUDGET) <= _TINY_BUDGET // 2
         if sample.thought_ended and (near or (not checkup.think_on and sample.thought_tokens <= 2 * _TINY_BUDGET)):
@@ -224,11 +233,8 @@ class _Examination(msgspec.Struct):
         facts = self.facts
         budget = _TINY_BUDGET if self._profile.self_hosted else _LEAST_HOSTED_BUDGET
         too_many = budget * 3 // 2 + _TINY_BUDGET
-        is_too_slow = too_many > (facts.tokens_per_second or math.inf) * _LONGEST_BUDGET_SECONDS
-        is_visible = (
-            facts.recoveries.get(MESSAGES.name) and unbudgeted.thought_tokens and not self._profile.hides_thought
-        )
-        if not is_visible or is_too_slow or cap <= too_many or facts.budget == "overridden":
+        if obstacle := self._obstacle_on_messages(unbudgeted, cap, too_many):
+            facts.why_untested["messages_budget"] = obstacle
             return
         self.sampler.wire, fields = MESSAGES, {"thinking": {"type": "enabled", "budget_tokens": budget}}
         sample = await self.sampler.take("Checking a thinking budget on Messages", cap, Enough(too_many), fields)
@@ -236,6 +242,27 @@ class _Examination(msgspec.Struct):
             facts.messages_budget = "ignored"
         elif sample.thought_ended and sample.thought_tokens >= budget // 2:
             facts.messages_budget = "honoured"
+        elif sample.status != 200:
+            facts.why_untested["messages_budget"] = f"the server answered with HTTP {sample.status}"
+        else:
+            facts.why_untested["messages_budget"] = _SHORT_THOUGHT
+
+    def _obstacle_on_messages(self, unbudgeted: Sample, cap: int, tokens: int) -> str:
+        """Why a thought of this many tokens cannot be watched there, if it cannot."""
+        facts = self.facts
+        if MESSAGES.name not in facts.recoveries:
+            return "Messages is not served"
+        if self._profile.hides_thought:
+            return "the server hides the thought"
+        if not unbudgeted.thought_tokens:
+            return _NO_THOUGHT
+        if facts.budget == "overridden":
+            return "the server's own budget comes first"
+        if cap <= tokens:
+            return "the cap is too small"
+        if tokens > (facts.tokens_per_second or math.inf) * _LONGEST_BUDGET_SECONDS:
+            return "it would take over a minute"
+        return ""
 
     async def _latest(self, lookup: Lookup | None) -> float | None:
         """A number from the page's entry for the most recent request."""

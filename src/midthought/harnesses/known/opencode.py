@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,16 @@ from typing import ClassVar
 from midthought.base import jsonio
 from midthought.base.errors import UsageError
 from midthought.base.jsonio import Json
-from midthought.harnesses.base import OTHER_PROTOCOL, Harness, Limit, Limits, Provider, Traffic, partly_guarded
+from midthought.harnesses.base import (
+    OTHER_PROTOCOL,
+    Harness,
+    Limit,
+    Limits,
+    ModelLimits,
+    Provider,
+    Traffic,
+    partly_guarded,
+)
 from midthought.harnesses.invocation import Invocation
 lazy from midthought.harnesses import config
 
@@ -146,9 +155,25 @@ class OpenCode(Harness):
                 return there if len(there) < len(urls) else []
         return []
 
+    def limits_at(self, is_there: Callable[[Provider], bool]) -> list[ModelLimits]:
+        selected, found = None, []
+        with suppress(UsageError):
+            selected = self._model
+        for name in (each.id for each in self.providers(None) if is_there(each)):
+            chosen = list(config.table(self._config, "provider", name, "models"))
+            if selected and selected[0] == name:
+                chosen.append(selected[1])
+            catalogue = self._catalogue_of(name)
+            for model in dict.fromkeys([*chosen, *catalogue]):
+                limits = self._limits_of(name, model, catalogue.get(model, {}))
+                found.append(ModelLimits(limits, name, model, is_chosen=model in chosen))
+        return found
+
     def limits(self) -> Limits:
-        name, model = self._model
-        entry = config.layered(self._catalogue_entry, config.table(self._config, "provider", name, "models", model))
+        return self._limits_of(*self._model, self._catalogue_entry)
+
+    def _limits_of(self, name: str, model: str, catalogue_entry: Json) -> Limits:
+        entry = config.layered(catalogue_entry, config.table(self._config, "provider", name, "models", model))
         key = f"provider.{name}.models.{model}"
         variable = f"{self.program.upper()}_EXPERIMENTAL_OUTPUT_TOKEN_MAX"
         ceiling = config.count(dict(self.invocation.env), variable) or DEFAULT_CAP
@@ -241,7 +266,9 @@ class OpenCode(Harness):
     @cached_property
     def _catalogue(self) -> dict[str, Json]:
         """The selected provider's models."""
-        name = self._model[0]
+        return self._catalogue_of(self._model[0])
+
+    def _catalogue_of(self, name: str) -> dict[str, Json]:
         listed = _objects_after(rf"^{re.escape(name)}/(.+?)\s+(?=\{{)", self._ask("models", name, "--verbose"))
         return {heading[1]: entry for heading, entry in listed}
 

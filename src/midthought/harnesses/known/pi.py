@@ -1,7 +1,8 @@
 """pi. Its files settle a model that they name exactly; for built-in providers and patterns, pi is asked."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from midthought.harnesses.base import (
     Harness,
     Limit,
     Limits,
+    ModelLimits,
     Provider,
     Traffic,
     partly_guarded,
@@ -141,9 +143,27 @@ class Pi(Harness):
             *(config.text(model, "baseUrl") or shared for model in config.entries(self._declared, name, "models")),
         }
 
+    def limits_at(self, is_there: Callable[[Provider], bool]) -> list[ModelLimits]:
+        chosen = {_key(model): model for name in self._declared for model in self._models_of(name)}
+        available = {}
+        with suppress(UsageError):  # its files are enough for the models that they declare
+            available = {_key(each): each for each in config.entries(self._answers, "get_available_models", "models")}
+        with suppress(UsageError):
+            chosen[_key(self._choice.model)] = self._choice.model
+        found = []
+        for key in chosen | available:
+            model = available.get(key, {}) | chosen.get(key, {})
+            if is_there(Provider(key[0], config.text(model, "baseUrl"))):
+                limits = self._limits_of(Choice(model, self._thinking_level(*key)))
+                found.append(ModelLimits(limits, *key, is_chosen=key in chosen))
+        return found
+
     def limits(self) -> Limits:
-        model = DEFAULT_LIMITS | self._choice.model
-        name, model_id = config.text(model, "provider"), config.text(model, "id")
+        return self._limits_of(self._choice)
+
+    def _limits_of(self, choice: Choice) -> Limits:
+        model = DEFAULT_LIMITS | choice.model
+        name, model_id = _key(model)
         overridden = model_id in config.table(self._declared, name, "modelOverrides")
         listed = any(entry.get("id") == model_id for entry in self._models_of(name))
         entry = f"models[id={model_id}]" if listed and not overridden else f"modelOverrides.{model_id}"
@@ -152,11 +172,11 @@ class Pi(Harness):
         return Limits(
             cap=Limit(cap, f"{key}.maxTokens in {file}"),
             window=Limit(config.count(model, "contextWindow"), f"{key}.contextWindow in {file}"),
-            thinking_budget=self._budget(cap),
+            thinking_budget=self._budget(choice, cap),
         )
 
-    def _budget(self, cap: int | None) -> Limit:
-        model, level = self._choice.model, self._choice.thinking_level
+    def _budget(self, choice: Choice, cap: int | None) -> Limit:
+        model, level = choice.model, choice.thinking_level
         level = "high" if level in ("xhigh", "max") else level
         compat = config.table(model, "compat")
         by_field = compat.get("thinkingTokenBudgetField") or compat.get("supportsThinkingTokenBudget")
@@ -184,8 +204,15 @@ class Pi(Harness):
         model = next((model for model in self._models_of(name) if model.get("id") == model_id), None)
         if model is None or not (model.get("baseUrl") and model.get("api")):
             return None
-        level = call.value("--thinking") or config.text(settings, "modelThinkingLevels", f"{name}/{model_id}")
-        return Choice(model, level or config.text(settings, "defaultThinkingLevel") or "medium")
+        return Choice(model, self._thinking_level(name, model_id))
+
+    def _thinking_level(self, name: str, model_id: str) -> str:
+        return (
+            self.invocation.value("--thinking")
+            or config.text(self._settings, "modelThinkingLevels", f"{name}/{model_id}")
+            or config.text(self._settings, "defaultThinkingLevel")
+            or "medium"
+        )
 
     def _choice_from_pi(self) -> Choice:
         state = config.table(self._answers, "get_state")
@@ -225,6 +252,10 @@ class Pi(Harness):
     def _directory(self) -> Path:
         call = self.invocation
         return call.path(call.value("--agent-dir") or call.env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent")
+
+
+def _key(model: Json) -> tuple[str, str]:
+    return config.text(model, "provider"), config.text(model, "id")
 
 
 def _provider(name: str, models: list[Json]) -> Provider:
