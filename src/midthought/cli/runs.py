@@ -2,8 +2,8 @@
 
 import io
 import json
+import os
 import time
-from pathlib import PurePath
 
 import click
 lazy from defusedcsv import csv  # type: ignore[import-untyped]
@@ -55,7 +55,7 @@ def _row(run: RunRecord) -> tuple[str, ...]:
         *map(number, (run.exit_code, run.turns, run.rescues, run.output_tokens)),
         duration(run.seconds),
         number(run.changed_files),
-        PurePath(run.folder).name,
+        run.folder.rpartition(os.sep)[2],
         _next_step(run),
     )
 
