@@ -10,6 +10,7 @@ from midthought.core.servers.known import KNOWN
 from midthought.settings import Settings
 from midthought.testing import SCENARIOS
 from tests.docs import reference
+from tests.sessions.samples import cut, pi, run
 from tests.support import manual
 from tests.support.live import MIDTHOUGHT, guard_for
 
@@ -68,12 +69,21 @@ def test_the_alert_rules_use_metrics_that_exist():
     assert all(f"\n{name}" in served for name in re.findall(r"midthought_\w+", page("alerts.yml")))
 
 
-def test_shell_completion_offers_the_commands(monkeypatch):
-    for name, value in {
-        "_MIDTHOUGHT_COMPLETE": "bash_complete",
-        "COMP_WORDS": "midthought sa",
-        "COMP_CWORD": "1",
-    }.items():
-        monkeypatch.setenv(name, value)
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("sa", "plain,salvage"),
+        ("scan --fail-on los", "plain,lost"),
+        ("serve --server vl", "plain,vllm"),
+        ("run -- cod", "plain,codex"),
+        ("show ./", "file,./"),
+        ("salvage ", "plain,[0-9a-f]{8}"),
+    ],
+)
+def test_shell_completion_offers_commands_and_values(typed, offered, monkeypatch):
+    run("scan", "-", stdin=pi(cut()))
+    monkeypatch.setenv("_MIDTHOUGHT_COMPLETE", "bash_complete")
+    monkeypatch.setenv("COMP_WORDS", f"midthought {typed}")
+    monkeypatch.setenv("COMP_CWORD", str(typed.count(" ") + 1))
 
-    assert subprocess.run(MIDTHOUGHT, capture_output=True, text=True).stdout == "plain,salvage\n"
+    assert re.fullmatch(f"{offered}\n", subprocess.run(MIDTHOUGHT, capture_output=True, text=True).stdout)

@@ -83,3 +83,11 @@ def test_each_event_reaches_the_command(scripted_model, tmp_path):
         "$(coder)",
         "token_limit",
     )
+
+
+def test_an_event_calls_its_upstream_by_name(scripted_model, tmp_path):
+    model = scripted_model(sequence(Reply(prose(600), end="cap"), Reply("So.", "Done.")))
+    with guard_for(None, upstreams={"lab": model.url}, on_event=f"cat > {tmp_path}/event") as guard:
+        send(guard, "coder", "/to/lab").read()
+
+    assert json.loads((tmp_path / "event").read_text())["upstream"] == "lab"

@@ -9,6 +9,8 @@ import click
 import msgspec
 from msgspec import inspect
 
+from midthought.cli import completion
+from midthought.core.servers.known import KNOWN
 from midthought.settings import DURATIONS, Settings, load_settings
 
 Function = Callable[..., Any]
@@ -56,4 +58,5 @@ def _option(field: msgspec.structs.FieldInfo) -> Callable[[Function], Function] 
         return click.option(flag, type=click.Choice(kind.values), help=text)
     metavar = _METAVARS.get(field.name, "N" if isinstance(kind, inspect.IntType | inspect.FloatType) else "TEXT")
     repeats = isinstance(kind, inspect.VarTupleType) or field.name == "upstream"
-    return click.option(flag, metavar=metavar, multiple=repeats, help=text)
+    complete = completion.one_of(profile.name for profile in KNOWN) if field.name == "server" else None
+    return click.option(flag, metavar=metavar, multiple=repeats, help=text, shell_complete=complete)

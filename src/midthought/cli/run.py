@@ -12,6 +12,7 @@ import click
 
 from midthought.base import system
 from midthought.base.logs import only_our_words
+from midthought.cli import completion
 from midthought.cli.logs import log_to_stderr
 from midthought.cli.options import guard_options
 from midthought.cli.terminal import plain
@@ -45,6 +46,7 @@ MOST_HELD_WARNINGS = 20
 )
 @click.option(
     "--resume",
+    shell_complete=completion.cuts,
     metavar="CUT",
     help="Start the first main turn from a lost thought: a cut's id, a session file or a text file.",
 )
@@ -54,7 +56,14 @@ MOST_HELD_WARNINGS = 20
     metavar="FILE",
     help="Write the run's result there, as JSON.",
 )
-@click.argument("argv", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
+@click.argument(
+    "argv",
+    nargs=-1,
+    required=True,
+    type=click.UNPROCESSED,
+    metavar="-- COMMAND...",
+    shell_complete=completion.one_of(harness.program for harness in known_harnesses()),
+)
 def command(
     settings: Settings,
     max_loops: int | None,

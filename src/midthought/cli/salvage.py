@@ -9,6 +9,7 @@ import click
 
 from midthought.base.errors import UsageError
 from midthought.base.wording import counted
+from midthought.cli import completion
 from midthought.cli.terminal import one_line, plain
 from midthought.salvage import Placement, Salvaged
 from midthought.salvage.output import save
@@ -22,7 +23,7 @@ _NOTHING_USABLE = 3
 
 
 @click.command("salvage")
-@click.argument("source")
+@click.argument("source", shell_complete=completion.cuts)
 @click.option("--repo", type=click.Path(path_type=Path), default=".", metavar="DIR", help="The project. Default: here.")
 @click.option(
     "--check",

@@ -19,6 +19,7 @@ from midthought.archives.sessions import index
 from midthought.archives.sessions.files import usual_places
 from midthought.base.errors import UsageError
 from midthought.base.system import keep_freed_memory
+from midthought.cli import completion
 from midthought.cli.terminal import one_line, plain
 lazy from midthought.archives.audit.page import Page
 lazy from midthought.cli.scan_table import print_scan
@@ -40,7 +41,14 @@ def _gates(context: click.Context, parameter: click.Parameter, values: tuple[str
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV in place of the table.")
 @click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write a report page.")
-@click.option("--fail-on", multiple=True, callback=_gates, metavar="WHAT", help=f"Exit 3 on: {', '.join(GATES)}.")
+@click.option(
+    "--fail-on",
+    multiple=True,
+    callback=_gates,
+    shell_complete=completion.one_of(GATES),
+    metavar="WHAT",
+    help=f"Exit 3 on: {', '.join(GATES)}.",
+)
 def command(
     paths: tuple[str, ...],
     cap: int | None,

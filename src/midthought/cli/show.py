@@ -7,13 +7,14 @@ import msgspec
 from midthought.archives.audit.evidence import examine
 from midthought.archives.sessions.finding import find_cut, recent_cuts
 from midthought.archives.sessions.model import token_count
+from midthought.cli import completion
 from midthought.cli.cut_text import as_json, render
 from midthought.cli.terminal import plain
 lazy from midthought.cli.scan_table import print_table
 
 
 @click.command("show")
-@click.argument("source", metavar="[CUT]", required=False)
+@click.argument("source", metavar="[CUT]", required=False, shell_complete=completion.cuts)
 @click.option("--list", "listing", is_flag=True, help="List recent cuts, from the journal and from scans.")
 @click.option("-n", "--count", type=click.IntRange(1), default=20, metavar="N", help="How many to list. Default: 20.")
 @click.option("--thought", "only_thought", is_flag=True, help="Print the thought alone.")

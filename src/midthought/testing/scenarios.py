@@ -42,7 +42,8 @@ def _healthy(prompt: Prompt, number: int) -> Reply:
 
 def _loop(prompt: Prompt, number: int) -> Reply:
     repeats = max(_cap(prompt) // len(tokens(LOOP)) + 1, 300)
-    return Reply(_thought(number, 100) + "\n\n" + LOOP * repeats, end="limit", reads_notes=False, reopens_thought=True)
+    thought = _thought(number, 100) + "\n\n" + LOOP * repeats
+    return Reply(thought, end="limit" if prompt.cap else "cap", reads_notes=False, reopens_thought=True)
 
 
 def _cut_call(prompt: Prompt, number: int, mislabelled: bool = False) -> Reply:

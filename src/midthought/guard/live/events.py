@@ -19,12 +19,12 @@ class Events:
         self._hook = Hook(command, log.warning, quiet) if command else None
         self._shared = {"label": label, "run": run or None}
 
-    def turn_ended(self, record: TurnRecord) -> None:
+    def turn_ended(self, record: TurnRecord, upstream: str) -> None:
         if record.outcome not in _OF_A_TURN or record.repeated:
             return
         event, verb = _OF_A_TURN[record.outcome]
         details = {"id": record.id, "verdict": record.verdict, "tokens": record.billed_tokens, "label": record.label}
-        details |= {"model": record.model, "upstream": record.upstream}
+        details |= {"model": record.model, "upstream": upstream}
         self._emit(event, f"{verb} turn {record.id} of {record.label or record.model} ({record.verdict})", details)
 
     def stalled(self, stall: Stall) -> None:

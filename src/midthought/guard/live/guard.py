@@ -134,8 +134,8 @@ class Guard:
         return words.STALLED if self.stalls.refuses(caller.identity) else ""
 
     def _turn_ended(self, record: TurnRecord) -> None:
-        self.turns.pop(record.id, None)
-        self.events.turn_ended(record)
+        turn = self.turns.pop(record.id, None)
+        self.events.turn_ended(record, turn.upstream if turn else record.upstream)
         if self.token_limit.charge(record):
             who = "the run" if self.one_run else record.label or "traffic with no label"
             message = f"{who} has reached --token-limit {self.settings.token_limit:,}"

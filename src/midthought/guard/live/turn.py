@@ -42,7 +42,7 @@ class LiveTurn:
         listeners: Sequence[Callable[[TurnRecord], None]],
         upstream: str,
     ) -> None:
-        """`upstream` is what `status` calls it."""
+        """`upstream` is what `status` and events call it."""
         timing = exchange.context.timing
         self.exchange = exchange
         self.tick_seconds = min(1.0, timing.keep_alive / 4, timing.upstream_idle / 2, (timing.deadline or 20) / 20)
@@ -54,7 +54,7 @@ class LiveTurn:
         self._logged = 0
         self._saved = 0
         self._journal_files = journal.files
-        self._upstream = upstream
+        self.upstream = upstream
         self._status: TurnStatus | None = None
         self._began = self._checkpointed_at = time.monotonic()
         self._findable_after: int | None = None
@@ -80,7 +80,7 @@ class LiveTurn:
             self._checkpoint()
         if is_due or (self._status is None and now - self._began >= _SHORTEST_SHOWN):
             recorder, seconds = self.exchange.recorder, now - self._began
-            self._status = status_of(recorder, self._upstream, seconds, self._status, self._saved > 0)
+            self._status = status_of(recorder, self.upstream, seconds, self._status, self._saved > 0)
             self._journal.write_live(self._status)
         return filler
 
