@@ -94,6 +94,7 @@ def test_bars_are_drawn_against_a_cap_that_other_runs_showed(tmp_path):
     ("scheme", "width", "paper"),
     [("light", 1280, "255, 255, 255"), ("light", 1024, "255, 255, 255"), ("dark", 390, "21, 23, 28")],
 )
+@pytest.mark.slow
 def test_in_a_browser(browser, report, scheme, width, paper):
     page, requests, complaints = browser.new_page(color_scheme=scheme, viewport={"width": width, "height": 800}), [], []
     page.on("request", lambda request: requests.append(request.url))

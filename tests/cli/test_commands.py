@@ -49,6 +49,7 @@ def test_help_imports_no_command():
         (["--config", "missing.toml"], "missing.toml"),
     ],
 )
+@pytest.mark.slow
 def test_serve_names_the_fix_in_one_line(arguments, fix):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         arguments = [word.replace("TAKEN", str(taken.getsockname()[1])) for word in arguments]

@@ -95,6 +95,7 @@ def test_a_cut_thought_ends_in_the_call(scripted_model, wire, stream, way, plays
     ],
     ids=["loop", "cut call", "slow start", "pause"],
 )
+@pytest.mark.slow
 def test_the_sdks_accept_every_kind_of_splice(scripted_model, wire, plays, first):
     model = scripted_model(sequence(first, Reply("Right.", "Writing it.", (WRITE,))), plays)
 
@@ -215,6 +216,7 @@ def test_a_misspelt_setting_is_blamed_on_the_call():
         midthought.guarded(sdk("chat", "http://127.0.0.1:1"), max_thinkng=3)
 
 
+@pytest.mark.slow
 def test_threads_can_share_one_guarded_client(scripted_model):
     model, usual = scripted_model(Reply("Hm.", "Hello.")), sys.getswitchinterval()
 

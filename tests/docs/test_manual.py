@@ -80,6 +80,7 @@ def test_the_alert_rules_use_metrics_that_exist():
         ("salvage ", "plain,[0-9a-f]{8}"),
     ],
 )
+@pytest.mark.slow
 def test_shell_completion_offers_commands_and_values(typed, offered, monkeypatch):
     run("scan", "-", stdin=pi(cut()))
     monkeypatch.setenv("_MIDTHOUGHT_COMPLETE", "bash_complete")

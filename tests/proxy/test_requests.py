@@ -68,6 +68,7 @@ def test_a_private_authority_is_trusted_only_if_a_harness_would_trust_it(authori
 
 
 @each_wire
+@pytest.mark.slow
 def test_over_tls_the_fast_relay_passes_a_stream_byte_for_byte_and_a_cut_one_is_rescued(authority, wire):
     env = os.environ | {"SSL_CERT_FILE": authority[0]}  # a process of its own, which runs on uvloop
     with (
@@ -81,6 +82,7 @@ def test_over_tls_the_fast_relay_passes_a_stream_byte_for_byte_and_a_cut_one_is_
     assert healthy == model.streamed[0] and client.read(wire, 200, rescued).calls
 
 
+@pytest.mark.slow
 def test_over_tls_it_is_the_fast_relay_that_carries_the_stream(authority, monkeypatch):
     chunks, receive = [], fast_relay._Interceptor.data_received
     monkeypatch.setattr(
@@ -108,6 +110,7 @@ MALFORMED = [
 
 
 @pytest.mark.parametrize("log_format", ["text", "json"])
+@pytest.mark.slow
 def test_no_key_reaches_the_log_whatever_is_malformed(scripted_model, log_format):
     upstream = scripted_model(Reply(text="Hello.")).url.replace("//", f"//user:{KEY}@") + f"/v1?key={KEY}"
     with served(upstream, "--log-format", log_format) as guard:

@@ -118,6 +118,7 @@ sys.meta_path.append(Finder)
     ("home", "start"),
     [("repo/.venv", "{python} -I"), ("repo/.venv", "{python}"), ("env", "{python}"), ("env", "PYTHONPATH=x {python}")],
 )
+@pytest.mark.slow
 def test_an_editable_install_imports_the_patched_copy(tmp_path, home, start, by_finder):
     repo = write_tree(tmp_path / "repo", {"src/prices.py": FILES["prices.py"]})
     venv.create(tmp_path / home, symlinks=True)

@@ -131,6 +131,7 @@ def test_a_closed_database_gets_no_side_files(live):
     assert snapshot(path.parent) == before
 
 
+@pytest.mark.slow
 def test_a_locked_database_does_not_end_the_scan(tmp_path):
     put(tmp_path / "b.jsonl", pi(DONE))
     with closing(sqlite3.connect(put(tmp_path / "a.db", recorded("opencode/loop.db")))) as connection:

@@ -68,6 +68,7 @@ def append(path, content):
         file.write(content)
 
 
+@pytest.mark.slow
 def test_new_cuts_are_reported_from_old_and_new_files_and_can_be_opened(tmp_path, watch):
     old = put(tmp_path / "old.jsonl", pi(samples.cut(LOOP)))
     watching = watch(tmp_path)
@@ -81,6 +82,7 @@ def test_new_cuts_are_reported_from_old_and_new_files_and_can_be_opened(tmp_path
     assert DRAFT in run("show", first["id"]).stdout
 
 
+@pytest.mark.slow
 def test_two_loops_stop_the_process_and_the_command_hears_each_event(tmp_path, watch, harness):
     heard, trap = tmp_path / "heard", tmp_path / "trap"
     session = tmp_path / "runs/s.jsonl"
@@ -118,6 +120,7 @@ def test_a_stall_warns_and_with_the_setting_stops_the_run(tmp_path, watch, harne
     assert (stopping.process.wait(30), harness.wait(30), warning.process.poll()) == (4, -15, None)
 
 
+@pytest.mark.slow
 def test_with_a_workspace_a_write_that_changes_nothing_is_no_progress(tmp_path, watch):
     source, session = put(tmp_path / "work/a.py", b""), put(tmp_path / "work/runs/s", pi())
     watching = watch(session.parent, "--workspace", source.parent, "--stall-tokens", 250)
