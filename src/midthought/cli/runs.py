@@ -13,7 +13,6 @@ from midthought.archives.journal.runs import RunRecord, recorded_runs
 from midthought.archives.journal.store import default_path
 from midthought.base.wording import counted, duration, number
 from midthought.cli.columns import columns
-from midthought.core.record import resume_command
 
 _NOT_LOST = ("ok", "running")
 _HEADS = ("started", "label", "program", "outcome", "cause", "exit", "turns", "rescues", "tokens", "time", "files")
@@ -56,14 +55,8 @@ def _row(run: RunRecord) -> tuple[str, ...]:
         duration(run.seconds),
         number(run.changed_files),
         run.folder.rpartition(os.sep)[2],
-        _next_step(run),
+        "already resumed" if run.resumed_by else run.resume or "",
     )
-
-
-def _next_step(run: RunRecord) -> str:
-    if run.resumed_by:
-        return "already resumed"
-    return resume_command(run.cut, run.label) if run.cut else ""
 
 
 def _csv(runs: list[RunRecord]) -> str:

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from functools import cache
 
 from midthought.harnesses import known
 from midthought.harnesses.base import Harness
@@ -9,10 +10,11 @@ from midthought.harnesses.invocation import Invocation
 lazy from midthought.harnesses.generic import Generic
 
 
-def known_harnesses() -> list[type[Harness]]:
+@cache
+def known_harnesses() -> tuple[type[Harness], ...]:
     """The `HARNESS` of each module in `known/`."""
     modules = pkgutil.iter_modules(known.__path__, f"{known.__name__}.")
-    return [importlib.import_module(module.name).HARNESS for module in modules]
+    return tuple(importlib.import_module(module.name).HARNESS for module in modules)
 
 
 def identify(invocation: Invocation) -> Harness:

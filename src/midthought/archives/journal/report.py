@@ -8,7 +8,6 @@ import msgspec
 from midthought.archives.journal.runs import RunRecord
 from midthought.base.errors import UsageError
 from midthought.base.jsonio import Json
-from midthought.core.record import resume_command
 
 KEYS = (*(name for name in RunRecord.__struct_fields__ if name != "process"), "resume")
 
@@ -17,7 +16,7 @@ def report_of(run: RunRecord) -> Json:
     report = msgspec.structs.asdict(run)
     del report["process"]
     report["seconds"] = round(run.seconds, 1)
-    report["resume"] = resume_command(run.cut, run.label) if run.cut and not run.resumed_by else None
+    report["resume"] = run.resume
     return report
 
 

@@ -7,6 +7,7 @@ import msgspec
 from midthought.archives.journal.live import TurnStatus
 from midthought.archives.journal.store import read_table
 from midthought.base import system
+from midthought.core.record import resume_command
 
 
 class RunRecord(msgspec.Struct, kw_only=True, gc=False):
@@ -34,6 +35,11 @@ class RunRecord(msgspec.Struct, kw_only=True, gc=False):
     resumed_by: str | None = None
     """The later run that took its thought over. It is worked out on reading."""
     process: str = ""
+
+    @property
+    def resume(self) -> str | None:
+        """The command that goes on from its thought, unless a later run has."""
+        return resume_command(self.cut, self.label) if self.cut and not self.resumed_by else None
 
 
 def recorded_runs(journal: Path) -> list[RunRecord]:
